@@ -1,0 +1,24 @@
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+/** Past one of these, input is refused. Each is above what Touba writes by default; docs/guarantees.md lists them. */
+export const LIMITS = {
+  eventBytes: 16 * MIB,
+  /** Everything in one JSON value but its events. */
+  envelopeBytes: 64 * MIB,
+  jsonDepth: 256,
+  spanDepth: 2000,
+  openSpans: 100_000,
+} as const;
+
+/** Past one of these, a value or a span event is left out and counted. */
+export const SPAN_LIMITS = {
+  valueLength: 512,
+  listItems: 32,
+  events: 128,
+  /** With what is added at a span's end, these two keep it under 64 KiB. */
+  attributeBytes: 8 * KIB,
+  eventBytes: 48 * KIB,
+} as const;
+
+export const MAX_REQUEST_BYTES = MIB;
