@@ -1,0 +1,139 @@
+// A mapping, compiled for the projection of one format.
+import { isObject, type JsonObject } from "../json.js";
+import { EVENT, SPAN } from "../otlp/fields.js";
+import { Writer } from "../otlp/writer.js";
+import { Attribute } from "./attribute.js";
+import type { EventMapping, Fields, Level, Mapping, RefMapping } from "./types.js";
+
+/** An exported field, or an object that holds some. */
+export interface Field {
+  name: string;
+  attribute: Attribute | undefined;
+  children: Field[];
+}
+
+function compileFields(fields: Fields, prefix: string, tag: number): Field[] {
+  return Object.entries(fields).flatMap(([name, spec]): Field[] => {
+    const attribute = typeof spec === "string" ? new Attribute(prefix + name, spec, tag) : undefined;
+    const children = typeof spec === "string" ? [] : compileFields(spec, `${prefix}${name}.`, tag);
+    return attribute?.exported || children.length ? [{ name, attribute, children }] : [];
+  });
+}
+
+export class EventRule {
+  readonly kind: string;
+  readonly level: Level | "span";
+  readonly fields: Field[];
+  readonly knownKeys: ReadonlySet<string>;
+  readonly encodedName: Uint8Array;
+  /** Holds the number of these events on a span, where the level does not keep them. */
+  readonly counter: Attribute;
+  readonly #summaryWhen: [string, string][];
+
+  constructor(kind: string, { level = "full", summary_when = {}, fields = {} }: EventMapping, mapping: Mapping) {
+    const all = { ...mapping.common_fields, ...fields };
+    this.kind = kind;
+    this.level = level;
+    this.fields = compileFields(all, mapping.prefix ?? "", level === "span" ? SPAN.attribute : EVENT.attribute);
+    this.knownKeys = new Set(Object.keys(all));
+    this.counter = new Attribute(`${mapping.format}.count.${kind}`, "count", SPAN.attribute);
+    this.#summaryWhen = Object.entries(summary_when);
+    const name = new Writer(kind.length + 16);
+    name.string(EVENT.name, kind);
+    this.encodedName = name.buffer.subarray(0, name.length);
+  }
+
+  /** Whether an event with these fields is kept at level `summary`. */
+  isGovernance(fields: JsonObject): boolean {
+    return (
+      this.level === "summary" ||
+      (this.#summaryWhen.length > 0 && this.#summaryWhen.some(([name, value]) => fields[name] === value))
+    );
+  }
+}
+
+export interface RefRule {
+  operation: string | undefined;
+  name: string;
+  level: Level;
+}
+
+function namesIn(fields: Fields = {}): string[] {
+  return Object.entries(fields).flatMap(([name, spec]) => [name, ...(isObject(spec) ? namesIn(spec) : [])]);
+}
+
+export class Rules {
+  readonly mapping: Mapping;
+  readonly #events = new Map<string, EventRule>();
+  readonly #attributes = new Map<string, Attribute>();
+  readonly #refs: Map<string, RefRule>;
+  #fieldNames: Set<string> | undefined;
+
+  constructor(mapping: Mapping) {
+    this.mapping = mapping;
+    const refRule = (type: string, { operation, name, level }: RefMapping): RefRule => ({
+      operation,
+      name: name ?? operation ?? type,
+      level: level ?? "summary",
+    });
+    this.#refs = new Map(Object.entries(mapping.refs ?? {}).map(([type, ref]) => [type, refRule(type, ref)]));
+  }
+
+  event(kind: string): EventRule | undefined {
+    let rule = this.#events.get(kind);
+    if (!rule && Object.hasOwn(this.mapping.events ?? {}, kind)) {
+      this.#events.set(kind, (rule = new EventRule(kind, this.mapping.events![kind]!, this.mapping)));
+    }
+    return rule;
+  }
+
+  ref(type: string): RefRule | undefined {
+    return this.#refs.get(type);
+  }
+
+  /** A span attribute. One that the mapping does not list exports nothing. */
+  attribute(key: string): Attribute {
+    let attribute = this.#attributes.get(key);
+    if (!attribute) {
+      this.#attributes.set(
+        key,
+        (attribute = new Attribute(key, this.mapping.attributes?.[key] ?? "omit", SPAN.attribute)),
+      );
+    }
+    return attribute;
+  }
+
+  eventAttribute(key: string): Attribute {
+    return new Attribute(key, this.mapping.event_attributes?.[key] ?? "omit", EVENT.attribute);
+  }
+
+  /** The OpenTelemetry name of a provider, looked up by its label and then by the label's first part. */
+  provider(label: string): string {
+    const { providers = {} } = this.mapping;
+    const alias = [label, label.split(".")[0]!].find((name) => Object.hasOwn(providers, name));
+    return alias === undefined ? label : providers[alias]!;
+  }
+
+  /** Whether any kind lists a field of this name, at any depth. Other keys may themselves be private. */
+  knowsField(name: string): boolean {
+    const { common_fields, events = {} } = this.mapping;
+    this.#fieldNames ??= new Set(
+      [common_fields, ...Object.values(events).map(({ fields }) => fields)].flatMap(namesIn),
+    );
+    return this.#fieldNames.has(name);
+  }
+}
+
+const compiled = new WeakMap<Mapping, Rules>();
+
+export function rulesOf(mapping: Mapping): Rules {
+  let rules = compiled.get(mapping);
+  if (!rules) compiled.set(mapping, (rules = new Rules(mapping)));
+  return rules;
+}
+
+/** Builds something from a format's rules once, and keeps it for as long as they are in force. */
+export function perRules<T>(build: (rules: Rules) => T): (rules: Rules) => T {
+  const built = new WeakMap<Rules, T>();
+  return (rules) => built.get(rules) ?? built.set(rules, build(rules)).get(rules)!;
+}

@@ -1,0 +1,171 @@
+import { isObject, type JsonObject } from "../json.js";
+import { SPAN_LIMITS } from "../limits.js";
+import { LOCAL_PARENT_FLAGS, writeUnsignedIds } from "../otlp/block.js";
+import { EVENT, SPAN } from "../otlp/fields.js";
+import { Writer } from "../otlp/writer.js";
+import { Attribute } from "./attribute.js";
+import type { EventRule, Field } from "./rules.js";
+import type { SpanDraft } from "./span-draft.js";
+import type { Level } from "./types.js";
+
+const ERROR_STATUS = Buffer.from([SPAN.status, 2, 0x18, 2]);
+const ERROR_TYPE = new Attribute("error.type", "code", SPAN.attribute);
+const UNKNOWN_ERROR = "_OTHER";
+const MAX_KEPT_BUFFER = 1 << 20;
+const MAX_CACHED_NAMES = 1024;
+
+const encodedNames = new Map<string, Uint8Array>();
+let spareOutput: Writer | undefined;
+
+function encodedName(name: string): Uint8Array {
+  let encoded = encodedNames.get(name);
+  if (!encoded) {
+    const out = new Writer(3 * name.length + 10);
+    out.string(SPAN.name, name);
+    if (encodedNames.size >= MAX_CACHED_NAMES) encodedNames.clear();
+    encodedNames.set(name, (encoded = out.buffer.subarray(0, out.length)));
+  }
+  return encoded;
+}
+
+/** A failure's code as `error.type` may carry it. */
+export const errorTypeOf = (code: unknown): string => ERROR_TYPE.allow(code) ?? UNKNOWN_ERROR;
+
+/** Encodes one trace's spans. A value from a trace gets in only through an `Attribute`, and so through its guard. */
+export class SpanBuilder {
+  readonly level: Level;
+  /** Values that a guard left out. */
+  omitted = 0;
+  #out: Writer | undefined;
+  #spanStart = 0;
+  #eventFrom = 0;
+  #eventStart = 0;
+  #eventIsGovernance = false;
+
+  constructor(level: Level) {
+    this.level = level;
+  }
+
+  get pendingBytes(): number {
+    return this.#out?.length ?? 0;
+  }
+
+  /** The spans ended since the last call, as an unsigned block. */
+  take(): Buffer {
+    const out = this.#output();
+    const block = out.take();
+    this.#out = undefined;
+    if (out.buffer.length <= MAX_KEPT_BUFFER) spareOutput = out;
+    return block;
+  }
+
+  write(out: Writer, attribute: Attribute, value: unknown): void {
+    if (!attribute.write(out, value)) this.omitted++;
+  }
+
+  /** Each attribute may be set once on a span. */
+  set(draft: SpanDraft, attribute: Attribute, value: unknown): void {
+    this.write(draft.attributes, attribute, value);
+  }
+
+  /**
+   * Adds an event as the level and its rule say: as attributes of the span, as a count, or as a span event.
+   * For a span event it returns a writer: add any further attributes there, then call `endEvent`.
+   */
+  beginEvent(draft: SpanDraft, rule: EventRule, time: number, fields: JsonObject): Writer | undefined {
+    if (rule.level === "span") return void this.#setFields(draft, rule.fields, fields);
+    const governance = rule.isGovernance(fields);
+    if (!governance && this.level === "summary") {
+      return void (draft.counts ??= new Map()).set(rule, (draft.counts.get(rule) ?? 0) + 1);
+    }
+    const out = draft.beginEvent(governance);
+    if (!out) return undefined;
+    this.#eventIsGovernance = governance;
+    this.#eventFrom = out.length;
+    this.#eventStart = out.open(SPAN.event);
+    out.time(EVENT.time, time);
+    out.bytes(rule.encodedName);
+    this.#writeFields(out, rule.fields, fields);
+    return out;
+  }
+
+  endEvent(draft: SpanDraft): void {
+    draft.events.close(this.#eventStart);
+    draft.endEvent(draft.events.length - this.#eventFrom, this.#eventIsGovernance);
+  }
+
+  /**
+   * Starts to encode a span that ends at the event in position `closedAt`. Write the attributes that are known only
+   * now to the result, then call `endSpan`. The draft is left as it was, so an open span can be encoded early.
+   */
+  beginSpan(draft: SpanDraft, end: number, closedAt: number): Writer {
+    const out = this.#output();
+    this.#spanStart = out.open(SPAN.frame);
+    writeUnsignedIds(out, draft, closedAt);
+    out.bytes(encodedName(draft.name));
+    out.varint(SPAN.kind, draft.kind);
+    out.time(SPAN.start, draft.start);
+    out.time(SPAN.end, Math.max(end, draft.start));
+    out.append(draft.attributes);
+    return out;
+  }
+
+  /** `errorCode` is undefined for a span that is not in error. */
+  endSpan(draft: SpanDraft, errorCode: unknown, withEvents: boolean = true): void {
+    const out = this.#output();
+    if (draft.counts) for (const [rule, count] of draft.counts) rule.counter.write(out, count);
+    if (errorCode !== undefined && (errorCode === null || !ERROR_TYPE.write(out, errorCode))) {
+      ERROR_TYPE.write(out, UNKNOWN_ERROR);
+      this.omitted++;
+    }
+    if (draft.droppedAttributes) out.varint(SPAN.droppedAttributes, draft.droppedAttributes);
+    if (withEvents) out.append(draft.events);
+    if (draft.droppedEvents) out.varint(SPAN.droppedEvents, draft.droppedEvents);
+    if (errorCode !== undefined) out.bytes(ERROR_STATUS);
+    out.bytes(LOCAL_PARENT_FLAGS);
+    out.close(this.#spanStart);
+  }
+
+  #output(): Writer {
+    if (!this.#out) [this.#out, spareOutput] = [spareOutput ?? new Writer(16_384), undefined];
+    return this.#out;
+  }
+
+  #setFields(draft: SpanDraft, fields: Field[], source: JsonObject): void {
+    const out = draft.attributes;
+    for (const field of fields) {
+      const value = source[field.name];
+      if (value === undefined || value === null || (draft.fieldKeys ??= []).includes(field.name)) continue;
+      const before = out.length;
+      draft.fieldKeys.push(field.name);
+      this.#writeField(out, field, value);
+      if (out.length <= SPAN_LIMITS.attributeBytes) continue;
+      out.length = before;
+      draft.droppedAttributes++;
+    }
+  }
+
+  /** In the mapping's order, so that the order of keys in a file changes nothing. */
+  #writeFields(out: Writer, fields: Field[], source: JsonObject): void {
+    for (const field of fields) {
+      const value = source[field.name];
+      if (value !== undefined && value !== null) this.#writeField(out, field, value);
+    }
+  }
+
+  #writeField(out: Writer, field: Field, value: unknown): void {
+    if (field.attribute) this.write(out, field.attribute, value);
+    else if (Array.isArray(value)) this.#writeColumns(out, field.children, value);
+    else if (isObject(value)) this.#writeFields(out, field.children, value);
+    else this.omitted++;
+  }
+
+  /** A list of objects gives one list for each field. */
+  #writeColumns(out: Writer, fields: Field[], rows: unknown[]): void {
+    for (const { name, attribute, children } of fields) {
+      const column = rows.flatMap((row) => (isObject(row) ? (row[name] ?? []) : []));
+      if (!attribute) this.#writeColumns(out, children, column);
+      else if (!attribute.writeList(out, column)) this.omitted++;
+    }
+  }
+}

@@ -1,0 +1,177 @@
+// A block is encoded spans end to end, each framed as a field of ScopeSpans: sending is joining, halving is slicing.
+//
+// A span begins with its trace id, its span id and, unless it is a root, its parent's id. Projection leaves those
+// unsigned: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
+// place holds a key that is unique in the trace. `sign` writes the real ids once the run's identity is known.
+import { LINK, SPAN, writePair } from "./fields.js";
+import { Writer } from "./writer.js";
+
+const TRACE_ID_AT = 2;
+const SPAN_ID_AT = 20;
+const PARENT_TAG_AT = 28;
+const PARENT_ID_AT = 30;
+const UNSIGNED_IDS = Buffer.from([SPAN.traceId, 16, ...Buffer.alloc(16), SPAN.spanId, 8, ...Buffer.alloc(8)]);
+const UNSIGNED_PARENT = Buffer.from([SPAN.parentSpanId, 8, ...Buffer.alloc(8)]);
+
+export const ROOT_KEY = 0;
+export const EMPTY_BLOCK: Buffer = Buffer.alloc(0);
+
+export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+
+export interface Placement {
+  key: number;
+  parentKey: number | undefined;
+  openedAt: number;
+}
+
+export function writeUnsignedIds(out: Writer, { key, parentKey, openedAt }: Placement, closedAt: number): void {
+  const start = out.length;
+  out.bytes(UNSIGNED_IDS);
+  out.uint32At(start + TRACE_ID_AT, openedAt);
+  out.uint32At(start + TRACE_ID_AT + 4, closedAt);
+  out.uint32At(start + SPAN_ID_AT, key);
+  if (parentKey === undefined) return;
+  out.bytes(UNSIGNED_PARENT);
+  out.uint32At(start + PARENT_ID_AT, parentKey);
+}
+
+/** Steps through a block. After `next`, the span's frame is `start` to `end`, and its fields begin at `body`. */
+export class SpanCursor {
+  readonly #block: Uint8Array;
+  start = 0;
+  body = 0;
+  end = 0;
+
+  constructor(block: Uint8Array) {
+    this.#block = block;
+  }
+
+  next(): boolean {
+    const block = this.#block;
+    if (this.end >= block.length) return false;
+    this.start = this.end;
+    let at = this.start + 1;
+    let size = 0;
+    for (let shift = 0, byte = 128; byte > 127; shift += 7) size |= ((byte = block[at++]!) & 127) << shift;
+    this.body = at;
+    this.end = at + size;
+    if (block[this.start] !== SPAN.frame || size <= 0 || this.end > block.length) throw new Error("damaged span data");
+    return true;
+  }
+}
+
+/** The longest run of whole spans from the start that fits `maxBytes`, but at least one span. */
+export function leadingSpans(block: Buffer, maxBytes: number): { block: Buffer; count: number } {
+  const cursor = new SpanCursor(block);
+  let [end, count] = [0, 0];
+  while (cursor.next() && (count === 0 || cursor.end <= maxBytes)) [end, count] = [cursor.end, count + 1];
+  return { block: block.subarray(0, end), count };
+}
+
+export const countSpans = (block: Buffer): number => leadingSpans(block, Infinity).count;
+
+/** A bijection on 32 bits (MurmurHash3's finaliser), so that distinct keys always give distinct ids. */
+function scramble(key: number): number {
+  key = Math.imul(key ^ (key >>> 16), 0x85ebca6b);
+  key = Math.imul(key ^ (key >>> 13), 0xc2b2ae35);
+  return key ^ (key >>> 16);
+}
+
+function writeSpanId(target: Buffer, at: number, traceId: Buffer, key: number): void {
+  const low = scramble(key + 1);
+  target.writeInt32LE(traceId.readInt32LE(0) ^ low, at);
+  target.writeInt32LE(traceId.readInt32LE(4) ^ scramble(low + 1), at + 4);
+}
+
+export function rootSpanId(traceId: string): string {
+  const id = Buffer.alloc(8);
+  writeSpanId(id, 0, Buffer.from(traceId, "hex"), ROOT_KEY);
+  return id.toString("hex");
+}
+
+/** What was already published of a run, as positions in its events. */
+export interface Published {
+  /** Every span that closed before this position. */
+  closedBefore: number;
+  /** Every span that opened before this position, because the run was given up on there. */
+  openedBefore: number;
+}
+
+export interface Signed {
+  block: Buffer;
+  count: number;
+  hasRoot: boolean;
+}
+
+/** Writes ids in place and drops the spans that were published before. `joinTraceId` moves them into another trace. */
+export function sign(unsigned: Uint8Array, traceId: string, published: Published, joinTraceId?: string): Signed {
+  const block = asBuffer(unsigned);
+  const own = Buffer.from(traceId, "hex");
+  const written = joinTraceId ? Buffer.from(joinTraceId, "hex") : own;
+  const cursor = new SpanCursor(block);
+  let [length, count, hasRoot] = [0, 0, false];
+  while (cursor.next()) {
+    const { start, body, end } = cursor;
+    if (block.readUInt32LE(body + TRACE_ID_AT) < published.openedBefore) continue;
+    if (block.readUInt32LE(body + TRACE_ID_AT + 4) < published.closedBefore) continue;
+    block.set(written, body + TRACE_ID_AT);
+    writeSpanId(block, body + SPAN_ID_AT, own, block.readUInt32LE(body + SPAN_ID_AT));
+    if (block[body + PARENT_TAG_AT] !== SPAN.parentSpanId) hasRoot = true;
+    else writeSpanId(block, body + PARENT_ID_AT, own, block.readUInt32LE(body + PARENT_ID_AT));
+    if (start !== length) block.copyWithin(length, start, end);
+    length += end - start;
+    count++;
+  }
+  return { block: block.subarray(0, length), count, hasRoot };
+}
+
+export interface SpanReference {
+  traceId: string;
+  spanId: string;
+}
+
+/** What a root learns from outside its own segment. */
+export interface RootContext {
+  parent?: SpanReference | undefined;
+  link?: SpanReference | undefined;
+  resumes?: (SpanReference & { waitedMillis: number | undefined }) | undefined;
+}
+
+const REMOTE_PARENT_FLAGS = Buffer.from([SPAN.flags, 0x01, 0x01, 0x03, 0, 0]);
+export const LOCAL_PARENT_FLAGS: Buffer = Buffer.from([SPAN.flags, 0x01, 0x01, 0x01, 0, 0]);
+
+function writeId(out: Writer, tag: number, hex: string): void {
+  out.varint(tag, hex.length / 2);
+  out.bytes(Buffer.from(hex, "hex"));
+}
+
+function writeLink(out: Writer, { traceId, spanId }: SpanReference, type: string): void {
+  const start = out.open(SPAN.link);
+  writeId(out, LINK.traceId, traceId);
+  writeId(out, LINK.spanId, spanId);
+  writePair(out, LINK.attribute, "touba.link.type", type);
+  out.close(start);
+}
+
+/** The block with its root completed. A span's flags are its last field, so the new fields go just before them. */
+export function withRootContext(block: Buffer, { parent, link, resumes }: RootContext): Buffer {
+  const cursor = new SpanCursor(block);
+  while ((parent || link || resumes) && cursor.next()) {
+    if (block[cursor.body + PARENT_TAG_AT] === SPAN.parentSpanId) continue;
+    const out = new Writer(block.length + 256);
+    out.bytes(block.subarray(0, cursor.start));
+    const start = out.open(SPAN.frame);
+    out.bytes(block.subarray(cursor.body, cursor.body + PARENT_TAG_AT));
+    if (parent) writeId(out, SPAN.parentSpanId, parent.spanId);
+    out.bytes(block.subarray(cursor.body + PARENT_TAG_AT, cursor.end - LOCAL_PARENT_FLAGS.length));
+    if (resumes?.waitedMillis !== undefined)
+      writePair(out, SPAN.attribute, "touba.resume.waited_ms", resumes.waitedMillis);
+    if (resumes) writeLink(out, resumes, "resumes");
+    if (link) writeLink(out, link, "caller");
+    out.bytes(parent ? REMOTE_PARENT_FLAGS : LOCAL_PARENT_FLAGS);
+    out.close(start);
+    out.bytes(block.subarray(cursor.end));
+    return out.buffer.subarray(0, out.length);
+  }
+  return block;
+}

@@ -1,0 +1,84 @@
+import type { AttributeValue, Scalar } from "./fields.js";
+import { spansToJson } from "./json.js";
+
+export type Attributes = Record<string, AttributeValue>;
+
+/** A span as plain data. Times are milliseconds since 1970, with microseconds as the fraction. */
+export interface Span {
+  trace_id: string;
+  span_id: string;
+  parent_span_id: string | null;
+  name: string;
+  /** OTLP's number: 1 internal, 2 server, 3 client. */
+  kind: number;
+  start_ms: number;
+  end_ms: number;
+  /** The `error.type` of a span in error. */
+  error: string | null;
+  attributes: Attributes;
+  events: { name: string; time_ms: number; attributes: Attributes }[];
+  dropped_events: number;
+  links: { trace_id: string; span_id: string; attributes: Attributes }[];
+}
+
+interface JsonValue {
+  stringValue?: string;
+  boolValue?: boolean;
+  intValue?: string;
+  doubleValue?: number;
+  arrayValue?: { values: JsonValue[] };
+}
+type JsonPairs = { key: string; value: JsonValue }[];
+
+interface JsonSpan {
+  traceId: string;
+  spanId: string;
+  parentSpanId?: string;
+  name: string;
+  kind: number;
+  startTimeUnixNano: string;
+  endTimeUnixNano: string;
+  attributes: JsonPairs;
+  events?: { name: string; timeUnixNano: string; attributes: JsonPairs }[];
+  droppedEventsCount?: number;
+  links?: { traceId: string; spanId: string; attributes: JsonPairs }[];
+}
+
+const scalarOf = (value: JsonValue): Scalar =>
+  value.stringValue ?? value.boolValue ?? Number(value.intValue ?? value.doubleValue);
+const millisOf = (nanos: string): number => Number(nanos.slice(0, -3)) / 1000;
+
+function attributesOf(pairs: JsonPairs): Attributes {
+  const attributes: Attributes = {};
+  for (const { key, value } of pairs) attributes[key] = value.arrayValue?.values.map(scalarOf) ?? scalarOf(value);
+  return attributes;
+}
+
+/** The spans of a signed block. */
+export function decodeSpans(block: Buffer): Span[] {
+  return (JSON.parse(`[${spansToJson(block).toString()}]`) as JsonSpan[]).map((span) => {
+    const attributes = attributesOf(span.attributes);
+    return {
+      trace_id: span.traceId,
+      span_id: span.spanId,
+      parent_span_id: span.parentSpanId ?? null,
+      name: span.name,
+      kind: span.kind,
+      start_ms: millisOf(span.startTimeUnixNano),
+      end_ms: millisOf(span.endTimeUnixNano),
+      error: (attributes["error.type"] as string | undefined) ?? null,
+      attributes,
+      events: (span.events ?? []).map((event) => ({
+        name: event.name,
+        time_ms: millisOf(event.timeUnixNano),
+        attributes: attributesOf(event.attributes),
+      })),
+      dropped_events: span.droppedEventsCount ?? 0,
+      links: (span.links ?? []).map((link) => ({
+        trace_id: link.traceId,
+        span_id: link.spanId,
+        attributes: attributesOf(link.attributes),
+      })),
+    };
+  });
+}

@@ -1,0 +1,251 @@
+// Turns our own encoded spans into OTLP/JSON, bytes to bytes: it is the only reader of that encoding.
+import { SpanCursor } from "./block.js";
+import { EVENT, LINK, SPAN, VALUE } from "./fields.js";
+
+/** Text as 32-bit words, which copy several times faster than short byte arrays do. */
+interface Literal {
+  words: Int32Array;
+  length: number;
+}
+
+function literal(text: string): Literal {
+  const words = new Int32Array(Math.ceil(text.length / 4));
+  const view = new DataView(words.buffer);
+  Buffer.from(words.buffer).write(text);
+  return { words: words.map((_, i) => view.getInt32(4 * i, true)), length: text.length };
+}
+
+const TEXT = {
+  traceId: literal('{"traceId":"'),
+  spanId: literal('","spanId":"'),
+  parentSpanId: literal('","parentSpanId":"'),
+  name: literal('","name":"'),
+  kind: literal('","kind":'),
+  start: literal(',"startTimeUnixNano":"'),
+  end: literal('","endTimeUnixNano":"'),
+  attributes: literal('","attributes":['),
+  events: literal(',"events":['),
+  links: literal(',"links":['),
+  eventTime: literal('{"timeUnixNano":"'),
+  droppedAttributes: literal(',"droppedAttributesCount":'),
+  droppedEvents: literal(',"droppedEventsCount":'),
+  error: literal(',"status":{"code":2}'),
+  flags: literal(',"flags":'),
+  key: literal('{"key":"'),
+  value: literal('","value":'),
+  string: literal('{"stringValue":"'),
+  int: literal('{"intValue":"'),
+  endQuoted: literal('"}'),
+  true: literal('{"boolValue":true}'),
+  false: literal('{"boolValue":false}'),
+  double: literal('{"doubleValue":'),
+  array: literal('{"arrayValue":{"values":['),
+  endArray: literal("]}}"),
+  endLists: literal("]}"),
+};
+const [COMMA, CLOSE_LIST, CLOSE_OBJECT] = [0x2c, 0x5d, 0x7d];
+const HEX = Buffer.from("0123456789abcdef");
+/** No field grows more than this: an empty list item of 4 bytes takes 19, and an escape takes 6 for 1. */
+const MAX_GROWTH = 8;
+
+class Transcoder {
+  #source: Buffer = Buffer.alloc(0);
+  #sourceView: DataView = new DataView(new ArrayBuffer(0));
+  #at = 0;
+  #out: Buffer = Buffer.alloc(0);
+  #outView: DataView = this.#sourceView;
+  #length = 0;
+
+  run(block: Buffer): Buffer {
+    this.#source = block;
+    this.#sourceView = new DataView(block.buffer, block.byteOffset, block.length);
+    this.#length = 0;
+    for (const cursor = new SpanCursor(block); cursor.next();) {
+      this.#reserve(MAX_GROWTH * (cursor.end - cursor.start), block.length);
+      if (cursor.start) this.#byte(COMMA);
+      this.#at = cursor.body;
+      this.#span(cursor.end);
+    }
+    return Buffer.from(this.#out.subarray(0, this.#length));
+  }
+
+  #reserve(bytes: number, spare: number): void {
+    if (this.#length + bytes <= this.#out.length) return;
+    const larger = Buffer.allocUnsafeSlow(this.#length + bytes + 2 * spare);
+    this.#out.copy(larger, 0, 0, this.#length);
+    this.#out = larger;
+    this.#outView = new DataView(larger.buffer);
+  }
+
+  #span(end: number): void {
+    this.#id(TEXT.traceId);
+    this.#id(TEXT.spanId);
+    if (this.#source[this.#at] === SPAN.parentSpanId) this.#id(TEXT.parentSpanId);
+    this.#string(TEXT.name);
+    this.#integer(TEXT.kind);
+    this.#time(TEXT.start);
+    this.#time(TEXT.end);
+    this.#literal(TEXT.attributes);
+    const rest = this.#at;
+    // A root's context is added after its events, so attributes can stand in two places.
+    for (let count = 0; this.#source[this.#at] !== SPAN.flags && this.#at < end;) {
+      if (this.#source[this.#at] === SPAN.attribute) this.#pair(count++);
+      else this.#skip();
+    }
+    this.#byte(CLOSE_LIST);
+    for (this.#at = rest; this.#at < end;) this.#spanField();
+    this.#byte(CLOSE_OBJECT);
+  }
+
+  #spanField(): void {
+    const tag = this.#source[this.#at];
+    if (tag === SPAN.event || tag === SPAN.link) {
+      this.#literal(tag === SPAN.event ? TEXT.events : TEXT.links);
+      for (let count = 0; this.#source[this.#at] === tag; count++) {
+        if (count) this.#byte(COMMA);
+        this.#eventOrLink(tag);
+      }
+      this.#byte(CLOSE_LIST);
+    } else if (tag === SPAN.droppedAttributes) this.#integer(TEXT.droppedAttributes);
+    else if (tag === SPAN.droppedEvents) this.#integer(TEXT.droppedEvents);
+    else if (tag === SPAN.flags) {
+      this.#literal(TEXT.flags);
+      this.#digits(this.#source.readUInt32LE(this.#at + 2), 1);
+      this.#at += 6;
+    } else {
+      if (tag === SPAN.status) this.#literal(TEXT.error);
+      this.#skip();
+    }
+  }
+
+  #eventOrLink(tag: number): void {
+    const end = this.#varint() + this.#at;
+    if (tag === SPAN.event) {
+      this.#time(TEXT.eventTime);
+      this.#string(TEXT.name);
+    } else {
+      this.#id(TEXT.traceId);
+      this.#id(TEXT.spanId);
+    }
+    this.#literal(TEXT.attributes);
+    const attribute = tag === SPAN.event ? EVENT.attribute : LINK.attribute;
+    for (let count = 0; this.#at < end && this.#source[this.#at] === attribute;) this.#pair(count++);
+    this.#literal(TEXT.endLists);
+  }
+
+  #pair(index: number): void {
+    if (index) this.#byte(COMMA);
+    this.#varint();
+    this.#string(TEXT.key);
+    this.#literal(TEXT.value);
+    this.#value();
+    this.#byte(CLOSE_OBJECT);
+  }
+
+  #value(): void {
+    this.#varint();
+    const tag = this.#source[this.#at];
+    if (tag === VALUE.string || tag === VALUE.int) {
+      if (tag === VALUE.string) this.#string(TEXT.string);
+      else this.#integer(TEXT.int);
+      this.#literal(TEXT.endQuoted);
+    } else if (tag === VALUE.bool) this.#literal(this.#varint() ? TEXT.true : TEXT.false);
+    else if (tag === VALUE.double) {
+      this.#literal(TEXT.double);
+      this.#length += this.#out.write(`${this.#source.readDoubleLE(this.#at + 1)}}`, this.#length);
+      this.#at += 9;
+    } else {
+      this.#literal(TEXT.array);
+      for (let end = this.#varint() + this.#at, count = 0; this.#at < end; count++) {
+        if (count) this.#byte(COMMA);
+        this.#value();
+      }
+      this.#literal(TEXT.endArray);
+    }
+  }
+
+  /** Passes a one-byte tag and reads the number after it. */
+  #varint(): number {
+    const source = this.#source;
+    let at = this.#at + 1;
+    let byte = source[at++]!;
+    let value = byte & 127;
+    for (let scale = 128; byte > 127; scale *= 128) value += ((byte = source[at++]!) & 127) * scale;
+    this.#at = at;
+    return value;
+  }
+
+  #skip(): void {
+    const hasLength = (this.#source[this.#at]! & 7) === 2;
+    const value = this.#varint();
+    if (hasLength) this.#at += value;
+  }
+
+  #byte(byte: number): void {
+    this.#out[this.#length++] = byte;
+  }
+
+  #literal({ words, length }: Literal): void {
+    const view = this.#outView;
+    const at = this.#length;
+    for (let i = 0; i < words.length; i++) view.setInt32(at + 4 * i, words[i]!, true);
+    this.#length = at + length;
+  }
+
+  #id(before: Literal): void {
+    this.#literal(before);
+    for (const end = this.#varint() + this.#at; this.#at < end; this.#at++) {
+      const byte = this.#source[this.#at]!;
+      this.#byte(HEX[byte >> 4]!);
+      this.#byte(HEX[byte & 15]!);
+    }
+  }
+
+  /** Guards admit no quote, backslash or control character, so strings are copied as they are. */
+  #string(before: Literal): void {
+    this.#literal(before);
+    const size = this.#varint();
+    const from = this.#sourceView;
+    const to = this.#outView;
+    const at = this.#at;
+    const length = this.#length;
+    // Copying up to three bytes too many is safe: a span's flags follow every string, and later text overwrites them.
+    for (let i = 0; i < size; i += 4) to.setInt32(length + i, from.getInt32(at + i, true), true);
+    this.#at = at + size;
+    this.#length = length + size;
+  }
+
+  #integer(before: Literal): void {
+    this.#literal(before);
+    const value = this.#varint();
+    if (value < 1e9) this.#digits(value, 1);
+    else this.#length += this.#out.write(String(value), this.#length);
+  }
+
+  #digits(value: number, width: number): void {
+    for (let bound = 10 ** width; value >= bound; bound *= 10) width++;
+    const out = this.#out;
+    for (let at = this.#length + width - 1, rest = value | 0; at >= this.#length; at--, rest = (rest / 10) | 0) {
+      out[at] = 48 + (rest % 10);
+    }
+    this.#length += width;
+  }
+
+  /** Times are whole microseconds, which a double holds exactly. */
+  #time(before: Literal): void {
+    this.#literal(before);
+    const low = this.#sourceView.getUint32(this.#at + 1, true);
+    const high = this.#sourceView.getUint32(this.#at + 5, true);
+    const micros = Math.floor(high / 1000) * 2 ** 32 + ((high % 1000) * 2 ** 32 + low) / 1000;
+    const upper = Math.floor(micros / 1e8);
+    if (upper) this.#digits(upper, 1);
+    this.#digits(micros - upper * 1e8, upper ? 8 : 1);
+    this.#digits(0, 3);
+    this.#at += 9;
+  }
+}
+
+const transcoder = new Transcoder();
+
+/** The spans of a signed block as JSON objects, separated by commas. */
+export const spansToJson = (block: Buffer): Buffer => transcoder.run(block);

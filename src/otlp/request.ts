@@ -1,0 +1,62 @@
+import { KIB, MAX_REQUEST_BYTES } from "../limits.js";
+import { VERSION } from "../version.js";
+import { writePair } from "./fields.js";
+import { spansToJson } from "./json.js";
+import { Writer } from "./writer.js";
+
+export const SCOPE = { name: "touba-otel", version: VERSION, schemaUrl: "https://opentelemetry.io/schemas/1.41.0" };
+const RESOURCE_SCHEMA_URL = "https://opentelemetry.io/schemas/1.45.0";
+
+export type ResourceAttributes = Record<string, string>;
+
+/** Wraps a block of spans into one ExportTraceServiceRequest. The result is in parts, to spare a copy. */
+export type RequestEncoder = (block: Buffer) => Buffer[];
+
+function encoded(write: (out: Writer) => void): Buffer {
+  const out = new Writer();
+  write(out);
+  return out.take();
+}
+
+export function protobufRequests(attributes: ResourceAttributes): RequestEncoder {
+  const resource = encoded((out) => {
+    const start = out.open(0x0a);
+    for (const [key, value] of Object.entries(attributes)) writePair(out, 0x0a, key, value);
+    out.close(start);
+    out.string(0x1a, RESOURCE_SCHEMA_URL);
+  });
+  const scope = encoded((out) => {
+    const start = out.open(0x0a);
+    out.string(0x0a, SCOPE.name);
+    out.string(0x12, SCOPE.version);
+    out.close(start);
+    out.string(0x1a, SCOPE.schemaUrl);
+  });
+  return (block) => {
+    const scopeSize = scope.length + block.length;
+    const scopeTag = encoded((out) => out.varint(0x12, scopeSize));
+    const resourceTag = encoded((out) => out.varint(0x0a, resource.length + scopeTag.length + scopeSize));
+    return [Buffer.concat([resourceTag, resource, scopeTag, scope]), block];
+  };
+}
+
+/** Each request is one line, so the same bytes serve HTTP and files. */
+export function jsonRequests(attributes: ResourceAttributes): RequestEncoder {
+  const resource = {
+    attributes: Object.entries(attributes).map(([key, stringValue]) => ({ key, value: { stringValue } })),
+  };
+  const { schemaUrl, ...scope } = SCOPE;
+  const empty = JSON.stringify({
+    resourceSpans: [{ resource, schemaUrl: RESOURCE_SCHEMA_URL, scopeSpans: [{ scope, schemaUrl, spans: [] }] }],
+  });
+  const tail = "]}]}]}";
+  const [before, after] = [Buffer.from(empty.slice(0, -tail.length)), Buffer.from(`${tail}\n`)];
+  return (block) => [before, spansToJson(block), after];
+}
+
+/** JSON takes at most five times the bytes of protobuf, so this keeps a line within the limit on a request. */
+export const MAX_JSON_BLOCK_BYTES = 192 * KIB;
+
+/** The spare bytes are for the two lengths in the envelope, which grow with the block. */
+export const maxProtobufBlockBytes = (encode: RequestEncoder): number =>
+  MAX_REQUEST_BYTES - encode(Buffer.alloc(0))[0]!.length - 8;
