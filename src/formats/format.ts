@@ -1,0 +1,131 @@
+// The seam between input formats and everything after them. Formats are pure: no I/O and no clock.
+import type { JsonObject } from "../json.js";
+import type { Level, Mapping, Mappings } from "../mapping/types.js";
+
+/** The `error.type` of spans that were still open when their run was given up on. */
+export const INCOMPLETE = "Incomplete";
+
+export interface ReadOptions {
+  mappings: Mappings;
+  level: Level;
+  /** Refuse what is otherwise only reported. */
+  strict: boolean;
+}
+
+/** Where a JSON value came from. */
+export interface Origin {
+  /** The file's real path, or another name that tells this source from others. Never exported. */
+  source: string;
+  /** The value's byte offset in its source. */
+  offset: number;
+  /** Anchors traces that have no times of their own. */
+  modifiedAt: number;
+  /** Named by the user, not found in a folder. */
+  named: boolean;
+}
+
+/** Something tolerated, such as an unknown key: how often it was met, and where first. */
+export interface Notice {
+  code: string;
+  count: number;
+  path: string;
+  message: string;
+}
+
+/** What a run can be searched by. Every string has passed its guard. */
+export interface RunSummary {
+  runId: string | undefined;
+  entry: string | undefined;
+  /** `running` until the run has an outcome. */
+  status: string;
+  reason: string | undefined;
+  /** The root's `error.type`. */
+  error: string | undefined;
+  start: number;
+  /** The time of the last event. */
+  end: number;
+  /** The `sequence_index` of the last event, in a format that numbers them. */
+  lastIndex?: number;
+  /** False when the times are invented. */
+  timed: boolean;
+  agents: string[];
+  tools: string[];
+}
+
+/** A run, read as far as its source goes. Reading it again, or further, is safe: publishing drops what was sent. */
+export interface Run {
+  kind: "run";
+  format: string;
+  /** 32 hex digits. */
+  traceId: string;
+  /** Equal for copies of one run whose trace ids may differ, as in a journal and a file. Usually the trace id. */
+  family: string;
+  /** Tells apart two runs of one family. */
+  fingerprint: number;
+  level: Level;
+  /** The journal row that it was read from. */
+  segmentId?: string | undefined;
+  /** How many events have been read. */
+  position: number;
+  /** False when the source may still grow. */
+  finished: boolean;
+  /** Unsigned: the spans that ended since the last step. */
+  spans: Uint8Array;
+  /** Unsigned: the spans still open, marked incomplete, to send if the run is given up on. */
+  openSpans?: Uint8Array | undefined;
+  summary: RunSummary;
+  /** Opaque keys: a run that `resumes` one of another's `pauses` continues it. */
+  resumes?: string | undefined;
+  pauses?: string[] | undefined;
+  /** Values that guards left out since the last step. */
+  omitted: number;
+  notices: Notice[];
+}
+
+/** Holds no value from the input but a guarded run id. */
+export interface Refusal {
+  kind: "refused";
+  code: string;
+  /** A JSON path, in which keys that we do not know are `*`. */
+  path: string;
+  message: string;
+  runId?: string | undefined;
+  segmentId?: string | undefined;
+  /** Where its JSON value begins in a file that holds several. */
+  offset?: number | undefined;
+  /** Tells this run from others in its source. */
+  identity?: string | undefined;
+  /** The shape of the value at fault. */
+  diagnostic?: JsonObject | undefined;
+  /** The run up to the fault, with its open spans in error: published only if the run was live. */
+  partial?: Run | undefined;
+}
+
+/** Valid input that gives no spans. */
+export interface Skip {
+  kind: "skipped";
+  /** Why, in a few words. */
+  reason: string;
+  segmentId?: string | undefined;
+}
+
+export type Reading = Run | Refusal | Skip;
+
+/** A long run comes as blocks of unsigned spans, then the reading that says whether they may be published. */
+export type Step = Reading | { kind: "spans"; block: Uint8Array };
+
+export interface Format {
+  mapping: Mapping;
+  /** Text that marks a file as this format's. In a folder, a broken file without it is passed over. */
+  marker: RegExp;
+  /** Reads one top-level JSON value, or returns undefined if it is not of this format. */
+  readValue?(value: JsonObject, origin: Origin, options: ReadOptions): Iterable<Step> | undefined;
+  /** Given the names in a folder of this format, the ones to read; undefined for any other folder. */
+  filesIn?(names: string[]): string[] | undefined;
+  /** For a format whose file is one growing trace with an event on each line. */
+  log?: {
+    recognises(head: string): boolean;
+    /** Any line may be broken, and the last may be half-written. The whole file is read again when it grows. */
+    read(lines: string[], origin: Origin, options: ReadOptions): Iterable<Step>;
+  };
+}

@@ -1,0 +1,178 @@
+import { isObject, type JsonObject, objectOrEmpty } from "../../json.js";
+import { type Rules, rulesOf } from "../../mapping/rules.js";
+import { INCOMPLETE, type ReadOptions, type Refusal, type Run, type Skip } from "../format.js";
+import { diagnosticOf, Notices, Violation } from "../violation.js";
+import { refuseForbidden, reportLeaks } from "./checks.js";
+import { type CheckedEvent, EventChecker } from "./event-rules.js";
+import { checkAdmission, checkHeader, type Mode, type RunHeader } from "./header-rules.js";
+import { Identity } from "./identity.js";
+import { LeakScan } from "./leak-rules.js";
+import { Projector } from "./projector.js";
+import { parseInstant } from "./timestamps.js";
+import { isKnownKey } from "./vocabulary.js";
+
+export const AGGREGATE = "aggregate segment, which repeats other runs";
+
+export interface SegmentOrigin {
+  modifiedAt: number;
+  /** The journal row's id. */
+  segmentId?: string | undefined;
+}
+
+/**
+ * Validates and projects one segment: the one path that every source of Touba events takes.
+ * Call `begin`, `push` for each event, and `end` if no more can come. They throw a `Violation` at the first broken
+ * rule; pass it to `refuse`, and use the reader no further.
+ */
+export class SegmentReader {
+  /** The schedule runner's copy of other segments. Known after the first event. */
+  isAggregate = false;
+  readonly #origin: SegmentOrigin;
+  readonly #options: ReadOptions;
+  readonly #rules: Rules;
+  readonly #notices: Notices;
+  #run!: RunHeader;
+  #checker!: EventChecker;
+  #identity: Identity | undefined;
+  #projector: Projector | undefined;
+  /** Held back until the rules for the end have passed. */
+  #terminal: CheckedEvent | undefined;
+  #position = 0;
+  #finished = false;
+  /** What a diagnostic would describe. */
+  #subject: unknown;
+  #runId: unknown;
+
+  constructor(origin: SegmentOrigin, options: ReadOptions) {
+    this.#origin = origin;
+    this.#options = options;
+    this.#rules = rulesOf(options.mappings.touba!);
+    this.#notices = new Notices(options.strict);
+  }
+
+  get sawTerminal(): boolean {
+    return this.#terminal !== undefined;
+  }
+
+  get pendingBytes(): number {
+    return this.#projector?.spans.builder.pendingBytes ?? 0;
+  }
+
+  /** Returns true for an admission refusal, which is then read whole. */
+  begin(input: unknown, mode: Mode): boolean {
+    const { events, ...header } = objectOrEmpty(input);
+    this.#subject = isObject(input) ? header : input;
+    this.#runId = objectOrEmpty(header.run).run_id;
+    this.#run = checkHeader(input, mode, this.#rules, this.#notices);
+    const admission =
+      this.#run.admission === undefined
+        ? undefined
+        : checkAdmission(events as unknown[], this.#run, this.#rules, this.#notices);
+    this.#checkLeaks(header, "$");
+    this.#checker = new EventChecker(this.#run, mode, this.#rules, this.#notices);
+    this.#identity = new Identity(header, this.#run.run_id, this.#origin.segmentId);
+    if (admission) this.#readAdmission(admission);
+    return admission !== undefined;
+  }
+
+  push(event: unknown): void {
+    this.#subject = event;
+    const checked = this.#checker.check(event);
+    if (checked.kind === "run_completed") this.#terminal = checked;
+    else if (this.#projector) this.#projector.push(checked);
+    else this.#start(checked);
+    this.#identity!.add(event, checked);
+    if (!this.#terminal) this.#position++;
+  }
+
+  end(): void {
+    this.#checker.checkEnd();
+    this.#projector!.complete(this.#terminal!);
+    this.#position++;
+    this.#finished = true;
+  }
+
+  /** The spans that have ended since they were last taken, unsigned. */
+  takeSpans(): Uint8Array {
+    return this.#projector!.spans.builder.take();
+  }
+
+  /** The run so far; undefined before its first event. Open spans are cheaper to keep without their events. */
+  progress(openSpansWithEvents: boolean = true, error: string = INCOMPLETE): Run | undefined {
+    const [projector, identity] = [this.#projector, this.#identity];
+    if (!projector || !identity) return undefined;
+    const { builder } = projector.spans;
+    const summary = projector.summary();
+    const { omitted } = builder;
+    const spans = builder.take();
+    if (!this.#finished) projector.encodeOpen(error, openSpansWithEvents);
+    builder.omitted = 0;
+    return {
+      kind: "run",
+      format: "touba",
+      traceId: identity.traceId,
+      family: identity.family,
+      fingerprint: identity.fingerprint,
+      level: this.#options.level,
+      segmentId: this.#origin.segmentId,
+      position: this.#position,
+      finished: this.#finished,
+      spans,
+      openSpans: this.#finished ? undefined : builder.take(),
+      summary,
+      resumes: identity.resumes,
+      pauses: summary.status === "stopped" ? identity.pauses : undefined,
+      omitted,
+      notices: this.#notices.take(),
+    };
+  }
+
+  skip(): Skip {
+    return { kind: "skipped", reason: AGGREGATE, segmentId: this.#origin.segmentId };
+  }
+
+  /** Any other error than a violation is thrown on. */
+  refuse(error: unknown, runId: unknown = this.#runId): Refusal {
+    if (!(error instanceof Violation)) throw error;
+    return {
+      ...error.toRefusal(),
+      runId: this.#rules.attribute("touba.run.id").allow(runId),
+      segmentId: this.#origin.segmentId,
+      identity: this.#origin.segmentId ?? (this.#identity?.family ? this.#identity.traceId : undefined),
+      diagnostic:
+        this.#subject === undefined ? undefined : diagnosticOf(this.#subject, (key) => isKnownKey(this.#rules, key)),
+      partial: this.progress(true, error.code),
+    };
+  }
+
+  #checkLeaks(value: JsonObject, path: string): void {
+    const findings = new LeakScan().scan(value);
+    refuseForbidden(findings, path, this.#rules);
+    reportLeaks(findings, path, this.#rules, this.#notices);
+  }
+
+  #start(first: CheckedEvent): void {
+    this.isAggregate = first.payload.execution_kind === "trigger_runner";
+    this.#projector = new Projector(this.#run, first, this.#origin.modifiedAt, this.#rules, this.#options.level);
+  }
+
+  #readAdmission(event: JsonObject): void {
+    this.#checkLeaks(event, "$.events[0]");
+    const kind = "admission_refused";
+    const payload = event.payload as JsonObject;
+    const checked = {
+      kind,
+      rule: this.#rules.event(kind),
+      index: 0,
+      observedAt: parseInstant(event.observed_at),
+      payload,
+      airRef: {},
+      context: undefined,
+    };
+    this.#start(checked);
+    this.#identity!.add(event, checked);
+    this.#projector!.complete(checked);
+    this.#position = 1;
+    this.#finished = true;
+  }
+}
