@@ -1,0 +1,181 @@
+// Reads a list of inputs once, for the commands that keep no state.
+import { createReadStream, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { causeOf } from "../errors.js";
+import type { Origin, Refusal, Step } from "../formats/format.js";
+import { type Bytes, Spool } from "../sources/bytes.js";
+import { entryOf, type FileEntry, FileTree, signatureOf } from "../sources/file-tree.js";
+import { JournalTrouble } from "../sources/journal-trouble.js";
+import { Journal } from "../sources/journal.js";
+import { isDatabase } from "../sources/sniff.js";
+import { cutShort, readParsed, readText } from "../sources/trace-text.js";
+import type { FileTask, Found } from "./jobs.js";
+import type { Readers } from "./readers.js";
+import { BEFORE_SINCE, endedBefore } from "./since.js";
+
+const JOURNAL_PATIENCE_MILLIS = 60_000;
+/** A file that changed this recently may still be being written. */
+export const SETTLING_MILLIS = 2000;
+
+/** A path, `-` for standard input, or a parsed JSON value. */
+export type Input = string | { value: unknown; name: string };
+
+const refusal = (source: string, code: string, message: string): Found => ({
+  source,
+  reading: { kind: "refused", code, path: "$", message },
+});
+const unreadable = (source: string, cause: string): Found =>
+  refusal(source, "InputUnreadable", `cannot be read: ${cause}`);
+
+export const cutRefusal = (size: number): Refusal =>
+  size ? cutShort().toRefusal() : { kind: "refused", code: "InputEmpty", path: "$", message: "is empty" };
+
+/** Text that will not grow, such as a request's body. */
+export function* readWholeText(bytes: Bytes, origin: Omit<Origin, "offset">, readers: Readers): Generator<Step> {
+  if ((yield* readText(bytes, origin, readers.options)).cut) yield cutRefusal(bytes.size);
+}
+
+/** Waits while a file may still be being written. Returns it as it is then, or undefined if it has not changed. */
+export async function onceChanged(file: FileEntry, signal?: AbortSignal): Promise<FileEntry | undefined> {
+  for (;;) {
+    const stats = statSync(file.path, { throwIfNoEntry: false });
+    if (!stats || signal?.aborted) return undefined;
+    if (signatureOf(stats) !== file.signature) {
+      // Reading it again at every write would take quadratic time.
+      await sleep(100 + stats.size / 100_000);
+      return entryOf(file.path, file.named, statSync(file.path, { throwIfNoEntry: false }) ?? stats);
+    }
+    if (Math.abs(Date.now() - stats.mtimeMs) > SETTLING_MILLIS) return undefined;
+    await sleep(50);
+  }
+}
+
+export class InputReader {
+  /** The size of what has been found so far, for progress. */
+  totalBytes = 0;
+  readonly #readers: Readers;
+  readonly #sinceMillis: number | undefined;
+  readonly #signal: AbortSignal | undefined;
+  readonly #journalsRead = new Set<string>();
+
+  constructor(readers: Readers, sinceMillis: number | undefined, signal?: AbortSignal) {
+    this.#readers = readers;
+    this.#sinceMillis = sinceMillis;
+    this.#signal = signal;
+  }
+
+  /** An input that cannot be read gives a refusal, and the others are still read. */
+  async *read(inputs: Input[], excluded: string[] = []): AsyncGenerator<Found[]> {
+    let files: FileTask[] = [];
+    const flush = (): AsyncGenerator<Found[]> => {
+      const tasks = files;
+      files = [];
+      return this.#files(tasks);
+    };
+    for (const input of inputs) {
+      if (typeof input !== "string" || isStream(input)) {
+        yield* flush();
+        yield* typeof input === "string" ? this.#stream(input) : this.#value(input.value, input.name);
+        continue;
+      }
+      for (const change of new FileTree([input], excluded).poll(true)) {
+        if (change.kind === "gone") yield [unreadable(change.path, "no such file or folder")];
+        if (change.kind === "unreadable") yield [unreadable(change.path, causeOf(change.error))];
+        if (change.kind !== "file") continue;
+        if (isDatabase(change.file.path)) {
+          yield* flush();
+          yield* this.#journal(change.file);
+        } else if (change.file.size || change.file.named) {
+          files.push(change.file);
+          this.totalBytes += change.file.size;
+        }
+      }
+    }
+    yield* flush();
+  }
+
+  async *#files(files: FileTask[]): AsyncGenerator<Found[]> {
+    while (files.length) {
+      const cut: FileTask[] = [];
+      for await (const batch of this.#readers.files(files, this.#signal)) {
+        yield batch.flatMap((found) => {
+          const { reading } = found;
+          if (reading.kind !== "end") return [found];
+          if (reading.cut) cut.push({ ...reading.file, bookmark: { consumed: reading.consumed, seam: reading.seam } });
+          return reading.failure ? [unreadable(found.source, reading.failure)] : [];
+        });
+      }
+      files = [];
+      for (const file of cut) {
+        const changed = await onceChanged(file, this.#signal);
+        if (changed) files.push({ ...changed, bookmark: file.bookmark });
+        else yield [{ source: file.path, reading: cutRefusal(file.size) }];
+      }
+    }
+  }
+
+  async *#journal({ path, named, identity }: FileEntry): AsyncGenerator<Found[]> {
+    if (this.#journalsRead.has(identity)) return;
+    this.#journalsRead.add(identity);
+    let journal: Journal | undefined;
+    try {
+      journal = new Journal(path, JOURNAL_PATIENCE_MILLIS);
+      const [last, bytes] = await journal.read(
+        (queries) => [queries.lastRowid(), queries.storedBytes()] as const,
+        this.#signal,
+      );
+      this.totalBytes += bytes;
+      for (let after = 0; after < last && !this.#signal?.aborted;) {
+        const rows = await journal.read((queries) => queries.segmentsAfter(after), this.#signal);
+        after = rows.at(-1)?.rowid ?? last;
+        const early = await endedBefore(journal, rows, this.#sinceMillis);
+        yield [...early].map((): Found => ({ source: path, reading: { kind: "skipped", reason: BEFORE_SINCE } }));
+        yield* this.#readers.segments(
+          journal,
+          rows.filter((row) => !early.has(row)),
+          () => undefined,
+          this.#signal,
+        );
+      }
+    } catch (error) {
+      if (!(error instanceof JournalTrouble)) throw error;
+      if (named || !error.isSomethingElse(path)) yield [refusal(path, error.code, error.message)];
+    } finally {
+      journal?.close();
+    }
+  }
+
+  #value(value: unknown, name: string): AsyncGenerator<Found[]> {
+    const origin = { source: name, offset: 0, modifiedAt: Date.now(), named: true };
+    return this.#readers.steps(name, readParsed(value, origin, this.#readers.options), this.#signal);
+  }
+
+  /** A pipe cannot be read twice, so it is kept first. */
+  async *#stream(path: string): AsyncGenerator<Found[]> {
+    const source = path === "-" ? "standard input" : path;
+    const spool = new Spool(tmpdir());
+    try {
+      for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) spool.add(chunk as Buffer);
+      if (spool.read(0, 16).toString("latin1") === "SQLite format 3\0") {
+        return yield [
+          refusal(source, "InputUnreadable", "is a SQLite database, which cannot be read from a pipe; give its path"),
+        ];
+      }
+      const origin = { source, modifiedAt: Date.now(), named: true };
+      yield* this.#readers.steps(source, readWholeText(spool, origin, this.#readers), this.#signal);
+    } finally {
+      spool.close();
+    }
+  }
+}
+
+function isStream(path: string): boolean {
+  try {
+    const stats = path === "-" ? undefined : statSync(path);
+    return !stats || !(stats.isFile() || stats.isDirectory());
+  } catch {
+    // The walk reports it.
+    return false;
+  }
+}

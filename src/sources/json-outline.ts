@@ -1,0 +1,146 @@
+// Finds where JSON values begin and end without parsing them. Streaming parsers are several times slower than
+// JSON.parse, so this only marks boundaries, and JSON.parse still judges every byte that is used.
+import { KIB, MIB } from "../limits.js";
+import type { Bytes } from "./bytes.js";
+
+const CHUNK_BYTES = MIB;
+const BATCH_BYTES = 128 * KIB;
+/** A server export's `segments[].trace.events`, in an array of exports, is the deepest. */
+const MAX_EVENTS_DEPTH = 6;
+const EVENTS_KEY = Buffer.from('"events"');
+const [NEWLINE, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [10, 32, 34, 44, 58, 92];
+const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
+
+export interface Outline {
+  /** `broken` runs to the next line that starts an object; `cut` is a value that the input ends in. */
+  state: "whole" | "broken" | "cut";
+  start: number;
+  end: number;
+  /** For each `events` array: the offsets of its `[`, of some commas between its elements, and of its `]`. */
+  eventLists: number[][];
+}
+
+class Outliner {
+  readonly #bytes: Bytes;
+  #value: Outline | undefined;
+  #depth = 0;
+  #inString = false;
+  #escaped = false;
+  #skipping = false;
+  #atLineStart = false;
+  /** The last byte outside strings that was not white space. */
+  #previous = 0;
+  #stringStart = 0;
+  #stringEnd = 0;
+  #list: number[] | undefined;
+  #listDepth = 0;
+  #lastCut = 0;
+
+  constructor(bytes: Bytes) {
+    this.#bytes = bytes;
+  }
+
+  /** The values that end in this chunk. */
+  scan(chunk: Buffer, base: number): Outline[] {
+    const ended: Outline[] = [];
+    for (let i = 0; i < chunk.length; i++) {
+      if (this.#inString) {
+        i = this.#passString(chunk, i);
+        if (i === chunk.length) break;
+        this.#inString = false;
+        this.#stringEnd = base + i + 1;
+        // No string holds a raw line break, so this line was cut short.
+        if (chunk[i] === NEWLINE) this.#skipping = this.#atLineStart = true;
+        continue;
+      }
+      const byte = chunk[i]!;
+      if (byte <= SPACE) {
+        if (byte !== 13) this.#atLineStart = byte === NEWLINE;
+        continue;
+      }
+      const at = base + i;
+      if (this.#atLineStart && byte === OPEN_OBJECT && this.#value && (this.#skipping || !this.#expectsValue())) {
+        ended.push(this.#finish("broken", at));
+      }
+      this.#atLineStart = false;
+      if (this.#skipping) continue;
+      if (!this.#value) {
+        this.#value = { state: "cut", start: at, end: at, eventLists: [] };
+        this.#skipping = byte !== OPEN_OBJECT && byte !== OPEN_LIST;
+      }
+      if (this.#skipping) continue;
+      if (byte === QUOTE) {
+        this.#inString = true;
+        this.#stringStart = at;
+      } else if (byte === COMMA) {
+        if (this.#depth === this.#listDepth && at - this.#lastCut >= BATCH_BYTES)
+          this.#list!.push((this.#lastCut = at));
+      } else if (byte === OPEN_OBJECT) this.#depth++;
+      else if (byte === OPEN_LIST) this.#openList(at);
+      else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
+        if (this.#depth === this.#listDepth) this.#closeList(at);
+        if (--this.#depth === 0) ended.push(this.#finish("whole", at + 1));
+      }
+      this.#previous = byte;
+    }
+    return ended;
+  }
+
+  rest(): Outline | undefined {
+    return this.#value && this.#finish(this.#skipping ? "broken" : "cut", this.#bytes.size);
+  }
+
+  /** The index of the closing quote or of a line break, or else the chunk's length. */
+  #passString(chunk: Buffer, i: number): number {
+    if (this.#escaped && chunk[i] !== NEWLINE) i++;
+    this.#escaped = false;
+    for (const { length } = chunk; i < length; i++) {
+      const byte = chunk[i]!;
+      if (byte > QUOTE && byte !== BACKSLASH) continue;
+      if (byte === QUOTE || byte === NEWLINE) return i;
+      if (byte !== BACKSLASH) continue;
+      if (i + 1 === length) this.#escaped = true;
+      else if (chunk[i + 1] !== NEWLINE) i++;
+    }
+    return chunk.length;
+  }
+
+  #expectsValue(): boolean {
+    return this.#previous === COMMA || this.#previous === COLON || this.#previous === OPEN_LIST;
+  }
+
+  #openList(at: number): void {
+    this.#depth++;
+    if (this.#list || this.#previous !== COLON || this.#depth > MAX_EVENTS_DEPTH) return;
+    if (this.#stringEnd - this.#stringStart !== EVENTS_KEY.length) return;
+    if (!this.#bytes.read(this.#stringStart, this.#stringEnd).equals(EVENTS_KEY)) return;
+    this.#list = [(this.#lastCut = at)];
+    this.#listDepth = this.#depth;
+  }
+
+  #closeList(at: number): void {
+    this.#list!.push(at);
+    this.#value!.eventLists.push(this.#list!);
+    this.#list = undefined;
+    this.#listDepth = 0;
+  }
+
+  #finish(state: Outline["state"], end: number): Outline {
+    const outline = { ...this.#value!, state, end };
+    this.#value = this.#list = undefined;
+    this.#depth = this.#listDepth = 0;
+    this.#skipping = false;
+    return outline;
+  }
+}
+
+/** The top-level objects and arrays from `from` on. */
+export function* outlines(bytes: Bytes, from: number): Generator<Outline | undefined> {
+  const outliner = new Outliner(bytes);
+  for (let base = from; base < bytes.size; base += CHUNK_BYTES) {
+    yield* outliner.scan(bytes.read(base, base + CHUNK_BYTES), base);
+    // Lets the caller attend to other work in the middle of a long value.
+    yield undefined;
+  }
+  yield outliner.rest();
+}

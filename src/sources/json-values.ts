@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import { codeOf } from "../errors.js";
+import { Violation } from "../formats/violation.js";
+import { type JsonObject, LazyArray } from "../json.js";
+import { LIMITS, MIB } from "../limits.js";
+import { formatBytes } from "../text.js";
+import type { Bytes } from "./bytes.js";
+import type { Outline } from "./json-outline.js";
+
+/** Up to this size a value is parsed in one piece. */
+export const SMALL_BYTES = 2 * MIB;
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+export const notUtf8 = (): Violation => new Violation("EncodingInvalid", "$", "is not UTF-8 text; save it as UTF-8");
+export const notJson = (near: number): Violation =>
+  new Violation("JsonInvalid", "$", `is not valid JSON, near byte ${near}`);
+
+export function decode(buffer: Buffer): string {
+  try {
+    return utf8.decode(buffer);
+  } catch (error) {
+    throw codeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA" ? notUtf8() : error;
+  }
+}
+
+/** The parser's own message quotes the input, so only the position is taken from it. */
+function parse(text: string, offset: number): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const position = Number(/ at position (\d+)/.exec((error as Error).message)?.[1] ?? 0);
+    throw notJson(offset + Buffer.byteLength(text.slice(0, position)));
+  }
+}
+
+function lazyList(bytes: Bytes, cuts: number[]): LazyArray {
+  return new LazyArray(function* () {
+    for (let i = 1; i < cuts.length; i++) {
+      const [start, end] = [cuts[i - 1]! + 1, cuts[i]!];
+      if (end - start > LIMITS.eventBytes + MIB / 8) {
+        throw new Violation(
+          "EventSizeLimitExceeded",
+          "$.events",
+          `holds an event larger than ${formatBytes(LIMITS.eventBytes)}, near byte ${start}`,
+        );
+      }
+      const batch = parse(`[${decode(bytes.read(start, end))}]`, start - 1) as unknown[];
+      if (!batch.length && cuts.length > 2) throw notJson(start);
+      yield batch;
+    }
+  });
+}
+
+/** Parses an outlined value. In a large one, each `events` array stays in the file as a `LazyArray`. */
+export function parseOutlined(bytes: Bytes, { start, end, eventLists }: Outline): unknown {
+  if (end - start <= SMALL_BYTES) return parse(decode(bytes.read(start, end)), start);
+  const bounds = [start, ...eventLists.flatMap((cuts) => [cuts[0]!, cuts.at(-1)! + 1]), end];
+  const inLists = eventLists.reduce((sum, cuts) => sum + cuts.at(-1)! - cuts[0]!, 0);
+  if (end - start - inLists > LIMITS.envelopeBytes) {
+    throw new Violation(
+      "EnvelopeSizeLimitExceeded",
+      "$",
+      `holds more than ${formatBytes(LIMITS.envelopeBytes)} beside its events`,
+    );
+  }
+  const marker = randomUUID();
+  let text = "";
+  for (let i = 0; i < bounds.length; i += 2)
+    text += (i ? `"${marker}${i / 2 - 1}"` : "") + decode(bytes.read(bounds[i]!, bounds[i + 1]!));
+  const value = parse(text, start);
+  const restore = (node: unknown, depth: number): void => {
+    if (typeof node !== "object" || node === null || depth > 6) return;
+    const holder = node as JsonObject;
+    for (const child of Object.values(holder)) restore(child, depth + 1);
+    const { events } = holder;
+    if (typeof events === "string" && events.startsWith(marker))
+      holder.events = lazyList(bytes, eventLists[Number(events.slice(marker.length))]!);
+  };
+  if (eventLists.length) restore(value, 0);
+  return value;
+}

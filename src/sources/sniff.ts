@@ -1,0 +1,40 @@
+import { basename } from "node:path";
+import { withFile } from "./bytes.js";
+
+const SQLITE_MAGIC = Buffer.from("SQLite format 3\0");
+const HEADER_BYTES = 100;
+
+/** Touba's other databases hold business data, so they are not even opened. */
+const OTHER_DATABASES =
+  /^(?:native-traces|(?:approval|sandbox)-checkpoints|human-(?:requests|decisions)|triggers|trigger-queue|.*effect-journal)\.sqlite$/;
+const PLAINLY_OTHER = /^\..*\.tmp$|\.(?:sqlite3?|db)-(?:journal|wal|shm)$/;
+
+export const isPlainlyOther = (path: string): boolean =>
+  PLAINLY_OTHER.test(basename(path)) || OTHER_DATABASES.test(basename(path));
+
+export type Content =
+  | { kind: "empty" }
+  | { kind: "text" }
+  /** `changeCounter` rises with each commit, however coarse the file system's clock is. */
+  | { kind: "sqlite"; usesWal: boolean; changeCounter: number };
+
+/** Never call this while a journal is being read: closing any descriptor of a file drops the process's locks on it. */
+export function sniff(path: string): Content {
+  const header = withFile(path, (bytes) => bytes.read(0, HEADER_BYTES));
+  if (!header.length) return { kind: "empty" };
+  if (header.length < HEADER_BYTES || !header.subarray(0, SQLITE_MAGIC.length).equals(SQLITE_MAGIC))
+    return { kind: "text" };
+  return { kind: "sqlite", usesWal: header[18] === 2, changeCounter: header.readUInt32BE(24) };
+}
+
+export const hasJournalName = (path: string): boolean => basename(path) === "traces.sqlite";
+
+/** By content; by name only while the content cannot tell, because the file is empty or may not be read. */
+export function isDatabase(path: string): boolean {
+  try {
+    const { kind } = sniff(path);
+    return kind === "sqlite" || (kind === "empty" && path.endsWith(".sqlite"));
+  } catch {
+    return path.endsWith(".sqlite");
+  }
+}
