@@ -1,0 +1,83 @@
+// What a backend says in its answers, made safe to log.
+import { PbfReader } from "pbf";
+import { objectOrEmpty } from "../json.js";
+import { looksLikeCredential } from "../mapping/guards.js";
+import { printable } from "../text.js";
+import type { Answer, OtlpDestination } from "./destination.js";
+
+const MAX_TEXT_LENGTH = 200;
+
+/** Backends echo the key that they refuse, whole or in part, and sometimes decoded. */
+export function redacted(text: string, { headers, url }: OtlpDestination): string {
+  const { username, password, searchParams } = new URL(url);
+  const values = [...Object.values(headers), username, password, ...searchParams.values()];
+  const basic = values.flatMap((value) =>
+    /^basic /i.test(value) ? [Buffer.from(value.slice(6), "base64").toString()] : [],
+  );
+  const secrets = [...values, ...basic]
+    .flatMap((value) => value.split(/[\s:]+/))
+    .filter((secret) => secret.length >= 4);
+  const isSecret = (word: string): boolean =>
+    looksLikeCredential(word) ||
+    secrets.some((secret) => word.includes(secret.slice(0, 8)) || word.includes(secret.slice(-8)));
+  const words = text
+    .slice(0, 8 * MAX_TEXT_LENGTH)
+    .trim()
+    .split(/\s+/);
+  return printable(
+    words
+      .map((word) => (isSecret(word) ? "[redacted]" : word))
+      .join(" ")
+      .slice(0, MAX_TEXT_LENGTH),
+  );
+}
+
+/** The values of one field of a protobuf message, read by `read`. */
+export function fieldOf<T>(message: Uint8Array, field: number, read: (reader: PbfReader) => T): T[] {
+  return new PbfReader(message).readFields((number, values: T[], reader) => {
+    if (number === field) values.push(read(reader));
+  }, []);
+}
+
+export const bytesIn = (message: Uint8Array, field: number): Uint8Array[] =>
+  fieldOf(message, field, (reader) => reader.readBytes());
+export const numberIn = (message: Uint8Array, field: number): number =>
+  fieldOf(message, field, (reader) => reader.readVarint())[0] ?? 0;
+export const stringIn = (message: Uint8Array, field: number): string =>
+  fieldOf(message, field, (reader) => reader.readString())[0] ?? "";
+
+/** Some backends answer protobuf with JSON, so the body decides and not its type. */
+const isJson = (body: Buffer): boolean => body[0] === 0x7b;
+
+/** Reads an ExportTraceServiceResponse. One that cannot be read still means that the request was taken. */
+export function acceptance(body: Buffer, destination: OtlpDestination): Answer {
+  let [rejected, reason] = [0, ""];
+  try {
+    if (isJson(body)) {
+      const response = objectOrEmpty(JSON.parse(body.toString()));
+      const partial = objectOrEmpty(response.partialSuccess ?? response.partial_success);
+      rejected = Number(partial.rejectedSpans ?? partial.rejected_spans ?? 0) || 0;
+      reason = String(partial.errorMessage ?? partial.error_message ?? "");
+    } else if (body[0] === 0x0a) {
+      const [partial] = bytesIn(body, 1);
+      [rejected, reason] = [numberIn(partial!, 1), stringIn(partial!, 2)];
+    }
+  } catch {
+    [rejected, reason] = [0, ""];
+  }
+  return { kind: "accepted", rejected: Math.max(0, rejected), reason: reason && redacted(reason, destination) };
+}
+
+/** The message of a google.rpc.Status, or else short plain text. Pages of HTML say nothing useful. */
+export function explanation(body: Buffer, destination: OtlpDestination): string {
+  try {
+    const isStatus = body[0] === 0x08 || body[0] === 0x12;
+    const { message, error, detail } = isJson(body)
+      ? objectOrEmpty(JSON.parse(body.toString()))
+      : { message: isStatus ? stringIn(body, 2) : body.toString() };
+    const text = message ?? error ?? detail;
+    return typeof text === "string" && !text.trimStart().startsWith("<") ? redacted(text, destination) : "";
+  } catch {
+    return "";
+  }
+}

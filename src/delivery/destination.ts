@@ -1,0 +1,47 @@
+export const PROTOCOLS = ["http/protobuf", "http/json", "grpc"] as const;
+export type Protocol = (typeof PROTOCOLS)[number];
+
+export interface OtlpDestination {
+  kind: "otlp";
+  /** Delivery is tracked by this name. */
+  name: string;
+  /** Complete, with its path. It may hold credentials: print it through `describe`. */
+  url: string;
+  protocol: Protocol;
+  headers: Record<string, string>;
+  gzip: boolean;
+  timeoutMillis: number;
+  /** PEM text. */
+  tls: { ca?: string | undefined; cert?: string | undefined; key?: string | undefined };
+}
+
+export interface FileDestination {
+  kind: "file";
+  name: string;
+  /** `-` is standard output. */
+  path: string;
+}
+
+export type Destination = OtlpDestination | FileDestination;
+
+/** Where a destination leads, without its credentials. */
+export function describe(destination: Destination): string {
+  if (destination.kind === "file") return destination.path === "-" ? "standard output" : destination.path;
+  const { origin, pathname } = new URL(destination.url);
+  return destination.protocol === "grpc" ? origin : origin + pathname;
+}
+
+/** What a backend made of one request. `reason` is safe to print. */
+export type Answer =
+  | { kind: "accepted"; rejected: number; reason: string }
+  | { kind: "retry"; reason: string; afterMillis?: number | undefined }
+  | { kind: "tooLarge"; reason: string }
+  | { kind: "refused"; reason: string };
+
+export const ACCEPTED: Answer = { kind: "accepted", rejected: 0, reason: "" };
+
+export interface Client {
+  /** Makes one attempt to deliver a request, given in parts. */
+  post(parts: Buffer[]): Promise<Answer>;
+  close(): void;
+}

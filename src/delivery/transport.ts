@@ -1,0 +1,57 @@
+import {
+  jsonRequests,
+  MAX_JSON_BLOCK_BYTES,
+  maxProtobufBlockBytes,
+  protobufRequests,
+  type ResourceAttributes,
+} from "../otlp/request.js";
+import type { Answer, Client, Destination, OtlpDestination } from "./destination.js";
+
+const GRPC_METHODS = {
+  traces: "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+  metrics: "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+};
+
+/** Sends blocks of spans as OTLP requests. */
+export class Transport {
+  /** The most span bytes that keep a request within our limit. */
+  readonly maxBlockBytes: number;
+  /** Bytes of accepted requests, before compression. */
+  sentBytes = 0;
+  readonly #client: Client;
+  readonly #encode: (block: Buffer) => Buffer[];
+
+  constructor(client: Client, encoding: "json" | "protobuf", resource: ResourceAttributes) {
+    this.#client = client;
+    this.#encode = encoding === "json" ? jsonRequests(resource) : protobufRequests(resource);
+    this.maxBlockBytes = encoding === "json" ? MAX_JSON_BLOCK_BYTES : maxProtobufBlockBytes(this.#encode);
+  }
+
+  async send(block: Buffer): Promise<Answer> {
+    const parts = this.#encode(block);
+    const answer = await this.#client.post(parts);
+    if (answer.kind === "accepted") for (const part of parts) this.sentBytes += part.length;
+    return answer;
+  }
+
+  close(): void {
+    this.#client.close();
+  }
+}
+
+/** Loads only the client that the destination needs. */
+export async function openClient(destination: OtlpDestination, signal: keyof typeof GRPC_METHODS): Promise<Client> {
+  if (destination.protocol === "grpc")
+    return new (await import("./grpc-client.js")).GrpcClient(destination, GRPC_METHODS[signal]);
+  return new (await import("./http-client.js")).HttpClient(destination);
+}
+
+export async function openTransport(destination: Destination, resource: ResourceAttributes): Promise<Transport> {
+  if (destination.kind === "file")
+    return new Transport((await import("./file-client.js")).appendingClient(destination.path), "json", resource);
+  return new Transport(
+    await openClient(destination, "traces"),
+    destination.protocol === "http/json" ? "json" : "protobuf",
+    resource,
+  );
+}

@@ -1,0 +1,137 @@
+import type { Level } from "../mapping/types.js";
+import type { Bookmark } from "../pipeline/jobs.js";
+import type { Ledger, Pause, RunRecord } from "../pipeline/ledger.js";
+import type { StateDatabase } from "./database.js";
+
+interface RunRow {
+  id: number;
+  trace_id: string;
+  family: string | null;
+  fingerprint: number;
+  segment_id: string | null;
+  level: Level;
+  closed_before: number;
+  opened_before: number;
+  finished: number;
+  has_outcome: number;
+  last_event_at: number;
+  open_spans: Buffer | null;
+}
+
+export interface FileProgress extends Bookmark {
+  signature: number;
+}
+
+function recordOf(row: RunRow): RunRecord {
+  return {
+    id: row.id,
+    traceId: row.trace_id,
+    family: row.family ?? row.trace_id,
+    fingerprint: row.fingerprint,
+    segmentId: row.segment_id ?? undefined,
+    level: row.level,
+    closedBefore: row.closed_before,
+    openedBefore: row.opened_before,
+    finished: row.finished === 1,
+    hasOutcome: row.has_outcome === 1,
+    lastEventAt: row.last_event_at,
+    openSpans: row.open_spans ?? undefined,
+  };
+}
+
+/** How far each run and file has been read. */
+export class Progress implements Ledger {
+  readonly #db: StateDatabase;
+
+  constructor(db: StateDatabase) {
+    this.#db = db;
+  }
+
+  #one(sql: string, ...parameters: unknown[]): RunRecord | undefined {
+    const row = this.#db.get<RunRow>(sql, ...parameters);
+    return row && recordOf(row);
+  }
+
+  byTraceId(traceId: string): RunRecord | undefined {
+    return this.#one("SELECT * FROM runs WHERE trace_id = ?", traceId);
+  }
+
+  bySegmentId(segmentId: string): RunRecord | undefined {
+    return this.#one("SELECT * FROM runs WHERE segment_id = ?", segmentId);
+  }
+
+  twin(family: string, fingerprint: number, fromJournal: boolean): RunRecord | undefined {
+    const sql =
+      "SELECT * FROM runs INDEXED BY runs_twins WHERE family = ? AND finished = 1 AND fingerprint = ? AND (segment_id IS NOT NULL) = ?";
+    return this.#one(sql, family, fingerprint, Number(fromJournal));
+  }
+
+  openTwin(family: string): RunRecord | undefined {
+    return this.#one(
+      "SELECT * FROM runs INDEXED BY runs_twins WHERE family = ? AND finished = 0 AND segment_id IS NOT NULL",
+      family,
+    );
+  }
+
+  /** The runs that have spans open and have not been given up on. */
+  openRuns(): { traceId: string; segmentId: string | null; lastEventAt: number }[] {
+    return this.#db.all(
+      "SELECT trace_id AS traceId, segment_id AS segmentId, last_event_at AS lastEventAt FROM runs WHERE open_spans IS NOT NULL",
+    );
+  }
+
+  save(record: RunRecord): void {
+    const { traceId, family, segmentId, fingerprint, closedBefore, openedBefore, lastEventAt, openSpans } = record;
+    const values = [
+      fingerprint,
+      segmentId ?? null,
+      closedBefore,
+      openedBefore,
+      Number(record.finished),
+      Number(record.hasOutcome),
+      lastEventAt,
+      openSpans ?? null,
+    ];
+    if (record.id !== undefined) {
+      const sql = `UPDATE runs SET (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans)
+        = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`;
+      return void this.#db.run(sql, ...values, record.id);
+    }
+    const sql = `INSERT INTO runs (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
+      trace_id, family, level) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+    record.id = this.#db.insert(sql, ...values, traceId, family === traceId ? null : family, record.level);
+  }
+
+  pause(key: string): Pause | undefined {
+    return this.#db.get("SELECT trace_id AS traceId, ended_at AS endedAt FROM pauses WHERE key = ?", key);
+  }
+
+  savePause(key: string, { traceId, endedAt }: Pause): void {
+    this.#db.run("REPLACE INTO pauses VALUES (?, ?, ?)", key, traceId, endedAt);
+  }
+
+  /** Notes a segment that gives no spans, so that it is not read again. False if it was noted before. */
+  pass(segmentId: string): boolean {
+    return this.#db.run("INSERT OR IGNORE INTO passed_segments VALUES (?)", segmentId) > 0;
+  }
+
+  /** Whether nothing more is to be read of a segment in this source. A refused copy does not speak for another. */
+  isDone(segmentId: string, source: string): boolean {
+    const sql = `SELECT EXISTS (SELECT 1 FROM runs WHERE segment_id = @segmentId AND finished)
+      OR EXISTS (SELECT 1 FROM passed_segments WHERE segment_id = @segmentId)
+      OR EXISTS (SELECT 1 FROM quarantine WHERE key = @segmentId AND (state = 'discarded' OR (state = 'held' AND source = @source)))`;
+    return this.#db.value(sql, { segmentId, source }) === 1;
+  }
+
+  file(path: string): FileProgress | undefined {
+    return this.#db.get("SELECT signature, consumed, seam FROM files WHERE path = ?", path);
+  }
+
+  saveFile(path: string, { signature, consumed, seam }: FileProgress): void {
+    this.#db.run("REPLACE INTO files VALUES (?, ?, ?, ?)", path, signature, consumed, seam);
+  }
+
+  forgetFile(path: string): void {
+    this.#db.run("DELETE FROM files WHERE path = ?", path);
+  }
+}

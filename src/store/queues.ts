@@ -1,0 +1,108 @@
+import { describe, type Destination } from "../delivery/destination.js";
+import type { StateDatabase } from "./database.js";
+import { nextSpanNumber } from "./span-log.js";
+
+export interface QueueState {
+  name: string;
+  target: string;
+  protocol: string;
+  /** False when it is no longer configured but is still owed spans. */
+  configured: boolean;
+  queued_spans: number;
+  parked_spans: number;
+  parked_reason: string | null;
+  /** When the oldest queued span was stored. */
+  oldest_queued_at: number | null;
+}
+
+/** The destinations' queues as a whole. */
+export class Queues {
+  readonly #db: StateDatabase;
+
+  constructor(db: StateDatabase) {
+    this.#db = db;
+  }
+
+  /** A known name keeps its queue, and a new one starts with what is retained. One that is gone keeps what it was owed. */
+  configure(destinations: Destination[]): void {
+    const db = this.#db;
+    db.transaction(() => {
+      const next = nextSpanNumber(db);
+      db.run("UPDATE destinations SET removed_at_span = ? WHERE removed_at_span IS NULL", next);
+      const first = db.value<number>("SELECT min(id) FROM chunks WHERE id >= 0") ?? next;
+      for (const destination of destinations) {
+        db.run(
+          `INSERT INTO destinations VALUES (?, ?, ?, ?, 0, ?, NULL)
+           ON CONFLICT DO UPDATE SET (target, protocol, removed_at_span) = (excluded.target, excluded.protocol, NULL)`,
+
+          destination.name,
+          describe(destination),
+          destination.kind === "file" ? "file" : destination.protocol,
+          first,
+          first,
+        );
+      }
+    });
+  }
+
+  /** Queues parked spans again, of one destination or of all. Returns how many. */
+  requeueParked(name?: string): number {
+    const chosen = "WHERE NOT due AND (@name IS NULL OR destination = @name)";
+    return this.#db.transaction(() => {
+      const count = this.#db.value<number>(`SELECT total(span_count) FROM parked ${chosen}`, { name: name ?? null })!;
+      if (count) this.#db.run(`UPDATE parked SET due = 1 ${chosen}`, { name: name ?? null });
+      return count;
+    });
+  }
+
+  /** Drops parked spans, and the queues of destinations that are no longer configured. Returns how many spans. */
+  discard(name?: string): number {
+    const db = this.#db;
+    return db.transaction(() => {
+      let count = 0;
+      for (const queue of this.states().filter((state) => name === undefined || state.name === name)) {
+        const chosen = `FROM parked WHERE destination = ? ${queue.configured ? "AND NOT due" : ""}`;
+        db.run(`DELETE FROM parked_spans WHERE id IN (SELECT id ${chosen})`, queue.name);
+        db.run(`DELETE ${chosen}`, queue.name);
+        db.run(
+          "UPDATE destinations SET (chunk, byte_offset, next_span) = (removed_at_span, 0, removed_at_span) WHERE name = ? AND removed_at_span IS NOT NULL",
+          queue.name,
+        );
+        count += queue.parked_spans + (queue.configured ? 0 : queue.queued_spans);
+      }
+      return count;
+    });
+  }
+
+  /** The number that the next span stored will have. */
+  end(): number {
+    return nextSpanNumber(this.#db);
+  }
+
+  /** Whether every configured destination has been sent, or has parked, all spans before this number. */
+  isDeliveredBefore(span: number): boolean {
+    const sql = `SELECT 1 FROM destinations WHERE removed_at_span IS NULL AND (
+      EXISTS (SELECT 1 FROM chunks WHERE id >= chunk AND max(id, next_span) < ?) OR EXISTS (SELECT 1 FROM parked WHERE destination = name AND due = 1))`;
+    return !this.#db.value(sql, span);
+  }
+
+  states(): QueueState[] {
+    const sql = `SELECT name, target, protocol, removed_at_span IS NULL AS configured,
+        coalesce(removed_at_span, @next) - max(next_span, coalesce((SELECT min(id) FROM chunks WHERE id >= chunk), @next))
+          AS in_order,
+        (SELECT total(span_count) FROM parked WHERE destination = name AND due = 1) AS due,
+        (SELECT total(span_count) FROM parked WHERE destination = name AND due = 0) AS parked_spans,
+        (SELECT reason FROM parked WHERE destination = name AND due = 0 ORDER BY id DESC LIMIT 1) AS parked_reason,
+        (SELECT stored_at FROM chunks WHERE id >= chunk ORDER BY id LIMIT 1) AS oldest_queued_at
+      FROM destinations ORDER BY name`;
+    type Row = Omit<QueueState, "configured" | "queued_spans"> & { configured: number; in_order: number; due: number };
+    return this.#db
+      .all<Row>(sql, { next: nextSpanNumber(this.#db) })
+      .map(({ in_order: inOrder, due, ...row }) => ({
+        ...row,
+        configured: row.configured === 1,
+        queued_spans: Math.max(0, inOrder) + due,
+      }))
+      .filter((queue) => queue.configured || queue.queued_spans || queue.parked_spans);
+  }
+}

@@ -1,0 +1,100 @@
+/** "TOTL": marks a SQLite file as ours. */
+export const APPLICATION_ID = 0x544f544c;
+
+/**
+ * Each entry takes the state from the version before it to its own, and the format version is their number.
+ * A released entry never changes: a new format is a new entry.
+ */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE meta (key TEXT PRIMARY KEY, value ANY) STRICT, WITHOUT ROWID;
+
+  -- Progress. It outlives the spans, so that nothing is sent twice.
+  CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,
+    trace_id TEXT NOT NULL UNIQUE,
+    family TEXT, -- only where it is not the trace id
+    fingerprint INTEGER NOT NULL,
+    segment_id TEXT UNIQUE,
+    level TEXT NOT NULL,
+    closed_before INTEGER NOT NULL,
+    opened_before INTEGER NOT NULL,
+    finished INTEGER NOT NULL,
+    has_outcome INTEGER NOT NULL,
+    last_event_at REAL NOT NULL,
+    open_spans BLOB
+  ) STRICT;
+  CREATE INDEX runs_twins ON runs (family, finished, fingerprint) WHERE family IS NOT NULL;
+  CREATE INDEX runs_open ON runs (id) WHERE open_spans IS NOT NULL;
+  CREATE TABLE pauses (key TEXT PRIMARY KEY, trace_id TEXT NOT NULL, ended_at REAL NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE passed_segments (segment_id TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
+  CREATE TABLE files (path TEXT PRIMARY KEY, signature REAL NOT NULL, consumed INTEGER NOT NULL, seam TEXT NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE quarantine (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    source TEXT NOT NULL,
+    run_id TEXT,
+    code TEXT NOT NULL,
+    path TEXT NOT NULL,
+    message TEXT NOT NULL,
+    diagnostic TEXT,
+    refused_at REAL NOT NULL,
+    state TEXT NOT NULL -- held, replaying or discarded
+  ) STRICT;
+  CREATE INDEX quarantine_sources ON quarantine (source);
+
+  -- Encoded spans. They are numbered in the order stored, and a chunk's id is the number of its first.
+  -- A chunk with a negative id is a copy kept only to be looked up, and is owed to no destination.
+  CREATE TABLE chunks (id INTEGER PRIMARY KEY, span_count INTEGER NOT NULL, stored_at REAL NOT NULL, expires_at REAL NOT NULL) STRICT;
+  CREATE INDEX chunks_expiry ON chunks (expires_at);
+  CREATE TABLE chunk_spans (id INTEGER PRIMARY KEY, spans BLOB NOT NULL) STRICT;
+
+  -- Delivery.
+  CREATE TABLE destinations (
+    name TEXT PRIMARY KEY,
+    target TEXT NOT NULL,
+    protocol TEXT NOT NULL,
+    chunk INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    next_span INTEGER NOT NULL,
+    removed_at_span INTEGER -- set while it is not configured: later spans are not owed to it
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE parked (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    destination TEXT NOT NULL,
+    span_count INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    due INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX parked_due ON parked (destination, due);
+  CREATE TABLE parked_spans (id INTEGER PRIMARY KEY, spans BLOB NOT NULL) STRICT;
+
+  -- Runs that can be looked up. The id is that of runs.
+  CREATE TABLE retained (
+    id INTEGER NOT NULL UNIQUE,
+    run_id TEXT,
+    format TEXT NOT NULL,
+    entry TEXT,
+    status TEXT NOT NULL,
+    reason TEXT,
+    error TEXT,
+    started_at REAL NOT NULL,
+    ended_at REAL NOT NULL,
+    span_count INTEGER NOT NULL,
+    agents TEXT NOT NULL, -- names, each between spaces
+    tools TEXT NOT NULL,
+    expires_at REAL NOT NULL,
+    PRIMARY KEY (started_at, id) -- a search reads a range of times
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE parts (
+    run INTEGER NOT NULL,
+    chunk INTEGER NOT NULL,
+    byte_offset INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    PRIMARY KEY (run, chunk, byte_offset)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX parts_chunk ON parts (chunk);
+  CREATE TABLE idempotency (key TEXT PRIMARY KEY, digest TEXT NOT NULL, answer TEXT NOT NULL, expires_at REAL NOT NULL) STRICT;
+  CREATE INDEX idempotency_expiry ON idempotency (expires_at);
+  `,
+];

@@ -1,0 +1,137 @@
+import { INCOMPLETE, type Run } from "../formats/format.js";
+import { KIB } from "../limits.js";
+import { leadingSpans, type Signed } from "../otlp/block.js";
+import type { RunRecord } from "../pipeline/ledger.js";
+import type { StateDatabase } from "./database.js";
+
+/** Four fit one request. */
+const CHUNK_BYTES = 250 * KIB;
+
+/** When a run stops being available: a time, or one of these. Its spans stay in any case until delivered. */
+export const NOT_RETAINED = 0;
+export const UNTIL_STOP: number = Number.MAX_SAFE_INTEGER;
+
+export const nextSpanNumber = (db: StateDatabase): number => db.meta<number>("next_span") ?? 0;
+
+interface Part {
+  record: RunRecord;
+  offset: number;
+  bytes: number;
+}
+
+/** Appends signed spans to the store, within one transaction. Call `finish` before it commits. */
+export class SpanLog {
+  /** How many spans were added. */
+  count = 0;
+  readonly #db: StateDatabase;
+  readonly #now: number;
+  readonly #firstNumber: number;
+  #blocks: Buffer[] = [];
+  #bytes = 0;
+  #chunkStart = 0;
+  #expiresAt = NOT_RETAINED;
+  #parts: Part[] = [];
+  readonly #placed: (Part & { chunk: number })[] = [];
+
+  constructor(db: StateDatabase, now: number) {
+    this.#db = db;
+    this.#now = now;
+    this.#firstNumber = nextSpanNumber(db);
+  }
+
+  add(block: Buffer, record: RunRecord, expiresAt: number): void {
+    if (expiresAt !== this.#expiresAt) this.#flush();
+    this.#expiresAt = expiresAt;
+    while (block.length) {
+      const part = leadingSpans(block, CHUNK_BYTES - this.#bytes);
+      if (this.#bytes && this.#bytes + part.block.length > CHUNK_BYTES) this.#flush();
+      if (expiresAt !== NOT_RETAINED) this.#parts.push({ record, offset: this.#bytes, bytes: part.block.length });
+      this.#blocks.push(part.block);
+      this.#bytes += part.block.length;
+      this.count += part.count;
+      block = block.subarray(part.block.length);
+    }
+  }
+
+  /** Keeps what a run is searched by. Only a new run gives `listUntil`: one is listed from its start or never, so none is partial. */
+  describe(
+    { id, openedBefore, hasOutcome }: RunRecord,
+    { format, summary }: Run,
+    addedSpans: number,
+    listUntil: number,
+  ): void {
+    const names = (list: string[]): string => ` ${list.join(" ")} `;
+    const [status, error] =
+      !hasOutcome && openedBefore > 0 ? ["incomplete", INCOMPLETE] : [summary.status, summary.error];
+    const values = [
+      summary.entry ?? null,
+      status,
+      summary.reason ?? null,
+      error ?? null,
+      summary.end,
+      addedSpans,
+      names(summary.agents),
+      names(summary.tools),
+      id,
+    ];
+    const columns = "entry, status, reason, error, ended_at, span_count, agents, tools";
+    if (listUntil === NOT_RETAINED)
+      this.#db.run(`UPDATE retained SET (${columns}) = (?, ?, ?, ?, ?, span_count + ?, ?, ?) WHERE id = ?`, ...values);
+    else {
+      const sql = `INSERT INTO retained (${columns}, id, run_id, format, started_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+      this.#db.run(sql, ...values, summary.runId ?? null, format, summary.start, listUntil);
+    }
+  }
+
+  describeAbandoned({ id }: RunRecord, addedSpans: number): void {
+    const sql = `UPDATE retained SET span_count = span_count + @addedSpans, error = iif(status = 'running', @error, error),
+      status = iif(status = 'running', 'incomplete', status) WHERE id = @id`;
+    this.#db.run(sql, { addedSpans, error: INCOMPLETE, id });
+  }
+
+  /** Retains a run that was delivered, or queued, without being retained. */
+  keepCopy(record: RunRecord, run: Run, blocks: Iterable<Signed>, expiresAt: number): void {
+    const db = this.#db;
+    if (
+      expiresAt === NOT_RETAINED ||
+      db.value("SELECT 1 FROM retained WHERE id = ? AND expires_at > ?", record.id, this.#now)
+    )
+      return;
+    db.run("DELETE FROM retained WHERE id = ?", record.id);
+    db.run("DELETE FROM parts WHERE run = ?", record.id);
+    const kept = [...blocks].filter(({ count }) => count);
+    let chunk = Math.min(0, db.value<number>("SELECT min(id) FROM chunks") ?? 0) - kept.length;
+    for (const { block } of kept) {
+      this.#insertChunk(chunk, 0, block, expiresAt);
+      this.#placed.push({ record, chunk: chunk++, offset: 0, bytes: block.length });
+    }
+    this.describe(
+      record,
+      run,
+      kept.reduce((sum, { count }) => sum + count, 0),
+      expiresAt,
+    );
+  }
+
+  finish(): void {
+    this.#flush();
+    // Only now does every record have its id.
+    for (const { record, chunk, offset, bytes } of this.#placed)
+      this.#db.run("INSERT INTO parts VALUES (?, ?, ?, ?)", record.id, chunk, offset, bytes);
+    if (this.count) this.#db.setMeta("next_span", this.#firstNumber + this.count);
+  }
+
+  #insertChunk(id: number, spanCount: number, block: Buffer, expiresAt: number): void {
+    this.#db.run("INSERT INTO chunks VALUES (?, ?, ?, ?)", id, spanCount, this.#now, expiresAt);
+    this.#db.run("INSERT INTO chunk_spans VALUES (?, ?)", id, block);
+  }
+
+  #flush(): void {
+    if (!this.#bytes) return;
+    const chunk = this.#firstNumber + this.#chunkStart;
+    const block = this.#blocks.length === 1 ? this.#blocks[0]! : Buffer.concat(this.#blocks);
+    this.#insertChunk(chunk, this.count - this.#chunkStart, block, this.#expiresAt);
+    for (const part of this.#parts) this.#placed.push({ ...part, chunk });
+    [this.#blocks, this.#parts, this.#bytes, this.#chunkStart] = [[], [], 0, this.count];
+  }
+}

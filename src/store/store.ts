@@ -1,0 +1,59 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { OperatorError } from "../errors.js";
+import { StateDatabase } from "./database.js";
+import { type Lock, takeLock } from "./lock.js";
+import { Progress } from "./progress.js";
+import { Quarantine } from "./quarantine.js";
+import { Queues } from "./queues.js";
+import { openStateFile, stateError } from "./state-file.js";
+
+export const statePath = (stateDir: string): string => join(stateDir, "state.sqlite");
+
+/** `<state-dir>/state.sqlite`: finished spans, and the progress that produced them. */
+export class Store {
+  readonly path: string;
+  readonly db: StateDatabase;
+  readonly progress: Progress;
+  readonly quarantine: Quarantine;
+  readonly queues: Queues;
+  readonly #lock: Lock | undefined;
+
+  /** Opens it as its one daemon. */
+  static own(stateDir: string): Store {
+    let lock: Lock | undefined;
+    try {
+      mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+      lock = takeLock(stateDir);
+      if (!lock) {
+        throw new OperatorError(
+          "StateInUse",
+          `another touba-otel is already running with the state folder ${stateDir}. Stop it, or choose another --state-dir`,
+        );
+      }
+      return new Store(stateDir, lock);
+    } catch (error) {
+      lock?.release();
+      throw stateError(statePath(stateDir), error);
+    }
+  }
+
+  /** Opens it beside the daemon, or in its absence. */
+  static visit(stateDir: string): Store {
+    return new Store(stateDir, undefined);
+  }
+
+  private constructor(stateDir: string, lock: Lock | undefined) {
+    this.path = statePath(stateDir);
+    this.db = new StateDatabase(openStateFile(this.path, lock !== undefined));
+    this.progress = new Progress(this.db);
+    this.quarantine = new Quarantine(this.db);
+    this.queues = new Queues(this.db);
+    this.#lock = lock;
+  }
+
+  close(): void {
+    this.db.connection.close();
+    this.#lock?.release();
+  }
+}
