@@ -1,0 +1,61 @@
+// `npm start`: runs the real daemon on the sample journal, with a state folder of its own that is removed afterwards.
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+
+const COMMAND = "dist/touba-otel.js";
+const JOURNAL = "fixtures/sample/traces.sqlite";
+const OUT = "out/sample.otlp.jsonl";
+
+const extra = process.argv.slice(2);
+const { OTEL_EXPORTER_OTLP_ENDPOINT: base, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: exact } = process.env;
+const hasDestination = base || exact || extra.some((argument) => /^--(endpoint|out|config)\b/.test(argument));
+const stateDir = mkdtempSync(join(tmpdir(), "touba-otel-sample-"));
+if (!hasDestination) rmSync(OUT, { force: true });
+
+const args = [
+  "watch",
+  JOURNAL,
+  "--state-dir",
+  stateDir,
+  "--level",
+  "full",
+  ...(hasDestination ? [] : ["--out", OUT]),
+  ...extra,
+];
+const daemon = spawn(process.execPath, [COMMAND, ...args], { stdio: "inherit" });
+const exited = once(daemon, "exit");
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => daemon.kill("SIGTERM"));
+
+async function statusOnceDelivered() {
+  while (daemon.exitCode === null && daemon.signalCode === null) {
+    const asked = promisify(execFile)(process.execPath, [
+      COMMAND,
+      "status",
+      "--state-dir",
+      stateDir,
+      "--wait",
+      "--json",
+    ]);
+    const { stdout } = await asked.catch((failure) => failure);
+    if (stdout) return JSON.parse(stdout);
+    await sleep(100);
+  }
+  return undefined;
+}
+
+const status = await statusOnceDelivered();
+if (status?.running) {
+  for (const { target, sent_spans: sent } of status.destinations) {
+    console.log(`\nExported ${sent} spans of ${status.counters.runs} run segments from ${JOURNAL} to ${target}`);
+  }
+  if (status.console_url) console.log(`Look at them: ${status.console_url}`);
+  console.log("Still watching. Press Ctrl-C to stop.\n");
+}
+const [code] = await exited;
+rmSync(stateDir, { recursive: true, force: true });
+process.exitCode = code ?? 1;

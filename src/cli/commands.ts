@@ -1,0 +1,70 @@
+import type { Layers } from "../config/layers.js";
+import { type OptionName, READING, SENDING, WATCHING } from "./options.js";
+
+/** Returns the exit code. */
+export type Action = (layers: Layers, operands: string[]) => Promise<number>;
+
+export interface Command {
+  operands: string;
+  summary: string;
+  options: OptionName[];
+  examples: string[];
+  /** A command loads only what it needs. */
+  load(): Promise<{ run: Action }>;
+}
+
+export const COMMANDS: Record<string, Command> = {
+  watch: {
+    operands: "<path...>",
+    summary: "Follow journals, trace files and folders, and export their spans",
+    options: ["once", ...SENDING, ...READING, ...WATCHING],
+    examples: ["watch .touba --endpoint http://localhost:4318", "watch .touba --once --since 24h --out spans.jsonl"],
+    load: () => import("./watch.js"),
+  },
+  convert: {
+    operands: "<input...>",
+    summary: "Convert files, journals, folders or standard input (-) once",
+    options: ["out", "send", "dry-run", "parent", ...SENDING, ...READING, "journal"],
+    examples: [
+      "convert run.trace.json > spans.jsonl",
+      "convert .touba/traces.sqlite --endpoint http://localhost:4318",
+      "convert traces/ --dry-run",
+    ],
+    load: () => import("./convert.js"),
+  },
+  validate: {
+    operands: "<input...>",
+    summary: "Check traces against their format's rules",
+    options: ["json", ...READING, "journal"],
+    examples: ["validate --strict run.trace.json", "validate --json .touba/traces.sqlite"],
+    load: () => import("./validate.js"),
+  },
+  status: {
+    operands: "",
+    summary: "Say whether the daemon is working, and if not, why",
+    options: ["state-dir", "json", "wait", "timeout"],
+    examples: ["status", "status --wait --timeout 5m && touba trace archive --apply --destination old.sqlite"],
+    load: () => import("./status.js"),
+  },
+  replay: {
+    operands: "",
+    summary: "Send parked spans again, and read quarantined runs again",
+    options: ["parked", "quarantined", "destination", "run", "discard", "timeout", ...SENDING, ...READING, ...WATCHING],
+    examples: ["replay", "replay --quarantined --run run-42 --discard"],
+    load: () => import("./replay.js"),
+  },
+  doctor: {
+    operands: "[path...]",
+    summary: "Check the sources, the state folder and each destination",
+    options: ["json", ...SENDING, ...READING, ...WATCHING],
+    examples: ["doctor .touba --endpoint http://localhost:4318"],
+    load: () => import("./doctor.js"),
+  },
+  mcp: {
+    operands: "",
+    summary: "Serve the daemon's runs and quarantine to a coding agent, over MCP on stdio",
+    options: ["state-dir", "mappings"],
+    examples: ["mcp --state-dir /var/lib/touba-otel"],
+    load: () => import("./mcp.js"),
+  },
+};

@@ -1,0 +1,66 @@
+import { statSync } from "node:fs";
+import type { Layers } from "../config/layers.js";
+import { outsideTouba, readSettings } from "../config/settings.js";
+import { parseTraceparent } from "../config/values.js";
+import { UsageError } from "../errors.js";
+import { Conversion } from "../pipeline/conversion.js";
+import { refusalMessage } from "../pipeline/messages.js";
+import { counted, formatBytes, formatDuration } from "../text.js";
+import { openOutputs } from "./outputs.js";
+import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
+import { tell, withProgress } from "./terminal.js";
+
+function checkOut(out: string, inputs: string[]): void {
+  outsideTouba(out, "the output file");
+  const identityOf = (path: string): string | undefined => {
+    try {
+      const stats = statSync(path);
+      return stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+    } catch {
+      return undefined;
+    }
+  };
+  const target = identityOf(out);
+  if (target && inputs.some((input) => identityOf(input) === target))
+    throw new UsageError(`--out ${out} is also an input, which it would replace`);
+}
+
+export async function run(layers: Layers, inputs: string[]): Promise<number> {
+  requireInputs("convert", inputs);
+  const settings = await readSettings(layers);
+  const [out, parent] = [layers.flag("out")?.text, layers.flag("parent")];
+  if (out !== undefined) checkOut(out, inputs);
+  const conversion = new Conversion(settings, {
+    caller: { parent: parent && parseTraceparent(parent.text, parent.where) },
+    excluded: out === undefined ? [] : [out],
+  });
+  const { tally } = conversion;
+  const outputs = await openOutputs(layers, settings.resource);
+  try {
+    const results = await withProgress(
+      () => progressLine(conversion),
+      async () => {
+        for await (const converted of conversion.read(inputs)) {
+          if (converted.kind === "refused") tell(refusalMessage(converted.source, converted.refusal));
+          else for (const signed of converted.blocks) for (const output of outputs) await output.add(signed);
+        }
+        // When nothing could be converted, an earlier result is worth more than an empty file.
+        return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();
+      },
+    );
+    for (const line of remarksOf(tally)) tell(line);
+    const written = results.map(({ label, bytes, undelivered, gaveUp }) => {
+      const left = undelivered
+        ? ` (${counted(undelivered, "span")} not delivered${gaveUp ? ": gave up after a minute without progress" : ""})`
+        : "";
+      return `${formatBytes(bytes)} ${label}${left}`;
+    });
+    const refused = tally.refused ? `; ${tally.refused} refused` : "";
+    tell(
+      `${counted(tally.runs, "run")}, ${counted(tally.spans, "span")}, ${written.join(", ")}, in ${formatDuration(performance.now())}${refused}`,
+    );
+    return Number(tally.refused > 0 || results.some(({ undelivered }) => undelivered));
+  } finally {
+    await Promise.all(outputs.map((output) => output.close()));
+  }
+}

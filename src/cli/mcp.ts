@@ -1,0 +1,10 @@
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import type { Layers } from "../config/layers.js";
+import { readSettings, stateDirOf } from "../config/settings.js";
+import { mcpServer } from "../mcp/server.js";
+
+/** Serves until standard input ends. */
+export async function run(layers: Layers): Promise<number> {
+  await mcpServer(stateDirOf(layers), (await readSettings(layers)).mappings).connect(new StdioServerTransport());
+  return 0;
+}

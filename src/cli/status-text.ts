@@ -1,0 +1,73 @@
+import type { DestinationStatus, Status } from "../reader/status.js";
+import type { QuarantineEntry } from "../store/quarantine.js";
+import { counted, formatBytes, formatDuration, printable } from "../text.js";
+
+function destinationLine({
+  name,
+  target,
+  sent_spans,
+  queued_spans,
+  parked_spans,
+  rejected_spans,
+  lag_seconds,
+}: DestinationStatus): string {
+  const lag = queued_spans ? ` (the oldest for ${formatDuration(1000 * lag_seconds)})` : "";
+  return `${name}: ${target}, ${sent_spans} sent, ${queued_spans} queued${lag}, ${parked_spans} parked${rejected_spans ? `, ${rejected_spans} rejected` : ""}`;
+}
+
+function headline({ ok, running, reading_since: reading, problems, counters }: Status): string {
+  if (!running) return "Not running.";
+  if (!ok) return `Running, with ${counted(problems.length, "problem")}.`;
+  return reading
+    ? "Working through a backlog."
+    : counters.runs
+      ? "Working."
+      : "Working. No new run has been seen since it started.";
+}
+
+export function statusText(status: Status, quarantined: QuarantineEntry[], link: string | undefined): string {
+  const { counters, store } = status;
+  const rows: [string, string[]][] = [
+    ["Problems", status.problems.map(({ code, message }) => `${code}: ${message}`)],
+    [
+      "Daemon",
+      [
+        `touba-otel ${status.version}, ${status.running ? `pid ${status.pid}, since` : "last started"} ${status.started_at}, level ${status.level}`,
+      ],
+    ],
+    ["Watching", status.paths],
+    [
+      "Journals",
+      status.journals.map(
+        ({ path, stored_bytes, fullness }) =>
+          `${path}: ${formatBytes(stored_bytes)}, ${Math.round(100 * fullness)}% of Touba's limit`,
+      ),
+    ],
+    ["Sending", status.destinations.map(destinationLine)],
+    [
+      "Runs",
+      [
+        `${counters.runs} read since the start, ${status.open_runs} open, ${counters.abandoned_runs} abandoned, ${counters.vanished_segments} vanished unread`,
+      ],
+    ],
+    [
+      "Left out",
+      [
+        counted(counters.omitted_values, "value"),
+        ...Object.entries(counters.notices).map(([code, count]) => `${code}: ${count}`),
+      ],
+    ],
+    [
+      "Quarantine",
+      quarantined.map(
+        ({ source, run_id, code, path }) => `${source}: ${run_id ? `run ${run_id}: ` : ""}${code} at ${path}`,
+      ),
+    ],
+    ["Store", [`${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}, retention ${status.retention}`]],
+    ["Console", link ? [link] : []],
+  ];
+  const lines = rows.flatMap(([label, values]) =>
+    values.map((value, index) => (index ? "" : label).padEnd(12) + printable(value)),
+  );
+  return [headline(status), "", ...lines].join("\n");
+}

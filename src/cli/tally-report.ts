@@ -1,0 +1,28 @@
+import { UsageError } from "../errors.js";
+import type { Conversion, Tally } from "../pipeline/conversion.js";
+import { noticeMessage } from "../pipeline/messages.js";
+import { counted } from "../text.js";
+
+export function requireInputs(command: string, operands: string[]): void {
+  if (!operands.length)
+    throw new UsageError(
+      `${command} needs a file, a journal, a folder, or - for standard input. See \`touba-otel ${command} --help\``,
+    );
+}
+
+export const progressLine = ({ progress, tally }: Conversion): string =>
+  `${Math.floor(100 * progress)}%  ${counted(tally.runs, "run")}, ${counted(tally.spans, "span")}`;
+
+/** What was tolerated, left out or passed over, a line for each. */
+export function remarksOf({ notices, omitted, skipped, runs, refused }: Tally): string[] {
+  return [
+    ...[...notices.values()].map((notice) => `notice: ${noticeMessage(notice.source, notice)}`),
+    ...(omitted
+      ? [
+          `notice: left out ${counted(omitted, "value")} that did not look like their class, or looked like a credential or a local path`,
+        ]
+      : []),
+    ...[...skipped].map(([reason, count]) => `skipped ${count}: ${reason}`),
+    ...(runs || refused || skipped.size ? [] : ["notice: no run was found in the input"]),
+  ];
+}

@@ -1,0 +1,30 @@
+import type { Layers } from "../config/layers.js";
+import { readSettings } from "../config/settings.js";
+import { Conversion } from "../pipeline/conversion.js";
+import { refusalMessage } from "../pipeline/messages.js";
+import { type Refused, refusedOf, reportOf } from "../pipeline/report.js";
+import { counted, printable } from "../text.js";
+import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
+import { print, withProgress } from "./terminal.js";
+
+export async function run(layers: Layers, inputs: string[]): Promise<number> {
+  requireInputs("validate", inputs);
+  const conversion = new Conversion(await readSettings(layers), { takesOpenRuns: true });
+  const { tally } = conversion;
+  const refusals: Refused[] = [];
+  await withProgress(
+    () => progressLine(conversion),
+    async () => {
+      for await (const converted of conversion.read(inputs)) {
+        if (converted.kind !== "refused") continue;
+        if (layers.flags.json) refusals.push(refusedOf(converted.source, converted.refusal));
+        else print(printable(refusalMessage(converted.source, converted.refusal)));
+      }
+    },
+  );
+  if (layers.flags.json) print(JSON.stringify(reportOf(tally, refusals), null, 2));
+  else
+    for (const line of [...remarksOf(tally), `${counted(tally.runs, "run")} valid, ${tally.refused} refused`])
+      print(printable(line));
+  return Number(tally.refused > 0);
+}

@@ -1,0 +1,34 @@
+import { Layers } from "../config/layers.js";
+import { type WatchSettings, watchSettings } from "../config/settings.js";
+import { Daemon } from "../daemon/daemon.js";
+import { UsageError } from "../errors.js";
+import { toStandardError } from "../log.js";
+import { startServices } from "../server/services.js";
+
+/** Runs a daemon under this process's signals, and returns the exit code. */
+export async function runDaemon(
+  settings: WatchSettings,
+  resolveSettings: () => Promise<WatchSettings>,
+): Promise<number> {
+  let wasStopped = false;
+  const onSignal = (signal: NodeJS.Signals): void => {
+    if (signal === "SIGHUP") return void daemon.reload();
+    // A supervisor may repeat SIGTERM; only a person pressing Ctrl-C again means "now".
+    if (!wasStopped || signal === "SIGINT") daemon.stop();
+    wasStopped = true;
+  };
+  for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, onSignal);
+  const daemon = new Daemon(settings, { logSink: toStandardError, resolveSettings });
+  const { complete } = await daemon.run(startServices);
+  return Number(settings.once && !wasStopped && !complete);
+}
+
+export async function run(layers: Layers, paths: string[]): Promise<number> {
+  const settings = await watchSettings(layers, paths);
+  if (!settings.paths.length)
+    throw new UsageError(
+      "watch needs a journal, a trace file or a folder, such as .touba. See `touba-otel watch --help`",
+    );
+  if (paths.includes("-")) throw new UsageError("watch cannot follow standard input; use `touba-otel convert -`");
+  return runDaemon(settings, async () => watchSettings(await Layers.load(layers.flags, process.env), paths));
+}

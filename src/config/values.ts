@@ -1,0 +1,125 @@
+// Parsers for the values that flags, variables and the config file share. `where` names the one at fault.
+import { UsageError } from "../errors.js";
+import type { SpanReference } from "../otlp/block.js";
+import { printable } from "../text.js";
+
+export function invalid(where: string, value: string, expected: string): UsageError {
+  return new UsageError(`${where}: "${printable(value.slice(0, 80))}" is not ${expected}`);
+}
+
+export function oneOf<const T extends string>(choices: readonly T[]): (text: string, where: string) => T {
+  return (text, where) => {
+    if (!choices.includes(text as T)) throw invalid(where, text, `one of ${choices.join(", ")}`);
+    return text as T;
+  };
+}
+
+const MILLIS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+const DURATION_PART = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;
+const ISO_DURATION = /^P(?=.*\d)(?:\d+W)?(?:\d+D)?(?:T(?:\d+H)?(?:\d+M)?(?:[\d.]+S)?)?$/;
+
+function durationOrNaN(text: string): number {
+  const plain = ISO_DURATION.test(text) ? text.replace(/[PT]/g, "").toLowerCase() : text;
+  if (plain === "0") return 0;
+  if (!plain || plain.replace(DURATION_PART, "")) return NaN;
+  return [...plain.matchAll(DURATION_PART)].reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit!]!, 0);
+}
+
+export function parseDuration(text: string, where: string): number {
+  const millis = durationOrNaN(text);
+  if (Number.isNaN(millis)) throw invalid(where, text, "a duration such as 500ms, 20s, 1h30m or 7d");
+  return millis;
+}
+
+export interface Since {
+  text: string;
+  millis: number;
+}
+
+/** A duration back from now, a UTC date, or an instant with its zone. */
+export function parseSince(text: string, where: string): Since {
+  const isInstant = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.test(text);
+  const millis = isInstant ? Date.parse(text) : Date.now() - durationOrNaN(text);
+  if (Number.isNaN(millis))
+    throw invalid(
+      where,
+      text,
+      "a duration such as 24h, a date such as 2027-01-31, or an instant such as 2027-01-31T09:00:00Z",
+    );
+  return { text, millis };
+}
+
+export function parseSize(text: string, where: string): number {
+  const [, count, unit = "", binary] = /^(\d+(?:\.\d+)?) ?(?:([KMGT])(i)?)?B?$/i.exec(text) ?? [];
+  if (!Number(count)) throw invalid(where, text, "a size such as 256MiB or 2GiB");
+  return Math.round(Number(count) * (binary ? 1024 : 1000) ** (unit ? "KMGT".indexOf(unit.toUpperCase()) + 1 : 0));
+}
+
+export function parseCount(text: string, where: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw invalid(where, text, "a whole number above 0");
+  return Number(text);
+}
+
+export type Retention = "none" | "session" | number;
+
+export function parseRetention(text: string, where: string): Retention {
+  if (text === "none" || text === "session") return text;
+  const millis = durationOrNaN(text);
+  if (Number.isNaN(millis)) throw invalid(where, text, "none, session or a duration such as 7d");
+  return millis || "none";
+}
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export function parseListen(text: string, where: string): Address | "off" {
+  if (text === "off") return text;
+  const [, bracketed, host, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535) throw invalid(where, text, "HOST:PORT or off");
+  return { host: bracketed ?? (host || "0.0.0.0"), port: Number(port) };
+}
+
+/** Undefined for a header that W3C Trace Context says to ignore. */
+export function traceparentOf(text: string): SpanReference | undefined {
+  const [, version, traceId, spanId, more] =
+    /^([0-9a-f]{2})-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-.*)?$/.exec(text.trim()) ?? [];
+  if (
+    !traceId ||
+    !spanId ||
+    version === "ff" ||
+    (version === "00" && more) ||
+    /^0+$/.test(traceId) ||
+    /^0+$/.test(spanId)
+  )
+    return undefined;
+  return { traceId, spanId };
+}
+
+export function parseTraceparent(text: string, where: string): SpanReference {
+  const parent = traceparentOf(text);
+  if (!parent) throw invalid(where, text, "a W3C traceparent, 00-<32 hex digits>-<16 hex digits>-<2 hex digits>");
+  return parent;
+}
+
+/** `key=value,…` with percent-encoding, as the OTEL_ variables use. The values may be secret, so none is echoed. */
+export function parsePairs(text: string, where: string): Record<string, string> {
+  const pairs = text.split(",").filter((pair) => pair.trim());
+  return Object.fromEntries(
+    pairs.map((pair, index) => {
+      const at = pair.indexOf("=");
+      if (at < 1) throw new UsageError(`${where}: entry ${index + 1} is not key=value`);
+      try {
+        return [pair.slice(0, at), pair.slice(at + 1)].map((part) => decodeURIComponent(part.trim())) as [
+          string,
+          string,
+        ];
+      } catch {
+        throw new UsageError(
+          `${where}: entry ${index + 1} has a % that is not followed by two hex digits; write it as %25`,
+        );
+      }
+    }),
+  );
+}

@@ -1,0 +1,128 @@
+import type { WatchSettings } from "../config/settings.js";
+import { describe, type Destination } from "../delivery/destination.js";
+import { messageOf } from "../delivery/messages.js";
+import { type DeliveryEvent, Sender } from "../delivery/sender.js";
+import { openTransport } from "../delivery/transport.js";
+import type { Store } from "../store/store.js";
+import { StoredOutbox } from "../store/stored-outbox.js";
+import { counted } from "../text.js";
+import { Waiter } from "../waiter.js";
+import type { Health } from "./health.js";
+
+interface Route {
+  destination: Destination;
+  sender: Sender;
+}
+
+/** The daemon's senders, one for each destination, each with its own queue and failures. */
+export class Delivery {
+  /** Woken whenever a sender has moved on. */
+  readonly changed = new Waiter();
+  readonly #routes = new Map<string, Route>();
+  readonly #store: Store;
+  readonly #health: Health;
+
+  constructor(store: Store, health: Health) {
+    this.#store = store;
+    this.#health = health;
+  }
+
+  get isIdle(): boolean {
+    return this.#senders().every(({ isIdle }) => isIdle);
+  }
+
+  /** How long the destination that last made progress has made none, among those that have something to send. */
+  get stalledMillis(): number {
+    const busy = this.#senders().filter(({ isIdle }) => !isIdle);
+    return busy.length ? performance.now() - Math.max(...busy.map(({ progressAt }) => progressAt)) : 0;
+  }
+
+  /** Parked spans get another chance at each start. */
+  async start({ destinations, resource, isReplay }: WatchSettings, onFailure: (error: unknown) => void): Promise<void> {
+    const requeued = isReplay ? 0 : this.#store.queues.requeueParked();
+    if (requeued)
+      this.#health.log.write("info", "parked_requeued", `sending ${counted(requeued, "parked span")} again`, {
+        spans: requeued,
+      });
+    for (const destination of destinations) {
+      const { name } = destination;
+      this.#health.delivery.set(name, { sent_spans: 0, rejected_spans: 0, retries: 0, last_sent_at: null });
+      const outbox = new StoredOutbox(this.#store.db, name);
+      const sender = new Sender(
+        outbox,
+        await openTransport(destination, resource),
+        (event) => this.#report(name, event),
+        this.changed,
+      );
+      sender.done.catch(onFailure);
+      this.#routes.set(name, { destination, sender });
+    }
+  }
+
+  /** Takes up new URLs and credentials, and sends what was parked under the old ones again. */
+  async update({ destinations, resource }: WatchSettings): Promise<void> {
+    for (const destination of destinations) {
+      const route = this.#routes.get(destination.name);
+      if (!route || JSON.stringify(route.destination) === JSON.stringify(destination)) continue;
+      route.destination = destination;
+      route.sender.use(await openTransport(destination, resource));
+      this.#store.queues.configure([...this.#routes.values()].map((each) => each.destination));
+      this.#store.queues.requeueParked(destination.name);
+      this.#health.log.write("info", "destination_changed", `the settings of ${destination.name} have changed`, {
+        destination: destination.name,
+      });
+      route.sender.wake();
+    }
+  }
+
+  wake(): void {
+    for (const sender of this.#senders()) sender.wake();
+  }
+
+  hurry(): void {
+    for (const sender of this.#senders()) sender.hurry();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.allSettled(this.#senders().map((sender) => sender.stop()));
+  }
+
+  #senders(): Sender[] {
+    return [...this.#routes.values()].map(({ sender }) => sender);
+  }
+
+  #report(name: string, event: DeliveryEvent): void {
+    const health = this.#health;
+    const counters = health.delivery.get(name)!;
+    const target = describe(this.#routes.get(name)!.destination);
+    const subject = `destination ${name}`;
+    const message = messageOf(event, target) ?? "";
+    const fields = { destination: name };
+    switch (event.kind) {
+      case "sent":
+        counters.sent_spans += event.spans;
+        counters.last_sent_at = new Date().toISOString();
+        return health.clear(subject, `delivery to ${target} works again`);
+      case "retrying":
+        counters.retries++;
+        health.problems.set(subject, {
+          code: "DeliveryFailing",
+          message: `cannot deliver to ${target}: ${event.reason}. Spans are kept, and tried again without end`,
+        });
+        return health.log.write("warn", "delivery_retrying", message, fields);
+      case "rejected":
+        counters.rejected_spans += event.spans;
+        return health.log.write("warn", "spans_rejected", message, { ...fields, spans: event.spans });
+      case "parked":
+        health.clear(subject);
+        return health.log.write(
+          "error",
+          "spans_parked",
+          `${message}. They are parked: \`touba-otel replay\` sends them again`,
+          { ...fields, spans: event.spans },
+        );
+      case "old":
+        return health.log.write("warn", "spans_old", message, fields);
+    }
+  }
+}

@@ -1,0 +1,246 @@
+import { statSync } from "node:fs";
+import { JournalSegment, type SegmentRow } from "../formats/touba/journal-pages.js";
+import { endedBefore } from "../pipeline/since.js";
+import { identityOf, signatureOf } from "../sources/file-tree.js";
+import type { JournalQueries, StoredSegment } from "../sources/journal-queries.js";
+import { JournalTrouble, troubleOf } from "../sources/journal-trouble.js";
+import { Journal } from "../sources/journal.js";
+import { sniff } from "../sources/sniff.js";
+import type { Intake } from "./intake.js";
+
+const PATIENCE_MILLIS = 1000;
+/** A file's times can miss a second change soon after the first, so it is read for this long after each. */
+const SETTLE_MILLIS = 2000;
+/** Segments that were given up on are looked at this often, so that old crashes do not slow each commit's reading. */
+const DORMANT_MILLIS = 1000;
+const ACTIVE_MILLIS = 60_000;
+const IDS_PER_READ = 500;
+
+/**
+ * The last row that a scan reached. While that row is still there, every new row has a higher rowid; if an archive
+ * took it, rowids may have been used again, and the scan starts over. It spares work only: progress is in the store.
+ */
+interface Anchor {
+  rowid: number;
+  id: string;
+}
+
+export interface History {
+  segments: number;
+  events: number;
+}
+
+/** Follows one journal file, at a cost that does not depend on its history. */
+export class JournalFollower {
+  readonly path: string;
+  /** Why it could not be read at the last poll. */
+  trouble: JournalTrouble | undefined;
+  /** Its path no longer leads to it. It gets one more reading, through the connection that is still open. */
+  hasMoved = false;
+  /** The open segments, with the number of events seen and when that last changed. */
+  readonly watched = new Map<string, { eventCount: number; changedAt: number }>();
+  readonly #identity: string;
+  readonly #intake: Intake;
+  #journal: Journal | undefined;
+  #anchor: Anchor | undefined;
+  /** Rowids missing above this were there once, and never read. */
+  #gapsAbove: number | undefined;
+  #signature = NaN;
+  #changeCounter = 0;
+  #changedAt = 0;
+  #isBehind = true;
+  #dormantCheckedAt = 0;
+
+  constructor(path: string, identity: string, intake: Intake) {
+    this.path = path;
+    this.#identity = identity;
+    this.#intake = intake;
+  }
+
+  /** What there is to send, within `--since`. */
+  async history(): Promise<History> {
+    const history = { segments: 0, events: 0 };
+    await this.#attempt(async (journal) => {
+      for (
+        let rows, after = 0;
+        (rows = await journal.read((queries) => queries.segmentsAfter(after))).length;
+        after = rows.at(-1)!.rowid
+      ) {
+        const early = await endedBefore(journal, rows, this.#intake.settings().since?.millis);
+        history.segments += rows.length - early.size;
+        for (const row of rows) if (!early.has(row)) history.events += row.eventCount;
+      }
+    });
+    return history;
+  }
+
+  /** Makes the next poll look at every segment again. */
+  startOver(): void {
+    this.#anchor = undefined;
+    this.#isBehind = true;
+  }
+
+  /** Reads what is new. With `thorough`, it does so even if the file looks unchanged. Returns the segments that vanished. */
+  async poll(thorough: boolean, signal: AbortSignal): Promise<string[]> {
+    const vanished: string[] = [];
+    await this.#attempt(
+      async (journal) => {
+        this.#isBehind = true;
+        const grown = await this.#grownSegments(journal, thorough || this.hasMoved, vanished, signal);
+        this.#isBehind = !((await this.#read(journal, grown, signal)) && (await this.#readNew(journal, signal)));
+      },
+      () => this.#mayHaveChanged() || thorough,
+    );
+    return vanished;
+  }
+
+  close(): void {
+    this.#journal?.close();
+    this.#journal = undefined;
+  }
+
+  async #attempt(read: (journal: Journal) => Promise<void>, isNeeded: () => boolean = () => true): Promise<void> {
+    try {
+      if (!isNeeded() || (this.hasMoved && !this.#journal)) return;
+      await read((this.#journal ??= new Journal(this.path, PATIENCE_MILLIS)));
+      this.trouble = undefined;
+    } catch (error) {
+      if (!(error instanceof JournalTrouble)) throw error;
+      this.trouble = error;
+      this.#isBehind = true;
+      if (error.code === "JournalBusy" || this.hasMoved) return;
+      this.close();
+      this.#anchor = undefined;
+    }
+  }
+
+  #mayHaveChanged(): boolean {
+    const now = performance.now();
+    try {
+      const stats = statSync(this.path, { throwIfNoEntry: false });
+      this.hasMoved = !stats || identityOf(stats) !== this.#identity;
+      if (this.hasMoved) return true;
+      const signature = signatureOf(stats!);
+      // A database that is not a journal stays so until it changes.
+      const isPending = this.#isBehind && !this.trouble?.isSomethingElse(this.path);
+      if (signature === this.#signature) return isPending || now - this.#changedAt < SETTLE_MILLIS;
+      [this.#signature, this.#changedAt] = [signature, now];
+      const content = sniff(this.path);
+      if (content.kind !== "sqlite") return true;
+      if (content.usesWal) throw new JournalTrouble("JournalInWalMode");
+      // An older copy was written over it.
+      if (content.changeCounter < this.#changeCounter) this.startOver();
+      this.#changeCounter = content.changeCounter;
+      return true;
+    } catch (error) {
+      throw troubleOf(error);
+    }
+  }
+
+  async #grownSegments(
+    journal: Journal,
+    all: boolean,
+    vanished: string[],
+    signal: AbortSignal,
+  ): Promise<StoredSegment[]> {
+    const now = performance.now();
+    const withDormant = all || now - this.#dormantCheckedAt >= DORMANT_MILLIS;
+    if (withDormant) this.#dormantCheckedAt = now;
+    const ids: string[] = [];
+    for (const [id, { changedAt }] of this.watched)
+      if (withDormant || now - changedAt < ACTIVE_MILLIS || this.#intake.open.runs.has(id)) ids.push(id);
+    const grown: StoredSegment[] = [];
+    for (let from = 0; from < ids.length; from += IDS_PER_READ) {
+      const some = ids.slice(from, from + IDS_PER_READ);
+      const rows = await journal.read((queries) => some.map((id) => queries.segment(id)), signal);
+      for (const [index, row] of rows.entries()) {
+        if (!row && this.watched.delete(some[index]!)) vanished.push(some[index]!);
+        if (row && (row.closed || row.eventCount !== this.watched.get(row.id)!.eventCount)) grown.push(row);
+      }
+    }
+    return grown;
+  }
+
+  /** Up to the last row that is there now, so that a busy writer cannot keep a scan going for ever. */
+  async #readNew(journal: Journal, signal: AbortSignal): Promise<boolean> {
+    const { store, health, settings } = this.#intake;
+    for (let last: number | undefined; ;) {
+      const rows = await journal.read((queries) => {
+        last ??= queries.lastRowid();
+        const stored = queries.storedBytes();
+        health.journals.set(this.path, {
+          path: this.path,
+          stored_bytes: stored,
+          fullness: stored / settings().journalLimitBytes,
+        });
+        return queries.segmentsAfter(this.#checkedAnchor(queries));
+      }, signal);
+      const newest = rows.at(-1);
+      if (!newest) return true;
+      if (!(await this.#read(journal, rows, signal))) return false;
+      const gaps =
+        this.#gapsAbove === undefined
+          ? 0
+          : Math.max(0, newest.rowid - this.#gapsAbove) - rows.filter(({ rowid }) => rowid > this.#gapsAbove!).length;
+      this.#anchor = { rowid: newest.rowid, id: newest.id };
+      if (this.#gapsAbove === undefined || newest.rowid > this.#gapsAbove) {
+        if (this.#gapsAbove !== undefined) this.#gapsAbove = newest.rowid;
+        store.db.setMeta(`anchor ${this.path}`, this.#anchor);
+      }
+      if (gaps) health.vanished(this.path, gaps);
+      if (newest.rowid < last!) continue;
+      this.#gapsAbove = newest.rowid;
+      return true;
+    }
+  }
+
+  /** The rowid to scan from. */
+  #checkedAnchor(queries: JournalQueries): number {
+    const holds = (anchor: Anchor | undefined): anchor is Anchor =>
+      anchor !== undefined && queries.idAt(anchor.rowid) === anchor.id;
+    if (this.#anchor && holds(this.#anchor)) return this.#anchor.rowid;
+    this.#anchor = undefined;
+    const stored = this.#intake.store.db.meta<Anchor>(`anchor ${this.path}`);
+    this.#gapsAbove = holds(stored) ? stored.rowid : undefined;
+    return 0;
+  }
+
+  async #read(journal: Journal, rows: StoredSegment[], signal: AbortSignal): Promise<boolean> {
+    if (!rows.length) return true;
+    const { store, open, readers, settings } = this.#intake;
+    const unread = rows.filter(({ id }) => !store.progress.isDone(id, this.path));
+    const records = new Map(unread.map((row) => [row, store.progress.bySegmentId(row.id)]));
+    const early = await endedBefore(
+      journal,
+      unread.filter((row) => !records.get(row)),
+      settings().since?.millis,
+    );
+    const isAsleep = (row: StoredSegment): boolean => {
+      const record = records.get(row);
+      return (
+        !row.closed && (record ? !record.openSpans && row.eventCount <= record.closedBefore : row.eventCount === 0)
+      );
+    };
+    const continued = (row: SegmentRow): JournalSegment | undefined => {
+      const record = records.get(row as StoredSegment);
+      if (row.closed && !record) return undefined;
+      const reader =
+        open.readers.get(row.id) ??
+        new JournalSegment(row, journal.modifiedAt, {
+          ...readers.options,
+          level: record?.level ?? readers.options.level,
+        });
+      open.readers.set(row.id, reader);
+      return reader;
+    };
+    const due = unread.filter((row) => !early.has(row) && !isAsleep(row));
+    if (due.length && !(await this.#intake.take(readers.segments(journal, due, continued, signal), signal)))
+      return false;
+    for (const { id, closed, eventCount } of rows) {
+      if (closed || store.progress.isDone(id, this.path)) this.watched.delete(id);
+      else if (this.watched.get(id)?.eventCount !== eventCount)
+        this.watched.set(id, { eventCount, changedAt: performance.now() });
+    }
+    return true;
+  }
+}

@@ -1,0 +1,234 @@
+import type { WatchSettings } from "../config/settings.js";
+import type { Refusal, Run, Skip } from "../formats/format.js";
+import { MIB } from "../limits.js";
+import type { Signed } from "../otlp/block.js";
+import type { FileEnd, Found } from "../pipeline/jobs.js";
+import { noticeMessage, refusalMessage } from "../pipeline/messages.js";
+import type { Admission, Caller } from "../pipeline/publisher.js";
+import type { Store } from "../store/store.js";
+import { Entry, quarantineKeyOf } from "./entry.js";
+import type { Health } from "./health.js";
+import { type OpenRun, openKeyOf, type OpenRuns } from "./open-runs.js";
+import { expiryOf } from "./retention.js";
+
+/** Each commit rewrites some index pages, so a backlog is committed in steps of about this much. */
+const COMMIT_BYTES = 2 * MIB;
+const COMMIT_ITEMS = 1000;
+
+/** What is said, counted or remembered once a change is committed, and not before. */
+type Effect = () => void;
+
+/** What a request says of its runs. */
+export interface Posted {
+  caller: Caller;
+  expiresAt: number;
+}
+
+export interface RecorderParts {
+  store: Store;
+  health: Health;
+  open: OpenRuns;
+  settings(): WatchSettings;
+  onStored(): void;
+  /** Offered each run's newly stored spans, and returns what will take them, if anything. */
+  observe(run: Run): ((block: Buffer) => void) | undefined;
+}
+
+/** Puts what was read into the store. */
+export class Recorder {
+  /** How many refusals were met, new or not. */
+  refusals = 0;
+  readonly #parts: RecorderParts;
+  #pending: Found[] = [];
+  #pendingBytes = 0;
+  /** The quarantine keys met in each file that is being read. */
+  readonly #refusedIn = new Map<string, string[]>();
+
+  constructor(parts: RecorderParts) {
+    this.#parts = parts;
+  }
+
+  get isFull(): boolean {
+    return this.#pendingBytes >= COMMIT_BYTES || this.#pending.length >= COMMIT_ITEMS;
+  }
+
+  get isEmpty(): boolean {
+    return !this.#pending.length;
+  }
+
+  add(batch: Found[]): void {
+    for (const found of batch) {
+      this.#pending.push(found);
+      this.#pendingBytes += (found.staged?.size ?? 0) + (found.reading.kind === "run" ? found.reading.spans.length : 0);
+    }
+  }
+
+  /** If it throws, nothing was stored, and all that was added must be read again. */
+  commit(): void {
+    try {
+      if (this.#pending.length) this.#commit((entry) => this.#pending.map((found) => this.#record(entry, found)));
+    } finally {
+      this.discard();
+    }
+  }
+
+  discard(): void {
+    for (const { staged } of this.#pending.splice(0)) staged?.close();
+    this.#pendingBytes = 0;
+  }
+
+  /** Sends the open spans of runs in error, marked incomplete. */
+  giveUp(runs: OpenRun[], why: string): void {
+    const { store, health, open, settings } = this.#parts;
+    const expiresAt = expiryOf(settings().retention);
+    const abandon = (entry: Entry, silent: OpenRun): Effect => {
+      const key = openKeyOf(silent);
+      // A reader has the open spans' events too; what was stored has only the spans.
+      const fresh = open.readers.get(key)?.reading(false, true);
+      if (fresh?.kind === "run") entry.run(fresh, entry.publisher.admit(fresh), undefined, { giveUp: true, expiresAt });
+      else entry.abandon(store.progress.byTraceId(silent.traceId)!, expiresAt);
+      return () => {
+        open.end(key);
+        health.counters.abandoned_runs++;
+        health.log.write(
+          "warn",
+          "run_abandoned",
+          `trace ${silent.traceId} ${why}; its open spans are sent as incomplete`,
+          { trace_id: silent.traceId },
+        );
+      };
+    };
+    if (runs.length) this.#commit((entry) => runs.map((run) => abandon(entry, run)));
+  }
+
+  /** Stores a request's runs at once, apart from what is pending. `within` sees each before it is stored, in the transaction. */
+  commitPosted(
+    runs: Found[],
+    posted: Posted,
+    within: (entry: Entry, found: Found, admission: Admission) => void,
+  ): void {
+    this.#commit((entry) =>
+      runs.map((found) => {
+        const run = found.reading as Run;
+        const admission = entry.publisher.admit(run);
+        within(entry, found, admission);
+        return this.#run(entry, found, run, admission, posted);
+      }),
+    );
+  }
+
+  #commit(write: (entry: Entry) => Effect[]): void {
+    const { store, health, settings, onStored } = this.#parts;
+    const [effects, stored] = Entry.commit(store, settings().mappings, write);
+    health.counters.spans_stored += stored;
+    for (const effect of effects) effect();
+    if (stored) onStored();
+  }
+
+  #record(entry: Entry, found: Found): Effect {
+    const { source, reading } = found;
+    const { health, open } = this.#parts;
+    switch (reading.kind) {
+      case "run":
+        return this.#run(entry, found, reading, entry.publisher.admit(reading));
+      case "refused":
+        return this.#refusal(entry, found, reading);
+      case "skipped":
+        return this.#skip(reading);
+      case "end":
+        return this.#fileEnd(reading);
+      case "vanished":
+        return () => {
+          open.readers.delete(reading.segmentId);
+          // One that we follow is reported when it is missed in every journal.
+          if (!open.runs.has(reading.segmentId)) health.vanished(source, 1);
+        };
+    }
+  }
+
+  #run(entry: Entry, { source, staged }: Found, run: Run, admission: Admission, posted?: Posted): Effect {
+    const { store, health, open, settings, observe } = this.#parts;
+    const { since, retention } = settings();
+    const { record, isNew, hasNews } = admission;
+    if (isNew && !posted && run.summary.end < (since?.millis ?? -Infinity)) return () => open.end(openKeyOf(run));
+    const woke = !isNew && !record.openSpans && run.position > record.closedBefore;
+    // Most of a live run's commits end no span, and its progress can wait for one that does.
+    const canWait = run.segmentId !== undefined && record.openSpans && !run.finished && !run.spans.length && !staged;
+    const observer = observe(run);
+    const blocks: Buffer[] = [];
+    const onSigned = observer && ((signed: Signed) => void blocks.push(signed.block));
+    if (!canWait)
+      entry.run(run, admission, staged, {
+        giveUp: false,
+        expiresAt: posted?.expiresAt ?? expiryOf(retention),
+        caller: posted?.caller,
+        onSigned,
+      });
+    if (run.segmentId !== undefined && run.finished) store.quarantine.release(run.segmentId);
+    return () => {
+      if (isNew) health.counters.runs++;
+      if (hasNews) this.#note(source, run);
+      for (const block of blocks) observer!(block);
+      if (record.openSpans) open.heard(source, record.traceId, { ...run, segmentId: record.segmentId }, woke);
+      else open.end(openKeyOf(record));
+    };
+  }
+
+  #note(source: string, { omitted, notices }: Run): void {
+    const { counters, log } = this.#parts.health;
+    counters.omitted_values += omitted;
+    for (const notice of notices) {
+      const isFirst = !counters.notices[notice.code];
+      counters.notices[notice.code] = (counters.notices[notice.code] ?? 0) + notice.count;
+      log.write(isFirst ? "warn" : "debug", "notice", noticeMessage(source, notice), { code: notice.code });
+    }
+  }
+
+  /** A finished segment that breaks a rule gives no span. One that we were following stops at the fault. */
+  #refusal(entry: Entry, { source, staged, live }: Found, refusal: Refusal): Effect {
+    const { store, health, open, settings } = this.#parts;
+    const { partial, segmentId } = refusal;
+    const expiresAt = expiryOf(settings().retention);
+    const known = segmentId === undefined ? undefined : store.progress.bySegmentId(segmentId);
+    if (partial && (live || known))
+      entry.run(partial, entry.publisher.admit(partial), staged, { giveUp: true, expiresAt });
+    else if (known) entry.abandon(known, expiresAt);
+    const isNew = entry.quarantine(source, refusal);
+    if (segmentId === undefined)
+      (this.#refusedIn.get(source) ?? this.#refusedIn.set(source, []).get(source)!).push(
+        quarantineKeyOf(source, refusal),
+      );
+    return () => {
+      if (segmentId !== undefined) open.end(segmentId);
+      this.refusals++;
+      if (!isNew) return;
+      health.counters.quarantined_runs++;
+      health.log.write("error", "run_quarantined", `quarantined: ${refusalMessage(source, refusal)}`, {
+        code: refusal.code,
+        source,
+        run_id: refusal.runId,
+      });
+    };
+  }
+
+  #skip({ segmentId, reason }: Skip): Effect {
+    const { store, health, open } = this.#parts;
+    if (segmentId !== undefined) store.progress.pass(segmentId);
+    return () => {
+      if (segmentId !== undefined) open.end(segmentId);
+      health.counters.skipped++;
+      health.log.write("debug", "skipped", `skipped: ${reason}`);
+    };
+  }
+
+  #fileEnd({ file, fromStart, failure, cut, consumed, seam }: FileEnd): Effect {
+    const { store, health } = this.#parts;
+    const refused = this.#refusedIn.get(file.path) ?? [];
+    this.#refusedIn.delete(file.path);
+    if (failure) return () => health.raise(file.path, "InputUnreadable", `${file.path}: cannot be read: ${failure}`);
+    // A file that is cut short is looked at again after a restart, changed or not.
+    store.progress.saveFile(file.path, { signature: cut ? -1 : file.signature, consumed, seam });
+    if (fromStart && !cut) store.quarantine.keepOnly(file.path, refused);
+    return () => health.clear(file.path, `${file.path} can be read again`);
+  }
+}

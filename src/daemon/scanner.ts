@@ -1,0 +1,218 @@
+import { causeOf } from "../errors.js";
+import { type FileEntry, FileTree } from "../sources/file-tree.js";
+import { isDatabase } from "../sources/sniff.js";
+import { counted, formatDuration } from "../text.js";
+import { FileFollower } from "./file-follower.js";
+import type { Intake } from "./intake.js";
+import { JournalFollower } from "./journal-follower.js";
+import type { WakeUps } from "./wake-ups.js";
+
+const JOURNAL_WARNING_FULLNESS = 0.9;
+/** A journal that was moved away may look busy or hot for a moment, because its successor has taken its name. */
+const MOVED_PATIENCE_MILLIS = 5000;
+
+interface Followed {
+  follower: JournalFollower;
+  named: boolean;
+  /** Every path that has led to it. */
+  names: Set<string>;
+  movedAt?: number;
+}
+
+/** One pass over all that is watched: finds sources, reads what is new in each, and gives up on silent runs. */
+export class Scanner {
+  readonly #intake: Intake;
+  readonly #tree: FileTree;
+  readonly #files: FileFollower;
+  /** By device and inode, so that one journal under two names is read once. */
+  readonly #journals = new Map<string, Followed>();
+  #wakeUps: WakeUps | undefined;
+  #hasScanned = false;
+  #hasFiles = false;
+
+  constructor(intake: Intake) {
+    const { paths, stateDir, destinations } = intake.settings();
+    this.#intake = intake;
+    this.#tree = new FileTree(paths, [
+      stateDir,
+      ...destinations.flatMap((destination) => (destination.kind === "file" ? [destination.path] : [])),
+    ]);
+    this.#files = new FileFollower(intake);
+  }
+
+  /** Whether a source may hold runs that the last scan could not see. */
+  get isBlind(): boolean {
+    return [...this.#journals.values()].some(({ follower }) => follower.trouble?.hidesRuns);
+  }
+
+  get isBusy(): boolean {
+    return [...this.#journals.values()].some(({ follower }) => follower.trouble?.code === "JournalBusy");
+  }
+
+  touch(paths: string[]): void {
+    for (const path of paths) this.#tree.touch(path);
+  }
+
+  useWakeUps(wakeUps: WakeUps): void {
+    this.#wakeUps = wakeUps;
+  }
+
+  /** Makes the next scan read these sources again. */
+  readAgain(sources: string[]): void {
+    for (const path of sources) this.#tree.touch(path, true);
+    for (const { follower } of this.#journals.values()) if (sources.includes(follower.path)) follower.startOver();
+  }
+
+  /** With `thorough`, nothing is left for a later poll. False if it was stopped before its end. */
+  async scan(thorough: boolean, signal: AbortSignal): Promise<boolean> {
+    await this.#intake.refresh();
+    await this.#discover(thorough, signal);
+    if (!this.#hasScanned) await this.#announceHistory();
+    const vanished = new Map<string, string>();
+    for (const [identity, followed] of this.#journals) {
+      for (const id of await followed.follower.poll(thorough, signal)) vanished.set(id, followed.follower.path);
+      this.#review(identity, followed);
+    }
+    await this.#files.poll(signal);
+    if (signal.aborted) return false;
+    this.#reportVanished(vanished);
+    this.#hasScanned = true;
+    const { abandonAfterMillis, isReplay } = this.#intake.settings();
+    this.#files.giveUpOnCut(abandonAfterMillis);
+    // A source that cannot be read may hold the end of a run that looks silent.
+    if (!this.isBlind && !isReplay)
+      this.#intake.recorder.giveUp(
+        this.#intake.open.silentFor(abandonAfterMillis),
+        `has been silent for ${formatDuration(abandonAfterMillis)}`,
+      );
+    return true;
+  }
+
+  /** For a last scan: waits for files that are being written, and refuses those that stay cut short. */
+  async settleFiles(signal: AbortSignal): Promise<void> {
+    await this.#files.waitForWriters(signal);
+    if (!signal.aborted) this.#files.giveUpOnCut(0);
+  }
+
+  async close(): Promise<void> {
+    for (const { follower } of this.#journals.values()) follower.close();
+    await Promise.all([this.#wakeUps?.close(), this.#intake.readers.rest()]);
+  }
+
+  async #discover(thorough: boolean, signal: AbortSignal): Promise<void> {
+    const { health, settings } = this.#intake;
+    let count = 0;
+    for (const change of this.#tree.poll(thorough)) {
+      const path = change.kind === "file" ? change.file.path : change.path;
+      if (change.kind === "unreadable")
+        health.raise(
+          path,
+          "InputUnreadable",
+          `${path}: cannot be read: ${causeOf(change.error)}. Run touba-otel as the user that runs Touba`,
+        );
+      else if (change.kind === "gone") {
+        this.#files.forget(path);
+        this.#wakeUps?.drop(path);
+        if (settings().paths.includes(path))
+          health.raise(path, "SourceMissing", `${path} does not exist yet; waiting for it`);
+        else health.clear(path);
+      } else {
+        health.clear(path);
+        if (change.kind === "folder") this.#wakeUps?.follow(path, change.entries);
+        else this.#meet(change.file);
+      }
+      if (++count % 1000) continue;
+      await new Promise(setImmediate);
+      if (signal.aborted) return;
+    }
+    if (this.#hasFiles || this.#journals.size || health.problems.size > Number(health.problems.has("sources")))
+      health.clear("sources");
+    else if (settings().paths.length)
+      health.raise(
+        "sources",
+        "NoSources",
+        `no journal or trace file has been found under ${settings().paths.join(", ")} yet`,
+      );
+  }
+
+  #meet(file: FileEntry): void {
+    const followed = this.#journals.get(file.identity);
+    if (followed) return void followed.names.add(file.path);
+    if (file.size && this.#intake.store.progress.file(file.path)?.signature === file.signature)
+      return void (this.#hasFiles = true);
+    if (!isDatabase(file.path)) {
+      this.#hasFiles = true;
+      if (file.named) this.#wakeUps?.follow(file.path);
+      return this.#files.notice(file);
+    }
+    this.#journals.set(file.identity, {
+      follower: new JournalFollower(file.path, file.identity, this.#intake),
+      named: file.named,
+      names: new Set([file.path]),
+    });
+    this.#wakeUps?.follow(file.path);
+  }
+
+  /** Reports a journal's state, and lets go of one that has moved away. */
+  #review(identity: string, followed: Followed): void {
+    const { health } = this.#intake;
+    const { path, trouble, hasMoved } = followed.follower;
+    const subject = `journal ${path}`;
+    if (hasMoved) {
+      if (trouble?.hidesRuns && performance.now() - (followed.movedAt ??= performance.now()) < MOVED_PATIENCE_MILLIS)
+        return;
+      followed.follower.close();
+      this.#journals.delete(identity);
+      health.journals.delete(path);
+      health.clear(subject);
+      this.#wakeUps?.drop(path);
+      for (const name of followed.names) this.#tree.touch(name, true);
+      return health.log.write("info", "journal_moved", `${path} was moved or replaced; what it held has been read`, {
+        source: path,
+      });
+    }
+    const fullness = health.journals.get(path)?.fullness ?? 0;
+    if (trouble && (followed.named || !trouble.isSomethingElse(path)))
+      health.raise(subject, trouble.code, `${path} ${trouble.message}`, { source: path });
+    else if (fullness >= JOURNAL_WARNING_FULLNESS) {
+      const remedy = "A full journal stops runs: run `touba-otel status --wait`, then `touba trace archive`";
+      health.raise(
+        subject,
+        "JournalNearlyFull",
+        `${path} is at ${Math.round(100 * fullness)}% of Touba's limit. ${remedy}`,
+        { source: path },
+      );
+    } else health.clear(subject, `${path} is in order again`);
+  }
+
+  /** An open segment has vanished when no journal has it any more and its end was not found elsewhere. */
+  #reportVanished(vanished: Map<string, string>): void {
+    const { open, health } = this.#intake;
+    if (!this.#hasScanned && !this.isBlind && health.journals.size) {
+      for (const { segmentId, source } of open.runs.values())
+        if (segmentId !== undefined && source === undefined) vanished.set(segmentId, "a journal");
+    }
+    for (const [id, source] of vanished) {
+      const isElsewhere = [...this.#journals.values()].some(({ follower }) => follower.watched.has(id));
+      if (!isElsewhere && !this.#intake.store.progress.isDone(id, source)) health.vanished(source, 1);
+    }
+  }
+
+  async #announceHistory(): Promise<void> {
+    const { store, health, settings } = this.#intake;
+    if (store.db.meta("started")) return;
+    let [segments, events] = [0, 0];
+    for (const { follower } of this.#journals.values()) {
+      const history = await follower.history();
+      [segments, events] = [segments + history.segments, events + history.events];
+    }
+    const { since } = settings();
+    const files = this.#files.dueCount;
+    const found = `${counted(segments, "run segment")} (${counted(events, "event")})${files ? ` and what ${counted(files, "file")} may hold` : ""}`;
+    const limit = since
+      ? `since ${new Date(since.millis).toISOString()}`
+      : "which is all the history there is; --since limits it";
+    health.log.write("info", "history", `first start: about to send ${found}, ${limit}`, { segments, events, files });
+    store.db.setMeta("started", true);
+  }
+}

@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { askForScan, isScanDone } from "../daemon/requests.js";
+import { OperatorError } from "../errors.js";
+import { isLocked } from "../store/lock.js";
+import { stateError } from "../store/state-file.js";
+import { Store } from "../store/store.js";
+import { type Report, REPORT_KEY, type Status, statusOf } from "./status.js";
+
+const WAIT_POLL_MILLIS = 100;
+
+/** A look at a state folder from another process than its daemon. */
+export class Visitor {
+  readonly store: Store;
+  readonly #stateDir: string;
+
+  static async with<T>(stateDir: string, use: (visitor: Visitor) => T | Promise<T>): Promise<T> {
+    const visitor = new Visitor(stateDir);
+    try {
+      return await use(visitor);
+    } catch (error) {
+      throw stateError(visitor.store.path, error);
+    } finally {
+      visitor.store.close();
+    }
+  }
+
+  private constructor(stateDir: string) {
+    this.#stateDir = stateDir;
+    this.store = Store.visit(stateDir);
+  }
+
+  get isDaemonRunning(): boolean {
+    return isLocked(this.#stateDir);
+  }
+
+  status(): Status {
+    const report = this.store.db.meta<Report>(REPORT_KEY);
+    if (!report)
+      throw new OperatorError(
+        "StateMissing",
+        `the daemon in ${this.#stateDir} has not reported yet; try again in a moment`,
+      );
+    return statusOf(this.store, report, this.isDaemonRunning);
+  }
+
+  /**
+   * Has the daemon read all that its sources hold now, and waits until that has left the queues.
+   * False if the time ran out, or the daemon is not there.
+   */
+  async awaitDelivery(timeoutMillis: number): Promise<boolean> {
+    const deadline = performance.now() + timeoutMillis;
+    const ticket = askForScan(this.store);
+    // Spans that are stored later do not count, or a busy journal would keep this waiting for ever.
+    let owedBefore: number | undefined;
+    for (;;) {
+      const isRunning = this.isDaemonRunning;
+      if (
+        isScanDone(this.store, ticket) &&
+        this.store.queues.isDeliveredBefore((owedBefore ??= this.store.queues.end()))
+      )
+        return true;
+      if (!isRunning || performance.now() >= deadline) return false;
+      await sleep(WAIT_POLL_MILLIS);
+    }
+  }
+}

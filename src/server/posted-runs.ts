@@ -1,0 +1,202 @@
+import { hash, randomUUID } from "node:crypto";
+import stringify from "fast-json-stable-stringify";
+import { traceparentOf } from "../config/values.js";
+import type { Daemon } from "../daemon/daemon.js";
+import { quarantineKeyOf } from "../daemon/entry.js";
+import { expiryOf, steadyNow } from "../daemon/retention.js";
+import type { Refusal, Run } from "../formats/format.js";
+import { MIB } from "../limits.js";
+import type { Level } from "../mapping/types.js";
+import { leadingSpans, type Signed } from "../otlp/block.js";
+import { readWholeText } from "../pipeline/inputs.js";
+import type { Found } from "../pipeline/jobs.js";
+import { refusalMessage } from "../pipeline/messages.js";
+import { type Caller, Publisher } from "../pipeline/publisher.js";
+import { Readers } from "../pipeline/readers.js";
+import { refusedOf } from "../pipeline/report.js";
+import { invalidRequest, RequestError } from "../reader/errors.js";
+import { allowOnly, type Arguments, choiceOf, textOf } from "../reader/queries.js";
+import { runView, type RunView, traceView } from "../reader/run-view.js";
+import { bytesOf } from "../sources/bytes.js";
+
+const SOURCE = "POST /v1/runs";
+const MAX_INLINE_BYTES = 2 * MIB;
+const MAX_RUNS = 1000;
+const MAX_DIAGNOSTICS = 20;
+const MAX_QUARANTINED = 1000;
+const MIN_KEY_MILLIS = 86_400_000;
+
+export interface Post {
+  body: Buffer;
+  query: Arguments;
+  idempotencyKey: string | undefined;
+  traceparent: string | undefined;
+}
+
+/** All that an answer depends on besides the content. It is kept in place of the answer, which may hold unretained spans. */
+interface Terms {
+  level: Level | "none" | undefined;
+  caller: Caller;
+  source: string;
+  receivedAt: number;
+}
+
+/** The same JSON, however it is laid out, is the same content. A large body is compared as it is. */
+function digestOf(body: Buffer): string {
+  try {
+    return hash("sha256", body.length > MIB ? body : stringify(JSON.parse(new TextDecoder().decode(body))));
+  } catch {
+    return hash("sha256", body);
+  }
+}
+
+/** The inline door. A request is stored whole or not at all, and answered only once it is on disk. */
+export class PostedRuns {
+  readonly #daemon: Daemon;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(daemon: Daemon) {
+    this.#daemon = daemon;
+  }
+
+  /** One at a time, so that two requests with one key cannot both be the first. */
+  post(request: Post): Promise<{ runs: RunView[] }> {
+    const answer = this.#last.then(() => this.#post(request));
+    this.#last = answer.catch(() => undefined);
+    return answer;
+  }
+
+  async #post({ body, query, idempotencyKey, traceparent }: Post): Promise<{ runs: RunView[] }> {
+    const { store, settings, reporter } = this.#daemon;
+    allowOnly(query, ["trace_level", "store", "expected_mapping_version"]);
+    const level = choiceOf(query, "trace_level", ["none", "summary", "full"]);
+    const wish = choiceOf(query, "store", ["true", "false"]);
+    const expected = textOf(query, "expected_mapping_version");
+    const key = idempotencyKey ? hash("sha256", idempotencyKey) : undefined;
+    const digest = key && digestOf(body);
+
+    const first =
+      key &&
+      store.db.get<{ digest: string; answer: string }>(
+        "SELECT digest, answer FROM idempotency WHERE key = ? AND expires_at > ?",
+        key,
+        steadyNow(),
+      );
+    if (first && first.digest !== digest)
+      throw new RequestError("idempotency_conflict", "this Idempotency-Key was used with other content");
+    if (!first && expected !== undefined && expected !== reporter.mappingVersion) {
+      throw new RequestError("mapping_drift", "the mappings have changed; read /v1/mappings, and send again", {
+        mapping_version: reporter.mappingVersion,
+      });
+    }
+    const terms: Terms = first
+      ? (JSON.parse(first.answer) as Terms)
+      : {
+          level,
+          caller: { link: traceparentOf(traceparent ?? "") },
+          source: `${SOURCE} ${randomUUID()}`,
+          receivedAt: Date.now(),
+        };
+    const found: Found[] = [];
+    try {
+      const { mappings, strict } = settings;
+      const readers = new Readers({ mappings, level: settings.level, strict }, 1, settings.stateDir);
+      const origin = { source: terms.source, modifiedAt: terms.receivedAt, named: true };
+      for await (const batch of readers.steps(SOURCE, readWholeText(bytesOf(body), origin, readers))) {
+        for (const each of batch) found.push(each);
+        if (found.length > MAX_RUNS) throw new RequestError("too_large", `a request holds at most ${MAX_RUNS} runs`);
+      }
+      const runs = this.#runsIn(found);
+      const answer = this.#answerer(terms);
+      if (first) return { runs: runs.map((each) => answer(new Publisher(store.progress, mappings), each)) };
+      return {
+        runs: this.#store(
+          runs,
+          terms,
+          expiryOf(settings.retention, wish && wish === "true"),
+          answer,
+          key ? [key, digest!] : undefined,
+        ),
+      };
+    } finally {
+      for (const { staged } of found) staged?.close();
+    }
+  }
+
+  #runsIn(found: Found[]): Found[] {
+    const refusals = found
+      .flatMap(({ reading }) => (reading.kind === "refused" ? [reading] : []))
+      .slice(0, MAX_DIAGNOSTICS);
+    if (!refusals.length) return found.filter(({ reading }) => reading.kind === "run");
+    const message = refusalMessage("the body", refusals[0]!);
+    if (refusals[0]!.code.endsWith("LimitExceeded")) throw new RequestError("too_large", message);
+    if (/^(?:Json|Encoding|Input|Format)/.test(refusals[0]!.code)) throw invalidRequest(message);
+    this.#quarantine(refusals);
+    throw new RequestError("validation_error", message, {
+      diagnostics: refusals.map((refusal) => refusedOf(SOURCE, refusal)),
+    });
+  }
+
+  /** The sender has been told, so there is no span for the backend: only an entry for whoever asks why a run is missing. */
+  #quarantine(refusals: Refusal[]): void {
+    const { store, health } = this.#daemon;
+    store.db.transaction(() => {
+      for (const refusal of refusals)
+        store.quarantine.hold(quarantineKeyOf(`${SOURCE} ${refusal.runId}`, refusal), SOURCE, refusal, Date.now());
+      store.quarantine.trim(SOURCE, MAX_QUARANTINED);
+    });
+    health.counters.quarantined_runs += refusals.length;
+    health.log.write("warn", "post_refused", refusalMessage(SOURCE, refusals[0]!), { code: refusals[0]!.code });
+  }
+
+  #store(
+    runs: Found[],
+    terms: Terms,
+    expiresAt: number,
+    answer: (publisher: Publisher, found: Found) => RunView,
+    key: [string, string] | undefined,
+  ): RunView[] {
+    const { store, settings, eviction, intake } = this.#daemon;
+    if (eviction.makeRoom() !== "enough")
+      throw new RequestError("store_busy", "the store is full of undelivered spans; try again later");
+    const views: RunView[] = [];
+    const keyExpiry = Math.max(expiryOf(settings.retention), expiresAt, Date.now() + MIN_KEY_MILLIS);
+    store.db.durably(() =>
+      intake.recorder.commitPosted(runs, { caller: terms.caller, expiresAt }, (entry, found, { record, hasNews }) => {
+        const run = found.reading as Run;
+        if (key && !views.length)
+          store.db.run("REPLACE INTO idempotency VALUES (?, ?, ?, ?)", ...key, JSON.stringify(terms), keyExpiry);
+        views.push(answer(entry.publisher, found));
+        if (!hasNews && record.finished)
+          entry.keepCopy(record, run, entry.publisher.preview(run, record, found.staged, terms.caller), expiresAt);
+      }),
+    );
+    return views;
+  }
+
+  /** The runs of one answer share its room for spans. */
+  #answerer({ level, caller }: Terms): (publisher: Publisher, found: Found) => RunView {
+    let room = MAX_INLINE_BYTES;
+    return (publisher, { reading, staged }) => {
+      const run = reading as Run;
+      const { record } = publisher.admit(run);
+      const view = runView(record.traceId, run.format, run.summary);
+      if (level === "none") return view;
+      const { block, truncated } = firstSpans(publisher.preview(run, record, staged, caller), room);
+      room -= block.length;
+      const trace = traceView(block, run.level, level, this.#daemon.settings.mappings[run.format]!, null);
+      return { ...view, trace: truncated ? { ...trace, truncated } : trace };
+    };
+  }
+}
+
+function firstSpans(blocks: Iterable<Signed>, room: number): { block: Buffer; truncated: boolean } {
+  const taken: Buffer[] = [];
+  for (const { block } of blocks) {
+    if (block.length > room)
+      return { block: Buffer.concat(room > 0 ? [...taken, leadingSpans(block, room).block] : taken), truncated: true };
+    taken.push(block);
+    room -= block.length;
+  }
+  return { block: Buffer.concat(taken), truncated: false };
+}
