@@ -1,6 +1,6 @@
 import { tmpdir } from "node:os";
 import type { ReadSettings } from "../config/settings.js";
-import type { Notice, Refusal, Run } from "../formats/format.js";
+import type { Refusal, Run } from "../formats/format.js";
 import type { Signed } from "../otlp/block.js";
 import type { Spool } from "../sources/bytes.js";
 import { type Input, InputReader } from "./inputs.js";
@@ -9,35 +9,14 @@ import { MemoryLedger, type RunRecord } from "./ledger.js";
 import { type Caller, Publisher } from "./publisher.js";
 import { Readers } from "./readers.js";
 import { BEFORE_SINCE } from "./since.js";
+import { Tally } from "./tally.js";
+
+export type { Tally };
 
 const STILL_OPEN = "still open, and not yet silent for --abandon-after";
 const REPEATED = "copy of a run that was already read";
 /** Each holds its spans in memory until the end. */
 const MAX_WAITING_RESUMES = 2000;
-
-/** What a conversion has met so far. */
-export class Tally {
-  runs = 0;
-  spans = 0;
-  refused = 0;
-  omitted = 0;
-  readonly skipped = new Map<string, number>();
-  /** By code, each with the first place it was met. */
-  readonly notices = new Map<string, Notice & { source: string }>();
-
-  skip(reason: string): void {
-    this.skipped.set(reason, (this.skipped.get(reason) ?? 0) + 1);
-  }
-
-  note(source: string, { omitted, notices }: Run): void {
-    this.omitted += omitted;
-    for (const notice of notices) {
-      const known = this.notices.get(notice.code);
-      if (known) known.count += notice.count;
-      else this.notices.set(notice.code, { ...notice, source });
-    }
-  }
-}
 
 export type Converted =
   /** `blocks` must be taken before the next result is asked for. */

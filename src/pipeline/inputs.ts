@@ -1,4 +1,5 @@
 // Reads a list of inputs once, for the commands that keep no state.
+import { randomUUID } from "node:crypto";
 import { createReadStream, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -147,7 +148,8 @@ export class InputReader {
   }
 
   #value(value: unknown, name: string): AsyncGenerator<Found[]> {
-    const origin = { source: name, offset: 0, modifiedAt: Date.now(), named: true };
+    // Two equal values may be two runs, in a format whose runs are told apart by where they came from.
+    const origin = { source: `${name} ${randomUUID()}`, offset: 0, modifiedAt: Date.now(), named: true };
     return this.#readers.steps(name, readParsed(value, origin, this.#readers.options), this.#signal);
   }
 

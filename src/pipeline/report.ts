@@ -1,5 +1,5 @@
 import type { Refusal } from "../formats/format.js";
-import type { Tally } from "./conversion.js";
+import type { Tally } from "./tally.js";
 
 export interface Refused {
   source: string;

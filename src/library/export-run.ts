@@ -1,0 +1,118 @@
+import { context, createContextKey } from "@opentelemetry/api";
+import { resourceFromAttributes } from "@opentelemetry/resources";
+import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
+import { sendingDestinations } from "../config/destinations.js";
+import { type ReadSettings, readSettings } from "../config/settings.js";
+import { describe, type Destination, type OtlpDestination } from "../delivery/destination.js";
+import { messageOf } from "../delivery/messages.js";
+import { causeOf, OperatorError } from "../errors.js";
+import { leadingSpans, type Signed } from "../otlp/block.js";
+import { decodeSpans } from "../otlp/decode.js";
+import { MAX_JSON_BLOCK_BYTES } from "../otlp/request.js";
+import type { Report } from "../pipeline/report.js";
+import { counted } from "../text.js";
+import { layersOf } from "./options.js";
+import { read } from "./read.js";
+import { readableSpan } from "./readable-span.js";
+import type { ExportOptions, Input } from "./types.js";
+
+/** The SDK's own key. It keeps the caller's HTTP instrumentation from tracing the export. */
+const SUPPRESS_TRACING = createContextKey("OpenTelemetry SDK Context Key SUPPRESS_TRACING");
+
+type Reader = (take: (signed: Signed) => Promise<void>) => Promise<Report>;
+
+const undelivered = (message: string, cause?: unknown): OperatorError =>
+  new OperatorError("ExportFailed", message, { cause });
+
+function exportBatch(exporter: SpanExporter, spans: ReadableSpan[]): Promise<void> {
+  return new Promise((resolve, reject) =>
+    exporter.export(spans, ({ code, error }) => {
+      const cause = error ? `: ${causeOf(error)}` : "";
+      if (code) reject(undelivered(`the exporter did not deliver ${counted(spans.length, "span")}${cause}`, error));
+      else resolve();
+    }),
+  );
+}
+
+/** One batch at a time, each small enough for one request in any encoding. */
+async function toExporter(reader: Reader, exporter: SpanExporter, settings: ReadSettings): Promise<Report> {
+  const resource = resourceFromAttributes(settings.resource);
+  let pending: Buffer = Buffer.alloc(0);
+  const sendSome = (): Promise<void> => {
+    const { block } = leadingSpans(pending, MAX_JSON_BLOCK_BYTES);
+    pending = pending.subarray(block.length);
+    return exportBatch(
+      exporter,
+      decodeSpans(block).map((span) => readableSpan(span, resource)),
+    );
+  };
+  const report = await reader(async ({ block }) => {
+    pending = Buffer.concat([pending, block]);
+    while (pending.length > MAX_JSON_BLOCK_BYTES) await sendSome();
+  });
+  if (pending.length) await sendSome();
+  return report;
+}
+
+async function stockExporter(destination: OtlpDestination): Promise<SpanExporter> {
+  const { url, protocol, headers, gzip, timeoutMillis, tls } = destination;
+  const { OTLPTraceExporter } = await (protocol === "http/json"
+    ? import("@opentelemetry/exporter-trace-otlp-http")
+    : import("@opentelemetry/exporter-trace-otlp-proto"));
+  const compression = (gzip ? "gzip" : "none") as never;
+  return new OTLPTraceExporter({
+    url,
+    headers,
+    compression,
+    timeoutMillis,
+    httpAgentOptions: { keepAlive: true, ...tls },
+  });
+}
+
+async function toOwnSender(reader: Reader, destinations: Destination[], settings: ReadSettings): Promise<Report> {
+  const [{ Dispatch }, { openTransport }] = await Promise.all([
+    import("../delivery/dispatch.js"),
+    import("../delivery/transport.js"),
+  ]);
+  const targets = await Promise.all(
+    destinations.map(async (each) => ({
+      label: describe(each),
+      transport: await openTransport(each, settings.resource),
+    })),
+  );
+  const troubles = new Map<string, string | undefined>();
+  const dispatch = new Dispatch(
+    targets,
+    (event, label) => {
+      if (event.kind !== "sent" && event.kind !== "old") troubles.set(label, messageOf(event, label));
+    },
+    Math.max(...destinations.map((each) => (each.kind === "otlp" ? each.timeoutMillis : 10_000))),
+  );
+  try {
+    const report = await reader((signed) => dispatch.add(signed));
+    const failed = (await dispatch.finish()).find((result) => result.undelivered);
+    if (!failed) return report;
+    const trouble = troubles.get(failed.label) ?? `${failed.label} did not answer`;
+    throw undelivered(`gave up on ${counted(failed.undelivered, "span")}: ${trouble}`);
+  } finally {
+    await dispatch.close();
+  }
+}
+
+async function send(input: Input | Input[], options: ExportOptions): Promise<Report> {
+  const layers = await layersOf(options);
+  const settings = await readSettings(layers);
+  const reader: Reader = (take) => read(input, settings, options, take);
+  if (options.exporter) return toExporter(reader, options.exporter, settings);
+  const destinations = sendingDestinations(layers);
+  const [only] = destinations;
+  // A stock exporter adds the OTEL_ variables' headers, which are meant only for the destination named otlp.
+  if (destinations.length > 1 || only?.kind !== "otlp" || only.name !== "otlp" || only.protocol === "grpc")
+    return toOwnSender(reader, destinations, settings);
+  const exporter = await stockExporter(only);
+  return toExporter(reader, exporter, settings).finally(() => exporter.shutdown());
+}
+
+export function exportRun(input: Input | Input[], options: ExportOptions): Promise<Report> {
+  return context.with(context.active().setValue(SUPPRESS_TRACING, true), () => send(input, options));
+}

@@ -1,0 +1,47 @@
+import type { Context } from "@opentelemetry/api";
+import { type ReadSettings, readSettings } from "../config/settings.js";
+import type { Signed, SpanReference } from "../otlp/block.js";
+import { decodeSpans, type Span } from "../otlp/decode.js";
+import { Conversion } from "../pipeline/conversion.js";
+import { type Refused, refusedOf, type Report, reportOf } from "../pipeline/report.js";
+import { layersOf } from "./options.js";
+import type { Converted, ConvertOptions, Input, ReadOptions } from "./types.js";
+
+async function spanIn(context: Context): Promise<SpanReference | undefined> {
+  const { trace, isSpanContextValid } = await import("@opentelemetry/api");
+  const span = trace.getSpanContext(context);
+  return span && isSpanContextValid(span) ? { traceId: span.traceId, spanId: span.spanId } : undefined;
+}
+
+/** One conversion. Without `take` it only checks, and so takes open runs as they stand. */
+export async function read(
+  input: Input | Input[],
+  settings: ReadSettings,
+  { context, signal }: ConvertOptions,
+  take?: (signed: Signed) => void | Promise<void>,
+): Promise<Report> {
+  const inputs = (Array.isArray(input) ? (input as Input[]) : [input]).map((value, index) =>
+    typeof value === "string" ? value : { value, name: `input ${index + 1}` },
+  );
+  const caller = { parent: context && (await spanIn(context)) };
+  const conversion = new Conversion(settings, { caller, signal, takesOpenRuns: !take });
+  const refusals: Refused[] = [];
+  for await (const converted of conversion.read(inputs)) {
+    signal?.throwIfAborted();
+    if (converted.kind === "refused") refusals.push(refusedOf(converted.source, converted.refusal));
+    else for (const signed of converted.blocks) if (signed.count) await take?.(signed);
+  }
+  signal?.throwIfAborted();
+  return reportOf(conversion.tally, refusals);
+}
+
+export async function validate(input: Input | Input[], options: ReadOptions): Promise<Report> {
+  return read(input, await readSettings(await layersOf(options)), options);
+}
+
+export async function convert(input: Input | Input[], options: ConvertOptions): Promise<Converted> {
+  const blocks: Span[][] = [];
+  const settings = await readSettings(await layersOf(options));
+  const report = await read(input, settings, options, ({ block }) => void blocks.push(decodeSpans(block)));
+  return { ...report, spans: blocks.flat() };
+}

@@ -1,0 +1,60 @@
+import { type WatchSettings, watchSettings } from "../config/settings.js";
+import { Daemon } from "../daemon/daemon.js";
+import { causeOf, codeOf, UsageError } from "../errors.js";
+import { type LogSink, toStandardError } from "../log.js";
+import { startServices } from "../server/services.js";
+import { layersOf } from "./options.js";
+import type { Watcher, WatchOptions, WatchStatus } from "./types.js";
+
+async function settingsOf(paths: string[], options: WatchOptions): Promise<WatchSettings> {
+  const settings = await watchSettings(await layersOf(options), paths);
+  if (!settings.paths.length) throw new UsageError("watch needs a journal, a trace file or a folder, such as .touba");
+  // Inside someone's application, no port is opened unless they ask for one.
+  return settings.listen?.isDefault ? { ...settings, listen: undefined } : settings;
+}
+
+/** A fault in the caller's logger must not end the watcher. */
+function harmless(sink: LogSink): LogSink {
+  return (entry) => {
+    try {
+      sink(entry);
+    } catch {
+      toStandardError(entry);
+    }
+  };
+}
+
+export async function watch(paths: string[], options: WatchOptions): Promise<Watcher> {
+  const resolveSettings = (): Promise<WatchSettings> => settingsOf(paths, options);
+  const logSink = harmless(options.onLog ?? toStandardError);
+  const daemon = new Daemon(await resolveSettings(), { logSink, resolveSettings });
+  let status: WatchStatus = daemon.status();
+  let [hasEnded, isStopping] = [false, false];
+  let onStarted: () => void;
+  const started = new Promise<void>((resolve) => (onStarted = resolve));
+  const end = (last: WatchStatus): WatchStatus => {
+    hasEnded = true;
+    return (status = { ...last, ok: false, running: false });
+  };
+  const ended = daemon
+    .run((self) => startServices(self).then((services) => (setImmediate(onStarted), services)))
+    .then(
+      (ending) => end(ending.status),
+      (error: unknown) => {
+        const problem = { code: codeOf(error) || "Internal", message: `the watcher has ended: ${causeOf(error)}` };
+        daemon.health.log.write("error", "failed", problem.message, { code: problem.code });
+        end({ ...status, problems: [problem] });
+        throw error;
+      },
+    );
+  // The race also keeps a later fault from being an unhandled rejection, which would end the caller's process.
+  await Promise.race([started, ended]);
+  return {
+    status: () => (hasEnded ? status : (status = daemon.status())),
+    stop: () => {
+      if (!isStopping && !hasEnded) daemon.stop();
+      isStopping = true;
+      return ended;
+    },
+  };
+}
