@@ -1,0 +1,80 @@
+// Spans of the formats whose traces are small enough to be described by attribute name, one span at a time.
+import type { JsonObject } from "../json.js";
+import type { EventRule, Rules } from "../mapping/rules.js";
+import { SpanBuilder } from "../mapping/span-builder.js";
+import { SpanDraft } from "../mapping/span-draft.js";
+import type { Level } from "../mapping/types.js";
+
+/** Values by attribute name. One that is undefined, or that the mapping does not list, is not exported. */
+export type Values = Record<string, unknown>;
+
+export interface MappedSpan {
+  /** A key of the mapping's `refs`. */
+  type: string;
+  /** The level may hide a span. This is then the draft of its nearest visible ancestor, which takes its events. */
+  draft: SpanDraft;
+  isHidden: boolean;
+  /** Shared with the spans that it stands in for. */
+  state: { isClosed: boolean };
+}
+
+export interface Closing {
+  end: number;
+  /** The position of the event that closed it. */
+  closedAt: number;
+  /** Follows the mapping's word in the span's name. It must have passed `allow`. */
+  label: string | undefined;
+  error?: unknown;
+}
+
+export class MappedSpans {
+  readonly builder: SpanBuilder;
+  readonly #rules: Rules;
+  readonly #typeKey: string;
+  readonly #ofRun: Values;
+
+  /** `ofRun` is set on every span. */
+  constructor(rules: Rules, level: Level, ofRun: Values) {
+    this.builder = new SpanBuilder(level);
+    this.#rules = rules;
+    this.#typeKey = `${rules.mapping.format}.span.type`;
+    this.#ofRun = ofRun;
+  }
+
+  /** The text, if the attribute with this name could carry it. */
+  allow(key: string, text: unknown): string | undefined {
+    return this.#rules.attribute(key).allow(text);
+  }
+
+  open(type: string, parent: MappedSpan | undefined, key: number, openedAt: number, start: number): MappedSpan {
+    if (parent && this.builder.level === "summary" && this.#rules.ref(type)?.level === "full")
+      return { ...parent, type, isHidden: true };
+    const draft = new SpanDraft(key, parent?.draft.key, openedAt, start);
+    return { type, draft, isHidden: false, state: { isClosed: false } };
+  }
+
+  record({ draft, isHidden, state }: MappedSpan, rule: EventRule | undefined, time: number, fields: JsonObject): void {
+    if (!rule || state.isClosed || (isHidden && rule.level === "span")) return;
+    if (this.builder.beginEvent(draft, rule, Math.max(time, draft.start), fields)) this.builder.endEvent(draft);
+  }
+
+  /** Encodes the span. It can still be given children, but takes no more events. */
+  close({ type, draft, isHidden, state }: MappedSpan, { end, closedAt, label, error }: Closing, values: Values): void {
+    if (isHidden) return;
+    const { operation, name = type } = this.#rules.ref(type) ?? {};
+    draft.name = label ? `${name} ${label}` : name;
+    const out = this.builder.beginSpan(draft, end, closedAt);
+    const write = (key: string, value: unknown): void => {
+      if (value !== undefined) this.builder.write(out, this.#rules.attribute(key), value);
+    };
+    write("gen_ai.operation.name", operation);
+    if (operation === "invoke_workflow") write("openinference.span.kind", "CHAIN");
+    if (operation === "execute_tool") write("gen_ai.tool.type", "function");
+    write(this.#typeKey, type);
+    for (const key in this.#ofRun) write(key, this.#ofRun[key]);
+    for (const key in values) write(key, values[key]);
+    this.builder.endSpan(draft, error);
+    draft.release();
+    state.isClosed = true;
+  }
+}

@@ -1,0 +1,80 @@
+import mapping from "../../../mappings/webcodex.json" with { type: "json" };
+import type { JsonObject } from "../../json.js";
+import { rulesOf } from "../../mapping/rules.js";
+import type { Mapping } from "../../mapping/types.js";
+import type { Format, Origin, ReadOptions, Step } from "../format.js";
+import { Notices, Violation } from "../violation.js";
+import { eventOf, eventsOnLine } from "./events.js";
+import { RequestTrace } from "./request-trace.js";
+
+const EVENTS_FILE = "events.jsonl";
+const MARKER_FILE = ".webcodex-tool-trace";
+const PAYLOAD_FOLDER = "payloads";
+const PAYLOAD_FILE = /\.json\.zst(?:\.tmp)?$/;
+/** Keys are sorted, so a diagnostic of 8 KiB comes before the ones that tell an event. */
+const LONG_DIAGNOSTIC = /^\{(?:"client_window_key":[^,]+,)?"diagnostic":\{"max_bytes":/m;
+
+function filesIn(names: string[]): string[] | undefined {
+  if (names.includes(MARKER_FILE)) return names.filter((name) => name === EVENTS_FILE);
+  // A copy may have lost its hidden marker.
+  if (names.includes(EVENTS_FILE) && names.includes(PAYLOAD_FOLDER))
+    return names.filter((name) => name !== PAYLOAD_FOLDER);
+  return names.every((name) => PAYLOAD_FILE.test(name)) ? [] : undefined;
+}
+
+/** By whole lines: another format's trace may quote WebCodex's events. */
+function recognises(head: string): boolean {
+  const lines = head.includes('"server_trace_id"') ? head.split("\n") : [];
+  const holdsEvent = (line: string, index: number): boolean =>
+    line.startsWith("{") && eventsOnLine(line, index < lines.length - 1).events.length > 0;
+  return lines.some(holdsEvent) || LONG_DIAGNOSTIC.test(head);
+}
+
+/** A file is one trace, or several that were joined with `cat`. */
+function* read(lines: string[], _origin: Origin, options: ReadOptions): Generator<Step> {
+  const rules = rulesOf(options.mappings.webcodex!);
+  const notices = new Notices(options.strict);
+  const traces = new Map<string, RequestTrace>();
+  let current: RequestTrace | undefined;
+  let brokenLines = 0;
+  for (const [index, line] of lines.entries()) {
+    const path = `$[${index}]`;
+    const isWhole = index < lines.length - 1;
+    const { events, isBroken } = eventsOnLine(line, isWhole);
+    if (isBroken && isWhole) {
+      notices.tolerate("EventLineBroken", path, `line ${index + 1} is not a whole event`);
+      brokenLines++;
+    } else if (isBroken) notices.note("EventLineIncomplete", path, "the last line is cut short, or being written");
+    for (const event of events) {
+      let trace = traces.get(event.traceId);
+      if (!trace && (!current || event.kind === "tool_request_received"))
+        traces.set(event.traceId, (trace = new RequestTrace(event, rules, options.level, notices)));
+      if (!trace) {
+        notices.tolerate("EventOfAnotherTrace", path, `line ${index + 1} has another trace's id`);
+        continue;
+      }
+      current = trace;
+      trace.brokenLines += brokenLines;
+      brokenLines = 0;
+      trace.add(event, path);
+    }
+  }
+  if (brokenLines && !current) throw new Violation("EventLineBroken", "$", "has no line that is a whole event");
+  if (!current) yield { kind: "skipped", reason: "WebCodex trace whose first event is being written" };
+  for (const trace of traces.values()) yield trace.reading();
+}
+
+/** An event gets here only when its log was laid out anew, as by `jq`. */
+function readValue(value: JsonObject): Step[] | undefined {
+  const message =
+    "is a WebCodex event outside its log; give events.jsonl as it was written, with an event on each line";
+  return eventOf(value) && [{ kind: "refused", code: "EventLogInvalid", path: "$", message }];
+}
+
+export const webcodex: Format = {
+  mapping: mapping as Mapping,
+  marker: /"server_trace_id":\s*"[0-9a-f-]{36}",[^\n]*\n/,
+  readValue,
+  filesIn,
+  log: { recognises, read },
+};
