@@ -1,5 +1,7 @@
-import { Counter, Gauge, Registry } from "prom-client";
+import { AggregatorRegistry, Counter, Gauge, Registry } from "prom-client";
 import type { Daemon } from "../daemon/daemon.js";
+import { meterOf } from "../metrics/meter.js";
+import { familiesOf } from "../metrics/prometheus.js";
 import type { DestinationStatus, Status } from "../reader/status.js";
 import type { Reply } from "./http.js";
 
@@ -96,6 +98,7 @@ function registryOf(status: Status): Registry {
 }
 
 export async function metricsPage(daemon: Daemon): Promise<Reply> {
-  const registry = registryOf(daemon.status());
+  const fromSpans = AggregatorRegistry.aggregate([familiesOf(meterOf(daemon).totals)]);
+  const registry = Registry.merge([registryOf(daemon.status()), fromSpans as Registry]);
   return { type: registry.contentType, body: await registry.metrics() };
 }

@@ -1,0 +1,56 @@
+export interface Instrument {
+  /** As OpenTelemetry names it. */
+  name: string;
+  unit: string;
+  description: string;
+  /** A histogram's upper bounds. Without them it is a counter. */
+  bounds?: number[];
+}
+
+const doubling = (first: number, count: number): number[] =>
+  Array.from({ length: count }, (_, step) => first * 2 ** step);
+
+const CALL_BOUNDS = doubling(0.01, 14);
+
+export const AGENT_DURATION: Instrument = {
+  name: "gen_ai.invoke_agent.duration",
+  unit: "s",
+  description: "How long agents and workflows ran",
+  bounds: [...doubling(0.1, 13), 900, 3600, 14_400, 86_400],
+};
+
+export const TOOL_DURATION: Instrument = {
+  name: "gen_ai.execute_tool.duration",
+  unit: "s",
+  description: "How long tool calls took",
+  bounds: CALL_BOUNDS,
+};
+
+export const MODEL_DURATION: Instrument = {
+  name: "gen_ai.client.inference.duration",
+  unit: "s",
+  description: "How long model requests took, retries included",
+  bounds: CALL_BOUNDS,
+};
+
+/** The name that v1.41 of the conventions has for it, and that existing dashboards read. */
+export const OLD_MODEL_DURATION: Instrument = { ...MODEL_DURATION, name: "gen_ai.client.operation.duration" };
+
+export const COST: Instrument = {
+  name: "touba.cost",
+  unit: "{currency}",
+  description: "The settled cost of model requests, in whole units of the currency",
+};
+
+export const REFUSALS: Instrument = {
+  name: "touba.refusals",
+  unit: "{refusal}",
+  description: "What Touba refused: runs, calls, capabilities, secrets and memory",
+};
+
+export const APPROVAL_WAIT: Instrument = {
+  name: "touba.approval.wait.duration",
+  unit: "s",
+  description: "How long paused runs waited to be resumed",
+  bounds: [1, 5, 15, 60, 300, 900, 3600, 14_400, 86_400, 259_200, 604_800],
+};
