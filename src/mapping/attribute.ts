@@ -2,8 +2,9 @@ import { SPAN_LIMITS } from "../limits.js";
 import { type AttributeValue, PAIR, type Scalar, VALUE, writePair } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import { type FieldClass, guard } from "./guards.js";
+import { StringCache } from "./string-cache.js";
 
-const MAX_CACHED_VALUES = 512;
+const CACHED_VALUES = 512;
 const scratch = new Writer();
 
 /** One exportable attribute: its key, its guard, and the encodings of the values it has met. */
@@ -12,9 +13,10 @@ export class Attribute {
   readonly fieldClass: FieldClass;
   readonly exported: boolean;
   readonly #tag: number;
-  #integerPrefix: Uint8Array | undefined;
-  /** Null for a value that the guard refused. */
-  readonly #encodings = new Map<unknown, Uint8Array | null>();
+  /** The pair up to its value, with two bytes to spare for lengths. */
+  #prefix: Uint8Array | undefined;
+  /** Null for a string that the guard refused. */
+  #encodings: StringCache<Uint8Array | null> | undefined;
 
   /** `tag` is that of the attribute list in the span or event that it is written to. */
   constructor(key: string, fieldClass: FieldClass, tag: number) {
@@ -32,15 +34,19 @@ export class Attribute {
   /** False when the guard left out the value, or part of it. */
   write(out: Writer, value: unknown): boolean {
     if (value === undefined || value === null || !this.exported) return true;
-    if (typeof value === "object")
-      return this.fieldClass === "list-of-ref" && Array.isArray(value) && this.writeList(out, value);
-    if (this.fieldClass === "count" && typeof value === "number" && value >>> 0 === value) {
-      this.#writeInteger(out, value);
-      return true;
+    const { fieldClass } = this;
+    if (fieldClass === "list-of-ref") return Array.isArray(value) && this.writeList(out, value);
+    if (typeof value === "string") {
+      const encoding = this.#encoding(value);
+      if (encoding) out.bytes(encoding);
+      return encoding !== null;
     }
-    const encoding = this.fieldClass === "list-of-ref" ? null : this.#encoding(value);
-    if (encoding) out.bytes(encoding);
-    return encoding !== null;
+    const allowed = guard(fieldClass, value);
+    if (typeof allowed === "boolean") this.#writeShort(out, VALUE.bool, Number(allowed));
+    else if (allowed === undefined) return false;
+    else if (fieldClass === "count" && (allowed as number) >>> 0 === allowed) this.#writeShort(out, VALUE.int, allowed);
+    else this.#writePair(out, allowed);
+    return true;
   }
 
   writeList(out: Writer, values: unknown[]): boolean {
@@ -59,25 +65,25 @@ export class Attribute {
     writePair(out, this.#tag, this.key, value, this.fieldClass === "number");
   }
 
-  #encoding(value: unknown): Uint8Array | null {
-    let encoding = this.#encodings.get(value);
+  #encoding(value: string): Uint8Array | null {
+    if (value.length > SPAN_LIMITS.valueLength) return null;
+    let encoding = (this.#encodings ??= new StringCache(CACHED_VALUES)).get(value);
     if (encoding !== undefined) return encoding;
     const allowed = guard(this.fieldClass, value);
-    if (allowed === undefined && typeof value === "string" && value.length > SPAN_LIMITS.valueLength) return null;
     encoding = null;
     if (allowed !== undefined) {
       scratch.length = 0;
       this.#writePair(scratch, allowed);
-      encoding = Buffer.from(scratch.buffer.subarray(0, scratch.length));
+      encoding = Buffer.allocUnsafe(scratch.length);
+      encoding.set(scratch.view());
     }
-    if (this.#encodings.size >= MAX_CACHED_VALUES) this.#encodings.clear();
     this.#encodings.set(value, encoding);
     return encoding;
   }
 
-  /** Counters rarely repeat, so only their key is cached; the two lengths in it are then set for the value. */
-  #writeInteger(out: Writer, value: number): void {
-    const prefix = (this.#integerPrefix ??= Buffer.from([
+  /** Numbers rarely repeat, so only the key is kept encoded; the two lengths around it are then set for the value. */
+  #writeShort(out: Writer, tag: number, value: number): void {
+    const prefix = (this.#prefix ??= Buffer.from([
       this.#tag,
       0,
       PAIR.key,
@@ -88,7 +94,7 @@ export class Attribute {
     ]));
     const start = out.length;
     out.bytes(prefix);
-    out.varint(VALUE.int, value);
+    out.varint(tag, value);
     out.buffer[start + 1] = out.length - start - 2;
     out.buffer[start + prefix.length - 1] = out.length - start - prefix.length;
   }

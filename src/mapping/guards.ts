@@ -49,6 +49,9 @@ export const looksLikeLocalPath = (text: string): boolean => LOCAL_PATH.test(tex
 const CARRIES_DATA = /:\/\/|\w@[\w-]+\.[A-Za-z]{2}|(?:^|:)literal:/;
 const NAME = /^[\p{L}\p{N}_@$][\p{L}\p{M}\p{N}_.:/@#$+<>[\],?-]*$/u;
 const CODE = /^[\w@][\w.:/@+-]{0,199}$/;
+/** Touba's own random ids, which are too many to cache and cannot hold anything else. */
+const RANDOM_ID =
+  /^(?:run-|invocation:|human:)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:\/(?:parallel-|group-)?\d+)*$/;
 const DIGEST = /^(?:sha256:)?[0-9a-f]{32,128}$/;
 const TIME = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d))?$/;
 const DECIMAL = /^\d{1,15}$/;
@@ -67,7 +70,7 @@ export function guard(fieldClass: FieldClass, value: unknown): Scalar | undefine
     case "ref":
     case "list-of-ref":
     case "id":
-      return NAME.test(value) && isHarmless(value) ? value : undefined;
+      return RANDOM_ID.test(value) || (NAME.test(value) && isHarmless(value)) ? value : undefined;
     case "code":
       return CODE.test(value) && isHarmless(value) ? value : undefined;
     case "count":

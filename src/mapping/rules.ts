@@ -3,6 +3,8 @@ import { isObject, type JsonObject } from "../json.js";
 import { EVENT, SPAN } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import { Attribute } from "./attribute.js";
+import { KeySet } from "./key-set.js";
+import { StringCache } from "./string-cache.js";
 import type { EventMapping, Fields, Level, Mapping, RefMapping } from "./types.js";
 
 /** An exported field, or an object that holds some. */
@@ -24,7 +26,7 @@ export class EventRule {
   readonly kind: string;
   readonly level: Level | "span";
   readonly fields: Field[];
-  readonly knownKeys: ReadonlySet<string>;
+  readonly knownKeys: KeySet;
   readonly encodedName: Uint8Array;
   /** Holds the number of these events on a span, where the level does not keep them. */
   readonly counter: Attribute;
@@ -35,7 +37,7 @@ export class EventRule {
     this.kind = kind;
     this.level = level;
     this.fields = compileFields(all, mapping.prefix ?? "", level === "span" ? SPAN.attribute : EVENT.attribute);
-    this.knownKeys = new Set(Object.keys(all));
+    this.knownKeys = new KeySet(Object.keys(all));
     this.counter = new Attribute(`${mapping.format}.count.${kind}`, "count", SPAN.attribute);
     this.#summaryWhen = Object.entries(summary_when);
     const name = new Writer(kind.length + 16);
@@ -65,6 +67,8 @@ function namesIn(fields: Fields = {}): string[] {
 export class Rules {
   readonly mapping: Mapping;
   readonly #events = new Map<string, EventRule>();
+  readonly #recentEvents = new StringCache<EventRule>(1024);
+  readonly #providers = new StringCache<string>(64);
   readonly #attributes = new Map<string, Attribute>();
   readonly #refs: Map<string, RefRule>;
   #fieldNames: Set<string> | undefined;
@@ -80,10 +84,13 @@ export class Rules {
   }
 
   event(kind: string): EventRule | undefined {
-    let rule = this.#events.get(kind);
-    if (!rule && Object.hasOwn(this.mapping.events ?? {}, kind)) {
-      this.#events.set(kind, (rule = new EventRule(kind, this.mapping.events![kind]!, this.mapping)));
-    }
+    let rule = this.#recentEvents.get(kind);
+    if (rule || !Object.hasOwn(this.mapping.events ?? {}, kind)) return rule;
+    // A property's name is interned, which makes every later comparison with it one of pointers.
+    const name = Object.keys({ [kind]: true })[0]!;
+    rule = this.#events.get(name) ?? new EventRule(name, this.mapping.events![name]!, this.mapping);
+    this.#events.set(name, rule);
+    this.#recentEvents.set(name, rule);
     return rule;
   }
 
@@ -109,9 +116,12 @@ export class Rules {
 
   /** The OpenTelemetry name of a provider, looked up by its label and then by the label's first part. */
   provider(label: string): string {
+    let name = this.#providers.get(label);
+    if (name !== undefined) return name;
     const { providers = {} } = this.mapping;
-    const alias = [label, label.split(".")[0]!].find((name) => Object.hasOwn(providers, name));
-    return alias === undefined ? label : providers[alias]!;
+    const alias = [label, label.split(".")[0]!].find((key) => Object.hasOwn(providers, key));
+    this.#providers.set(label, (name = alias === undefined ? label : providers[alias]!));
+    return name;
   }
 
   /** Whether any kind lists a field of this name, at any depth. Other keys may themselves be private. */

@@ -12,21 +12,8 @@ const ERROR_STATUS = Buffer.from([SPAN.status, 2, 0x18, 2]);
 const ERROR_TYPE = new Attribute("error.type", "code", SPAN.attribute);
 const UNKNOWN_ERROR = "_OTHER";
 const MAX_KEPT_BUFFER = 1 << 20;
-const MAX_CACHED_NAMES = 1024;
 
-const encodedNames = new Map<string, Uint8Array>();
 let spareOutput: Writer | undefined;
-
-function encodedName(name: string): Uint8Array {
-  let encoded = encodedNames.get(name);
-  if (!encoded) {
-    const out = new Writer(3 * name.length + 10);
-    out.string(SPAN.name, name);
-    if (encodedNames.size >= MAX_CACHED_NAMES) encodedNames.clear();
-    encodedNames.set(name, (encoded = out.buffer.subarray(0, out.length)));
-  }
-  return encoded;
-}
 
 /** A failure's code as `error.type` may carry it. */
 export const errorTypeOf = (code: unknown): string => ERROR_TYPE.allow(code) ?? UNKNOWN_ERROR;
@@ -102,7 +89,7 @@ export class SpanBuilder {
     const out = this.#output();
     this.#spanStart = out.open(SPAN.frame);
     writeUnsignedIds(out, draft, closedAt);
-    out.bytes(encodedName(draft.name));
+    out.string(SPAN.name, draft.name);
     out.varint(SPAN.kind, draft.kind);
     out.time(SPAN.start, draft.start);
     out.time(SPAN.end, Math.max(end, draft.start));

@@ -24,8 +24,13 @@ export class Writer {
     this.length += bytes.length;
   }
 
+  /** The bytes so far, good until the next write. */
+  view(): Uint8Array {
+    return new Uint8Array(this.buffer.buffer, 0, this.length);
+  }
+
   append(other: Writer): void {
-    if (other.length) this.bytes(new Uint8Array(other.buffer.buffer, 0, other.length));
+    if (other.length) this.bytes(other.view());
   }
 
   /** A tag and a safe integer, 0 or more. */
@@ -47,10 +52,25 @@ export class Writer {
   }
 
   string(tag: number, text: string): void {
+    if (text.length < 128 && this.#shortAscii(tag, text)) return;
     const size = Buffer.byteLength(text);
     this.varint(tag, size);
     this.reserve(size);
     this.length += this.buffer.write(text, this.length);
+  }
+
+  /** For short text, a loop beats the two calls into Node that UTF-8 takes. */
+  #shortAscii(tag: number, text: string): boolean {
+    this.reserve(text.length + 2);
+    const { buffer } = this;
+    const at = this.length + 2;
+    let bits = 0;
+    for (let i = 0; i < text.length; i++) bits |= buffer[at + i] = text.charCodeAt(i);
+    if (bits > 127) return false;
+    buffer[at - 2] = tag;
+    buffer[at - 1] = text.length;
+    this.length = at + text.length;
+    return true;
   }
 
   /** Milliseconds, to the microsecond, as fixed64 nanoseconds. The product is split by hand because BigInt is slow. */

@@ -1,6 +1,7 @@
 import type { Attribute } from "../../mapping/attribute.js";
 import { perRules, type Rules } from "../../mapping/rules.js";
 import type { SpanBuilder } from "../../mapping/span-builder.js";
+import { StringCache } from "../../mapping/string-cache.js";
 import { Writer } from "../../otlp/writer.js";
 
 const SPAN_KEYS = {
@@ -56,7 +57,7 @@ export interface Template {
   omitted: number;
 }
 
-const MAX_TEMPLATES = 2048;
+const CACHED_TEMPLATES = 1024;
 
 /** The attributes that Touba's spans can have, as the mappings allow them. */
 export class ToubaAttributes {
@@ -64,7 +65,8 @@ export class ToubaAttributes {
   readonly eventIndex: Attribute;
   readonly eventNodeId: Attribute;
   readonly #rules: Rules;
-  readonly #templates = new Map<string, Map<string | undefined, Template>>();
+  readonly #scratch = new Writer();
+  readonly #templates = new Map<string, StringCache<Template>>();
 
   constructor(rules: Rules) {
     this.#rules = rules;
@@ -77,22 +79,23 @@ export class ToubaAttributes {
 
   template(type: string, ref: string | undefined): Template {
     let byRef = this.#templates.get(type);
-    if (!byRef || byRef.size >= MAX_TEMPLATES) this.#templates.set(type, (byRef = new Map()));
-    let template = byRef.get(ref);
+    if (!byRef) this.#templates.set(type, (byRef = new StringCache(CACHED_TEMPLATES)));
+    let template = byRef.get(ref ?? "");
     if (!template) {
       template = this.#build(type, ref);
-      if (!template.omitted) byRef.set(ref, template);
+      if (!template.omitted) byRef.set(ref ?? "", template);
     }
     return template;
   }
 
   /** The attributes that every span of a run has, encoded. */
   ofRun(builder: SpanBuilder, runId: string, isSession: boolean, timeSource: string | undefined): Uint8Array {
-    const out = new Writer();
+    const out = this.#scratch;
+    out.length = 0;
     builder.write(out, this.span.runId, runId);
     if (isSession && this.span.runId.allow(runId)) builder.write(out, this.span.sessionId, runId);
     builder.write(out, this.span.timeSource, timeSource);
-    return out.buffer.subarray(0, out.length);
+    return Buffer.from(out.view());
   }
 
   #build(type: string, ref: string | undefined): Template {
@@ -118,7 +121,7 @@ export class ToubaAttributes {
       name,
       hiddenAtSummary: level === "full",
       attributes: out.take(),
-      omitted: Number(ref !== undefined && !allowedRef && span.targetRef.exported),
+      omitted: Number(Boolean(ref) && !allowedRef && span.targetRef.exported),
     };
   }
 }

@@ -21,10 +21,6 @@ export function requireText(value: unknown, path: string): string {
   return value;
 }
 
-export function unknownKey(notices: Notices, path: string): void {
-  notices.tolerate("MachineExtensionUnknown", path, "is a key that this release does not know; it is not exported");
-}
-
 export function checkKeys(
   value: JsonObject,
   allowed: ReadonlySet<string>,
@@ -32,7 +28,9 @@ export function checkKeys(
   rules: Rules,
   notices: Notices,
 ): void {
-  for (const key in value) if (!allowed.has(key)) unknownKey(notices, path + pathOf(rules, [key]));
+  const message = "is a key that this release does not know; it is not exported";
+  for (const key in value)
+    if (!allowed.has(key)) notices.tolerate("MachineExtensionUnknown", path + pathOf(rules, [key]), message);
 }
 
 export function refuseForbidden(findings: Finding[], path: string, rules: Rules): void {

@@ -3,7 +3,7 @@ import { isNonBlank, isObject, type JsonObject, objectOrEmpty } from "../../json
 import { guard } from "../../mapping/guards.js";
 import type { EventRule, Rules } from "../../mapping/rules.js";
 import { type Notices, Violation } from "../violation.js";
-import { mismatch, refuseForbidden, reportLeaks, requireText, unknownKey, unsupported } from "./checks.js";
+import { checkKeys, mismatch, refuseForbidden, reportLeaks, requireText, unsupported } from "./checks.js";
 import type { Mode, RunHeader } from "./header-rules.js";
 import { LeakScan } from "./leak-rules.js";
 import { parseInstant } from "./timestamps.js";
@@ -63,7 +63,7 @@ export class EventChecker {
     if (!isObject(event)) throw mismatch(this.path(), "an object");
     if (this.position === 0) this.#checkFirst(event);
     if (this.#terminal) throw new Violation("TraceTerminalInvalid", this.path(), "follows run_completed");
-    for (const key in event) if (!EVENT_KEYS.has(key)) unknownKey(this.#notices, this.path(pathOf(this.#rules, [key])));
+    if (!EVENT_KEYS.covers(event)) checkKeys(event, EVENT_KEYS, this.path(), this.#rules, this.#notices);
     const observedAt = event.observed_at === undefined ? NaN : parseInstant(event.observed_at);
     if (Number.isNaN(observedAt) && event.observed_at !== undefined) {
       throw new Violation(
@@ -125,13 +125,9 @@ export class EventChecker {
   #checkContext(context: unknown): TraceContext {
     const at = ".payload.trace_context";
     if (!isObject(context)) throw mismatch(this.path(at), "an object");
-    let blank: string | undefined;
-    for (const key in context) {
-      if (!CONTEXT_KEYS.has(key)) unknownKey(this.#notices, this.path(at + pathOf(this.#rules, [key])));
-      else if (!isNonBlank(context[key])) blank ??= key;
-    }
-    if (!isNonBlank(context.target_ref)) blank = "target_ref";
-    if (!isNonBlank(context.span_id)) blank = "span_id";
+    if (!CONTEXT_KEYS.covers(context)) checkKeys(context, CONTEXT_KEYS, this.path(at), this.#rules, this.#notices);
+    let blank = !isNonBlank(context.span_id) ? "span_id" : !isNonBlank(context.target_ref) ? "target_ref" : undefined;
+    for (const key in context) if (!isNonBlank(context[key]) && CONTEXT_KEYS.has(key)) blank ??= key;
     if (blank) throw mismatch(this.path(`${at}.${blank}`), "a non-blank string");
     const checked = context as unknown as TraceContext;
     if (!checked.span_id.startsWith("span:") || checked.span_id === checked.parent_span_id) {
@@ -145,13 +141,10 @@ export class EventChecker {
   }
 
   #checkPayload(kind: string, rule: EventRule | undefined, payload: JsonObject): void {
-    for (const key in payload) {
-      if (key === "call_started_event_id" && !isNonBlank(payload[key]))
-        throw mismatch(this.path(`.payload.${key}`), "a non-blank string");
-      if (!rule || rule.knownKeys.has(key)) continue;
-      const path = this.path(`.payload${pathOf(this.#rules, [key])}`);
-      this.#notices.note("PayloadKeyUnknown", path, "is a field that the mappings do not list; it is not exported");
+    if (payload.call_started_event_id !== undefined && !isNonBlank(payload.call_started_event_id)) {
+      throw mismatch(this.path(".payload.call_started_event_id"), "a non-blank string");
     }
+    if (rule && !rule.knownKeys.covers(payload)) this.#noteUnlisted(rule, payload);
     if (kind !== "failure_detected") return;
     requireText(payload.runtime_error_code, this.path(".payload.runtime_error_code"));
     if (!FAILURE_FAMILIES.has(payload.failure_family)) {
@@ -160,6 +153,14 @@ export class EventChecker {
         this.path(".payload.failure_family"),
         `must be one of ${[...FAILURE_FAMILIES].join(", ")}`,
       );
+    }
+  }
+
+  #noteUnlisted(rule: EventRule, payload: JsonObject): void {
+    for (const key in payload) {
+      if (rule.knownKeys.has(key)) continue;
+      const path = this.path(`.payload${pathOf(this.#rules, [key])}`);
+      this.#notices.note("PayloadKeyUnknown", path, "is a field that the mappings do not list; it is not exported");
     }
   }
 

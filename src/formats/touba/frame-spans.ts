@@ -37,6 +37,7 @@ export class FrameSpans {
   readonly #rules: Rules;
   readonly #attributes: ToubaAttributes;
   readonly #run: RunHeader;
+  readonly #hasTimes: boolean;
   readonly #ofRun: Uint8Array;
   readonly #names = { agent: new Set<string>(), tool: new Set<string>() };
   #entry: string | undefined;
@@ -47,6 +48,7 @@ export class FrameSpans {
     this.#rules = rules;
     this.#attributes = attributesOf(rules);
     this.#run = run;
+    this.#hasTimes = hasTimes;
     this.#ofRun = this.#attributes.ofRun(
       this.builder,
       run.run_id,
@@ -55,7 +57,7 @@ export class FrameSpans {
     );
   }
 
-  summary(): Omit<RunSummary, "start" | "end" | "timed"> {
+  summary(start: number, end: number, lastIndex: number): RunSummary {
     const { span } = this.#attributes;
     return {
       runId: span.runId.allow(this.#run.run_id),
@@ -63,6 +65,10 @@ export class FrameSpans {
       status: (this.outcome?.status as string | undefined) ?? "running",
       reason: span.reason.allow(this.outcome?.reason),
       error: this.#error,
+      start,
+      end,
+      lastIndex,
+      timed: this.#hasTimes,
       agents: [...this.#names.agent],
       tools: [...this.#names.tool],
     };

@@ -37,22 +37,12 @@ function leakOfText(text: string): string | undefined {
   return SECRET_TEXT.test(text) ? SECRET_LEAK : undefined;
 }
 
-interface KeyFacts {
-  forbidden: boolean;
-  leak: string | undefined;
-  /** The last harmless text under this key. Neighbouring events repeat most of their values. */
-  harmless: string;
-}
-
-const MAX_CACHED = 4096;
-const keyFacts = new Map<string, KeyFacts>();
-
-function learn(key: string): KeyFacts {
-  const facts = { forbidden: FORBIDDEN_KEYS.includes(key), leak: leakOfKey(key), harmless: "" };
-  if (keyFacts.size >= MAX_CACHED) keyFacts.clear();
-  if (key.length <= 64) keyFacts.set(key, facts);
-  return facts;
-}
+/** Most keys are cleared by their length and their first and last letters alone, in any case. */
+const outlineOf = (key: string): number =>
+  ((key.length & 31) << 10) | ((key.charCodeAt(0) & 31) << 5) | (key.charCodeAt(key.length - 1) & 31);
+const SUSPECT_OUTLINES = new Uint8Array(1 << 15);
+for (const key of [...FORBIDDEN_KEYS, ...KEYS_IN_ANY_CASE.keys(), ...KEYS_IN_EXACT_CASE.keys()])
+  SUSPECT_OUTLINES[outlineOf(key)] = 1;
 
 export interface Finding {
   code: string;
@@ -62,6 +52,7 @@ export interface Finding {
 /** Walks JSON values and collects what breaks a redaction rule, by position and never by value. */
 export class LeakScan {
   findings: Finding[] = [];
+  #root: object | undefined;
   readonly #trail: (string | number)[] = [];
   readonly #alsoInText: ((text: string) => string | undefined) | undefined;
 
@@ -73,7 +64,9 @@ export class LeakScan {
   /** The findings in one value. Keys under its own `payload` are also held to the contract's rule. */
   scan(value: object): Finding[] {
     if (this.findings.length) this.findings = [];
-    this.#walk(value, 0, false, false);
+    this.#root = value;
+    this.#walk(value, 0, false);
+    this.#root = undefined;
     return this.findings;
   }
 
@@ -83,39 +76,50 @@ export class LeakScan {
     this.findings.push({ code, trail: [...this.#trail.slice(0, depth), step] });
   }
 
-  #isHarmless(text: string, depth: number, step: string | number): boolean {
+  #checkText(text: string, depth: number, step: string | number): void {
     const code = leakOfText(text) ?? this.#alsoInText?.(text);
     if (code) this.#found(code, depth, step);
-    return !code;
   }
 
-  #descend(value: object, depth: number, step: string | number, inPayload: boolean, inAnswer: boolean): void {
+  #checkKey(key: string, depth: number, inPayload: boolean): void {
+    if (inPayload && FORBIDDEN_KEYS.includes(key)) this.#found(FORBIDDEN_FIELD, depth, key);
+    const leak = leakOfKey(key);
+    if (leak && (leak !== USER_INPUT_LEAK || this.#nearestKind(depth) === "user_interaction_answered"))
+      this.#found(leak, depth, key);
+  }
+
+  #nearestKind(depth: number): unknown {
+    let holder = this.#root as JsonObject;
+    let { kind } = holder;
+    for (const step of this.#trail.slice(0, depth)) {
+      holder = holder[step] as JsonObject;
+      if (typeof holder.kind === "string") kind = holder.kind;
+    }
+    return kind;
+  }
+
+  #descend(value: object, depth: number, step: string | number, inPayload: boolean): void {
     if (depth >= LIMITS.jsonDepth) return this.#found(TOO_DEEP, 1, this.#trail[1]!);
     this.#trail[depth] = step;
-    this.#walk(value, depth + 1, inPayload, inAnswer);
+    this.#walk(value, depth + 1, inPayload);
   }
 
-  #walk(value: object, depth: number, inPayload: boolean, inAnswer: boolean): void {
+  #walk(value: object, depth: number, inPayload: boolean): void {
     if (Array.isArray(value)) {
       for (let index = 0; index < value.length; index++) {
         const item: unknown = value[index];
-        if (typeof item === "string") this.#isHarmless(item, depth, index);
-        else if (typeof item === "object" && item !== null) this.#descend(item, depth, index, inPayload, inAnswer);
+        if (typeof item === "string") this.#checkText(item, depth, index);
+        else if (typeof item === "object" && item !== null) this.#descend(item, depth, index, inPayload);
       }
       return;
     }
     const object = value as JsonObject;
-    if (typeof object.kind === "string") inAnswer = object.kind === "user_interaction_answered";
     for (const key in object) {
-      const facts = keyFacts.get(key) ?? learn(key);
-      if (facts.forbidden && inPayload) this.#found(FORBIDDEN_FIELD, depth, key);
-      if (facts.leak && (inAnswer || facts.leak !== USER_INPUT_LEAK)) this.#found(facts.leak, depth, key);
+      if (SUSPECT_OUTLINES[outlineOf(key)]) this.#checkKey(key, depth, inPayload);
       const item = object[key];
-      if (typeof item === "string") {
-        if (item === facts.harmless && !this.#alsoInText) continue;
-        if (this.#isHarmless(item, depth, key) && item.length <= 256) facts.harmless = item;
-      } else if (typeof item === "object" && item !== null) {
-        this.#descend(item, depth, key, inPayload || (depth === 0 && key === "payload"), inAnswer);
+      if (typeof item === "string") this.#checkText(item, depth, key);
+      else if (typeof item === "object" && item !== null) {
+        this.#descend(item, depth, key, inPayload || (depth === 0 && key === "payload"));
       }
     }
   }

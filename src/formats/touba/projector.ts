@@ -49,7 +49,7 @@ export class Projector {
   summary(): RunSummary {
     const { root } = this.#tree;
     const end = Math.max(root.latest, this.#now.time);
-    return { ...this.spans.summary(), start: root.start, end, lastIndex: this.#now.index, timed: this.#hasTimes };
+    return this.spans.summary(root.start, end, this.#now.index);
   }
 
   /** Takes every event between the first and `run_completed`. */

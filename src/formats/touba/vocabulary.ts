@@ -1,4 +1,5 @@
 // The keys and values that Touba's contract fixes.
+import { KeySet } from "../../mapping/key-set.js";
 import type { Rules } from "../../mapping/rules.js";
 import { FORBIDDEN_KEYS, isLeakKey } from "./leak-rules.js";
 
@@ -10,8 +11,8 @@ export const ROOT_KEYS = new Set(["trace_protocol_version", "trace_capability_pr
 export const AIR_KEYS = ["air_schema_version", "air_digest", "module_ref", "entry_ref"];
 export const RUN_KEYS = new Set(["run_id", "segment_id", ...AIR_KEYS, "pure_function_detail", "admission"]);
 export const ADMISSION_EVENT_KEYS = new Set(["event_id", "run_id", "sequence_index", "kind", "payload"]);
-export const EVENT_KEYS = new Set([...ADMISSION_EVENT_KEYS, "observed_at", "air_ref", "message"]);
-export const CONTEXT_KEYS = new Set([
+export const EVENT_KEYS = new KeySet([...ADMISSION_EVENT_KEYS, "observed_at", "air_ref", "message"]);
+export const CONTEXT_KEYS = new KeySet([
   "span_id",
   "target_ref",
   "parent_span_id",
