@@ -1,0 +1,19 @@
+// npm run bench [-- NAME...]. SEED picks other workloads, and ROUNDS how often each is run.
+import { rmSync } from "node:fs";
+import { availableParallelism, cpus } from "node:os";
+import { daemon } from "./daemon.js";
+import { ROUNDS, SCRATCH, SEED } from "./measure.js";
+import { throughput } from "./throughput.js";
+
+const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...daemon };
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
+
+try {
+  if (names.some((name) => !scenarios[name])) throw new Error(`the scenarios are ${Object.keys(scenarios).join(", ")}`);
+  console.log(
+    `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}, seed ${SEED}, medians of ${ROUNDS} rounds`,
+  );
+  for (const name of names) await scenarios[name]!();
+} finally {
+  rmSync(SCRATCH, { recursive: true, force: true });
+}
