@@ -3,7 +3,6 @@
 import { KIB, MIB } from "../limits.js";
 import type { Bytes } from "./bytes.js";
 
-const CHUNK_BYTES = MIB;
 const BATCH_BYTES = 128 * KIB;
 /** A server export's `segments[].trace.events`, in an array of exports, is the deepest. */
 const MAX_EVENTS_DEPTH = 6;
@@ -35,6 +34,9 @@ class Outliner {
   #list: number[] | undefined;
   #listDepth = 0;
   #lastCut = 0;
+  /** The latest object that began a line inside the value: where it began, the depth around it, and where it ended. */
+  #inner: { start: number; depth: number; end?: number } | undefined;
+  #previousAt = 0;
 
   constructor(bytes: Bytes) {
     this.#bytes = bytes;
@@ -59,8 +61,9 @@ class Outliner {
         continue;
       }
       const at = base + i;
-      if (this.#atLineStart && byte === OPEN_OBJECT && this.#value && (this.#skipping || !this.#expectsValue())) {
-        ended.push(this.#finish("broken", at));
+      if (this.#atLineStart && byte === OPEN_OBJECT && this.#value) {
+        if (this.#skipping || !this.#expectsValue()) ended.push(...this.#break(at));
+        else this.#inner = { start: at, depth: this.#depth };
       }
       this.#atLineStart = false;
       if (this.#skipping) continue;
@@ -78,16 +81,35 @@ class Outliner {
       } else if (byte === OPEN_OBJECT) this.#depth++;
       else if (byte === OPEN_LIST) this.#openList(at);
       else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
-        if (this.#depth === this.#listDepth) this.#closeList(at);
+        if (this.#depth === this.#listDepth) this.#closeList(at, byte);
         if (--this.#depth === 0) ended.push(this.#finish("whole", at + 1));
+        else if (this.#depth === this.#inner?.depth) this.#inner.end ??= at + 1;
       }
       this.#previous = byte;
+      this.#previousAt = at;
     }
     return ended;
   }
 
-  rest(): Outline | undefined {
-    return this.#value && this.#finish(this.#skipping ? "broken" : "cut", this.#bytes.size);
+  /** `followsOthers`: the text is known to hold several values, so a whole last line is one of them. */
+  rest(followsOthers: boolean): Outline[] {
+    const { size } = this.#bytes;
+    if (!this.#value) return [];
+    const isBroken = this.#skipping || (followsOthers && this.#atLineStart && this.#swallowed());
+    return isBroken ? this.#break(size) : [this.#finish("cut", size)];
+  }
+
+  /** A line that was cut where a value could follow has taken the next line for that value. */
+  #swallowed(): { start: number } | undefined {
+    return !this.#skipping && this.#inner?.end === this.#previousAt + 1 ? this.#inner : undefined;
+  }
+
+  #break(at: number): Outline[] {
+    const start = this.#swallowed()?.start;
+    const broken = this.#finish("broken", start ?? at);
+    if (start === undefined) return [broken];
+    const line = { size: at, read: (from: number, to: number) => this.#bytes.read(from, Math.min(to, at)) };
+    return [broken, ...[...outlines(line, start)].filter((outline) => outline !== undefined)];
   }
 
   /** The index of the closing quote or of a line break, or else the chunk's length. */
@@ -118,16 +140,16 @@ class Outliner {
     this.#listDepth = this.#depth;
   }
 
-  #closeList(at: number): void {
-    this.#list!.push(at);
-    this.#value!.eventLists.push(this.#list!);
+  /** A list that is closed by a brace is not noted, so that JSON.parse meets the fault. */
+  #closeList(at: number, closer: number): void {
+    if (closer === CLOSE_LIST) this.#value!.eventLists.push([...this.#list!, at]);
     this.#list = undefined;
     this.#listDepth = 0;
   }
 
   #finish(state: Outline["state"], end: number): Outline {
     const outline = { ...this.#value!, state, end };
-    this.#value = this.#list = undefined;
+    this.#value = this.#list = this.#inner = undefined;
     this.#depth = this.#listDepth = 0;
     this.#skipping = false;
     return outline;
@@ -135,12 +157,15 @@ class Outliner {
 }
 
 /** The top-level objects and arrays from `from` on. */
-export function* outlines(bytes: Bytes, from: number): Generator<Outline | undefined> {
+export function* outlines(bytes: Bytes, from: number, chunkBytes: number = MIB): Generator<Outline | undefined> {
   const outliner = new Outliner(bytes);
-  for (let base = from; base < bytes.size; base += CHUNK_BYTES) {
-    yield* outliner.scan(bytes.read(base, base + CHUNK_BYTES), base);
+  let count = 0;
+  for (let base = from; base < bytes.size; base += chunkBytes) {
+    const ended = outliner.scan(bytes.read(base, base + chunkBytes), base);
+    count += ended.length;
+    yield* ended;
     // Lets the caller attend to other work in the middle of a long value.
     yield undefined;
   }
-  yield outliner.rest();
+  yield* outliner.rest(count > 0);
 }

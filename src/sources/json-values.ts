@@ -13,8 +13,8 @@ export const SMALL_BYTES = 2 * MIB;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 export const notUtf8 = (): Violation => new Violation("EncodingInvalid", "$", "is not UTF-8 text; save it as UTF-8");
-export const notJson = (near: number): Violation =>
-  new Violation("JsonInvalid", "$", `is not valid JSON, near byte ${near}`);
+export const notJson = (offset: number, place: "near" | "after" = "after"): Violation =>
+  new Violation("JsonInvalid", "$", `is not valid JSON${offset ? `, ${place} byte ${offset}` : ""}`);
 
 export function decode(buffer: Buffer): string {
   try {
@@ -24,13 +24,14 @@ export function decode(buffer: Buffer): string {
   }
 }
 
-/** The parser's own message quotes the input, so only the position is taken from it. */
-function parse(text: string, offset: number): unknown {
+/** The parser's own message quotes the input, so only the position is taken from it, where it gives one. */
+function parse(text: string, offset: number, hasGaps: boolean = false): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    const position = Number(/ at position (\d+)/.exec((error as Error).message)?.[1] ?? 0);
-    throw notJson(offset + Buffer.byteLength(text.slice(0, position)));
+    const position = / in JSON at position (\d+)/.exec((error as Error).message)?.[1];
+    if (position === undefined || hasGaps) throw notJson(offset);
+    throw notJson(offset + Buffer.byteLength(text.slice(0, Number(position))), "near");
   }
 }
 
@@ -68,7 +69,7 @@ export function parseOutlined(bytes: Bytes, { start, end, eventLists }: Outline)
   let text = "";
   for (let i = 0; i < bounds.length; i += 2)
     text += (i ? `"${marker}${i / 2 - 1}"` : "") + decode(bytes.read(bounds[i]!, bounds[i + 1]!));
-  const value = parse(text, start);
+  const value = parse(text, start, eventLists.length > 0);
   const restore = (node: unknown, depth: number): void => {
     if (typeof node !== "object" || node === null || depth > 6) return;
     const holder = node as JsonObject;

@@ -1,6 +1,7 @@
 // Reads text that may hold traces: one JSON value, one on each line, an event log, or Touba's `--output all`.
 import type { Origin, ReadOptions, Step } from "../formats/format.js";
 import { FORMATS } from "../formats/index.js";
+import { under } from "../formats/touba/document.js";
 import { Violation } from "../formats/violation.js";
 import { isObject } from "../json.js";
 import { KIB, LIMITS, MIB } from "../limits.js";
@@ -11,7 +12,7 @@ import { decode, notJson, notUtf8, parseOutlined, SMALL_BYTES } from "./json-val
 
 const SAMPLE_BYTES = 16 * KIB;
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
-const CLI_OUTPUT = /^\s*\[(?:show|result|trace)\]\r?\n/;
+const CLI_OUTPUT = /^\s*\[(?:show|result)\]\r?\n/;
 const TRACE_MARKER = "\n[trace]";
 /** A step that only lets the caller attend to other work. */
 const PAUSE: Step = { kind: "spans", block: new Uint8Array(0) };
@@ -27,12 +28,16 @@ export interface TextEnd {
 export const cutShort = (): Violation =>
   new Violation("JsonIncomplete", "$", "ends in the middle of a JSON value: it is cut short, or still being written");
 
-/** Whether the start or the end of the text shows one of our formats, in any encoding that keeps ASCII readable. */
+/**
+ * Whether the start or the end of the text shows one of our formats, in any encoding that keeps ASCII readable.
+ * Text that neither begins nor ends as JSON does, such as notes, only mentions one.
+ */
 function looksLikeTrace(bytes: Bytes): boolean {
   const sample = [bytes.read(0, SAMPLE_BYTES), bytes.read(Math.max(0, bytes.size - SAMPLE_BYTES), bytes.size)]
     .join("")
-    .replaceAll("\0", "");
-  return FORMATS.some(({ marker }) => marker.test(sample));
+    .replaceAll("\0", "")
+    .trim();
+  return (/^\ufffd*[{[]/.test(sample) || sample.endsWith("}")) && FORMATS.some(({ marker }) => marker.test(sample));
 }
 
 /** Shown text is not escaped and may hold the marker too, so the last one counts. */
@@ -45,23 +50,31 @@ function afterTraceMarker(bytes: Bytes): number | undefined {
   return undefined;
 }
 
-/** One parsed value, or an array of them as `jq -s` makes. */
+function stepsOf(item: unknown, origin: Origin, options: ReadOptions): Iterable<Step> | undefined {
+  let steps: Iterable<Step> | undefined;
+  if (isObject(item)) for (const format of FORMATS) steps ??= format.readValue?.(item, origin, options);
+  return steps;
+}
+
+/** One parsed value, or an array of them as `jq -s` makes. A bad one does not stop the others. */
 function* readValue(value: unknown, origin: Origin, options: ReadOptions): Generator<Step> {
   const values = Array.isArray(value) && value.length ? value : [value];
+  let hasStranger = false;
   for (const [index, item] of values.entries()) {
-    const at = index ? { ...origin, offset: origin.offset + index } : origin;
-    let steps: Iterable<Step> | undefined;
-    if (isObject(item)) for (const format of FORMATS) steps ??= format.readValue?.(item, at, options);
-    if (steps) yield* steps;
-    else if (origin.named) {
-      const formats = FORMATS.map(({ mapping }) => mapping.format).join(", ");
-      throw new Violation(
-        "FormatUnknown",
-        "$",
-        `is JSON, but not a trace in a format that touba-otel reads (${formats})`,
-      );
-    }
+    const steps = refusing(
+      0,
+      () => {
+        const known = stepsOf(item, index ? { ...origin, offset: origin.offset + index } : origin, options);
+        hasStranger ||= !known;
+        return known ?? [];
+      },
+      () => true,
+    );
+    yield* values === value ? under(`$[${index}]`, steps) : steps;
   }
+  if (!hasStranger || !origin.named) return;
+  const formats = FORMATS.map(({ mapping }) => mapping.format).join(", ");
+  throw new Violation("FormatUnknown", "$", `is JSON, but not a trace in a format that touba-otel reads (${formats})`);
 }
 
 function* refusing(offset: number, steps: () => Iterable<Step>, isOurs: () => boolean): Generator<Step> {

@@ -1,0 +1,66 @@
+import { createHash } from "node:crypto";
+import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type CliOptions, runCli, tempFolder } from "./cli.js";
+import { spansFromJsonLines } from "./spans.js";
+import { documentOf, generateRuns, type GenerateOptions, type Segment } from "./standin/index.js";
+
+/** The built command, for tests that need a shell around it. */
+export const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.js", import.meta.url));
+
+/** Runs of one segment each. */
+export const runsOf = (seed: number, count: number, options?: GenerateOptions) => [
+  ...generateRuns(seed, count, { pauses: false, ...options }),
+];
+export const lineOf = (segment: Segment) => `${JSON.stringify(documentOf(segment))}\n`;
+export const treesIn = (segments: Segment[]) => segments.map(({ tree }) => tree);
+
+/** A new folder with these files, dated in the past so that nothing waits for them to be finished. */
+export function folderWith(files: Record<string, string | Uint8Array | object>): string {
+  const folder = tempFolder();
+  for (const [name, content] of Object.entries(files)) {
+    const path = join(folder, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(
+      path,
+      typeof content === "string" || content instanceof Uint8Array ? content : JSON.stringify(content),
+    );
+    utimesSync(path, 1.75e9, 1.75e9);
+  }
+  return folder;
+}
+
+export async function convert(args: string[], options?: CliOptions) {
+  const result = await runCli(["convert", ...args], options);
+  return { ...result, spans: spansFromJsonLines(result.stdout) };
+}
+
+/** The value with the keys of every object in sorted order, or in its reverse. */
+export function withSortedKeys(value: any, direction = 1): any {
+  if (Array.isArray(value)) return value.map((item) => withSortedKeys(item, direction));
+  if (typeof value !== "object" || value === null) return value;
+  const keys = Object.keys(value).sort((a, b) => (a < b ? -direction : direction));
+  return Object.fromEntries(keys.map((key) => [key, withSortedKeys(value[key], direction)]));
+}
+
+export const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
+
+/** What Touba's project server exports for one run. */
+export function serverExport(segments: Segment[]) {
+  let previous: string | null = null;
+  const entries = segments.map((segment, index) => {
+    const entry = {
+      index,
+      phase: index ? "human_resume" : "initial",
+      state: index === segments.length - 1 ? "terminal" : "paused",
+      reason: null,
+      previous_digest: previous,
+      trace: documentOf(segment),
+    };
+    previous = `sha256:${sha256(JSON.stringify(withSortedKeys(entry)))}`;
+    return { ...entry, digest: previous };
+  });
+  const run_id = segments[0]!.header.run.run_id;
+  return { schema_version: "touba-run-trace-export-v1", run_id, complete: true, segments: entries };
+}
