@@ -8,6 +8,9 @@ import { oneOf, parseCount, parseDuration, parsePairs } from "./values.js";
 type Signal = "traces" | "metrics";
 
 const DEFAULT_TIMEOUT_MILLIS = 10_000;
+/** The longest that a timer can wait, which stands for no limit. */
+const MAX_TIMEOUT_MILLIS = 2 ** 31 - 1;
+const OTLP_FLAGS = ["protocol", "header", "compression", "ca-file", "cert-file", "key-file"];
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
 /** A URL can hold credentials, so it is never echoed. */
@@ -16,6 +19,11 @@ function urlOf({ text, where }: Given, protocol: Protocol, signal: Signal, isIns
   const url = URL.parse(protocol === "grpc" && !hasScheme ? `${isInsecure ? "http" : "https"}://${text}` : text);
   if (!url || !/^https?:$/.test(url.protocol))
     throw new UsageError(`${where}: must be a URL that begins with http:// or https://`);
+  try {
+    decodeURIComponent(`${url.username}:${url.password}`);
+  } catch {
+    throw new UsageError(`${where}: write a % in the user name or the password as %25`);
+  }
   const isExact = where === `OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_ENDPOINT`;
   if (!isExact && protocol !== "grpc") url.pathname = url.pathname.replace(/(?:\/v1\/traces)?\/?$/, `/v1/${signal}`);
   return url.href;
@@ -37,6 +45,26 @@ function flagHeaders(layers: Layers): [string, string, string][] {
   });
 }
 
+function timeoutOf(variable: Given | undefined, inFile: Given | undefined): number {
+  const millis = variable
+    ? variable.text !== "0" && parseCount(variable.text, variable.where)
+    : inFile && parseDuration(inFile.text, inFile.where);
+  return millis === undefined ? DEFAULT_TIMEOUT_MILLIS : Math.min(millis || Infinity, MAX_TIMEOUT_MILLIS);
+}
+
+function checkClientCertificate(name: string, { cert, key }: OtlpDestination["tls"]): void {
+  if (!cert && !key) return;
+  if (!cert || !key)
+    throw new UsageError(`destination ${name}: a client certificate and its key must be given together`);
+  try {
+    process.getBuiltinModule("node:tls").createSecureContext({ cert, key });
+  } catch {
+    throw new UsageError(
+      `destination ${name}: the client certificate and its key cannot be used; they must belong together, and the key must have no passphrase`,
+    );
+  }
+}
+
 /** Only the destination named `otlp` takes flags and OTEL_ variables: one backend's key must not reach another. */
 function otlpDestination(name: string, config: DestinationConfig, layers: Layers, signal: Signal): OtlpDestination {
   const isDefault = name === "otlp";
@@ -52,8 +80,9 @@ function otlpDestination(name: string, config: DestinationConfig, layers: Layers
     const given =
       flag(file.replace("_", "-")) ?? variable(key) ?? layers.pathInFile(config.tls?.[file], ...at, "tls", file);
     const text = given && readSettingFile(given);
-    if (given && !text!.includes("-----BEGIN "))
-      throw new UsageError(`${given.where}: ${given.text} is not a PEM file`);
+    const holds = file === "key_file" ? "PRIVATE KEY" : "CERTIFICATE";
+    if (given && !text!.includes(`${holds}-----`))
+      throw new UsageError(`${given.where}: ${given.text} is not a PEM file with a ${holds.toLowerCase()}`);
     return text;
   };
 
@@ -78,14 +107,12 @@ function otlpDestination(name: string, config: DestinationConfig, layers: Layers
     ),
     ...(isDefault ? flagHeaders(layers) : []),
   ];
-  const [millis, duration] = [variable("TIMEOUT"), layers.inFile(config.timeout, ...at, "timeout")];
   const tls = {
     ca: pem("CERTIFICATE", "ca_file"),
     cert: pem("CLIENT_CERTIFICATE", "cert_file"),
     key: pem("CLIENT_KEY", "key_file"),
   };
-  if (!tls.cert !== !tls.key)
-    throw new UsageError(`destination ${name}: a client certificate and its key must be given together`);
+  checkClientCertificate(name, tls);
   return {
     kind: "otlp",
     name,
@@ -93,9 +120,7 @@ function otlpDestination(name: string, config: DestinationConfig, layers: Layers
     protocol,
     headers: Object.fromEntries(headers.map(([key, value, where]) => checkedHeader(key, value, where, protocol))),
     gzip: (choice(flag("compression") ?? variable("COMPRESSION"), ["gzip", "none"]) ?? config.compression) === "gzip",
-    timeoutMillis:
-      (millis ? parseCount(millis.text, millis.where) : duration && parseDuration(duration.text, duration.where)) ||
-      DEFAULT_TIMEOUT_MILLIS,
+    timeoutMillis: timeoutOf(variable("TIMEOUT"), layers.inFile(config.timeout, ...at, "timeout")),
     tls,
   };
 }
@@ -124,8 +149,12 @@ export function namesDestination(layers: Layers): boolean {
  */
 export function sendingDestinations(layers: Layers): Destination[] {
   const listed = layers.config.destinations ?? {};
-  const isOverridden = (layers.flag("endpoint") ?? endpointVariable(layers)) && !listed.otlp;
+  const hasDefault = listed.otlp !== undefined && listed.otlp.file === undefined;
+  const isOverridden = (layers.flag("endpoint") ?? endpointVariable(layers)) && !hasDefault;
   if (isOverridden || !Object.keys(listed).length) return [otlpDestination("otlp", {}, layers, "traces")];
+  const idle = hasDefault ? undefined : OTLP_FLAGS.find((flag) => layers.flag(flag));
+  if (idle)
+    throw new UsageError(`--${idle}: applies to --endpoint or to a destination named otlp; set it in the config file`);
   return Object.entries(listed).map(([name, config]) => configured(name, config, layers));
 }
 

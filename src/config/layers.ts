@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { causeOf, UsageError } from "../errors.js";
 import type { CheckedFile } from "./checked-file.js";
 import type { Config, Secret } from "./schema.js";
+import { parseSwitch } from "./values.js";
 
 export type Flags = Record<string, string | boolean | string[] | undefined>;
 export type Environment = Record<string, string | undefined>;
@@ -17,6 +19,7 @@ export function readSettingFile({ text: path, where }: Given): string {
   try {
     return new TextDecoder().decode(readFileSync(path));
   } catch (error) {
+    if (path.includes("-----BEGIN ")) throw new UsageError(`${where}: must be the path of a file, not its content`);
     throw new UsageError(`${where}: cannot read ${path}: ${causeOf(error)}`);
   }
 }
@@ -65,9 +68,10 @@ export class Layers {
     return value === undefined ? undefined : { text: String(value), where: this.#file!.locate(keys) };
   }
 
-  /** Paths in the config file are relative to it. */
+  /** Paths in the config file are relative to it. No shell has expanded a `~` there. */
   pathInFile(value: string | undefined, ...keys: string[]): Given | undefined {
-    return this.inFile(value === undefined ? undefined : resolve(this.#file!.folder, value), ...keys);
+    const path = value?.replace(/^~(?=\/|$)/, () => homedir());
+    return this.inFile(path === undefined ? undefined : resolve(this.#file!.folder, path), ...keys);
   }
 
   secretInFile(secret: Secret | undefined, ...keys: string[]): Given | undefined {
@@ -98,6 +102,6 @@ export class Layers {
   }
 
   isOn(name: string): boolean {
-    return this.setting(name)?.text.toLowerCase() === "true";
+    return this.parsed(name, parseSwitch) ?? false;
   }
 }

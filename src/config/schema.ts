@@ -6,7 +6,8 @@ const text = (description: string): z.ZodOptional<z.ZodString> => z.string().min
 const secret = z
   .union(
     [
-      z.string(),
+      // Other tools expand this form. Here it would be sent as it stands.
+      z.string().refine((value) => !/\$\{.*\}/.test(value), "is not expanded; write {env: NAME} to read a variable"),
       z.strictObject({ env: z.string(), prefix: z.string().optional() }),
       z.strictObject({ file: z.string(), prefix: z.string().optional() }),
     ],

@@ -2,11 +2,11 @@
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve, sep } from "node:path";
 import type { Destination, OtlpDestination } from "../delivery/destination.js";
-import { UsageError } from "../errors.js";
+import { causeOf, UsageError } from "../errors.js";
 import type { ReadOptions } from "../formats/format.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import { KIB, MIB } from "../limits.js";
-import { LOG_LEVELS, type LogLevel } from "../log.js";
+import { Log, LOG_LEVELS, type LogLevel, toStandardError } from "../log.js";
 import type { ResourceAttributes } from "../otlp/request.js";
 import { VERSION } from "../version.js";
 import { metricsDestination, watchDestinations } from "./destinations.js";
@@ -27,6 +27,7 @@ import {
 
 export const DEFAULT_RETENTION_MILLIS = 7 * 86_400_000;
 const DEFAULT_ADDRESS: Address = { host: "127.0.0.1", port: 8792 };
+const MAX_THREADS = 64;
 const MAX_RESOURCE_BYTES = 16 * KIB;
 
 /** What every command that reads traces needs. */
@@ -56,9 +57,19 @@ export interface WatchSettings extends ReadSettings {
   metrics: { destination: OtlpDestination; intervalMillis: number; isDelta: boolean } | undefined;
 }
 
-function resourceOf(layers: Layers): ResourceAttributes {
+/** The specification has a faulty list discarded and reported, since it is often set for a whole pod. */
+function resourceVariable(layers: Layers, logLevel: LogLevel): ResourceAttributes {
   const variable = layers.variable("OTEL_RESOURCE_ATTRIBUTES");
-  const fromVariable = variable ? parsePairs(variable.text, variable.where) : {};
+  try {
+    return variable ? parsePairs(variable.text, variable.where) : {};
+  } catch (error) {
+    new Log(logLevel, toStandardError).write("warn", "setting_ignored", `${causeOf(error)}. The variable is ignored`);
+    return {};
+  }
+}
+
+function resourceOf(layers: Layers, logLevel: LogLevel): ResourceAttributes {
+  const fromVariable = resourceVariable(layers, logLevel);
   const { service_name: inFile, resource_attributes: fromFile } = layers.config;
   const name = (layers.flag("service-name") ?? layers.variable("OTEL_SERVICE_NAME"))?.text;
   const resource = {
@@ -69,21 +80,17 @@ function resourceOf(layers: Layers): ResourceAttributes {
     ...fromVariable,
     "service.name": name ?? fromVariable["service.name"] ?? inFile ?? fromFile?.["service.name"] ?? "touba",
   };
-  if (JSON.stringify(resource).length > MAX_RESOURCE_BYTES)
+  if (Buffer.byteLength(JSON.stringify(resource)) > MAX_RESOURCE_BYTES)
     throw new UsageError("the resource attributes take more than 16 KiB, and go with every request");
   return resource;
 }
 
 /** The SDKs' finer levels are accepted too. */
 function parseLogLevel(text: string, where: string): LogLevel {
-  const aliases: Record<string, string> = {
-    all: "debug",
-    verbose: "debug",
-    trace: "debug",
-    warning: "warn",
-    fatal: "error",
-  };
-  return oneOf(LOG_LEVELS)(aliases[text.toLowerCase()] ?? text.toLowerCase(), where);
+  const aliases = new Map(
+    Object.entries({ all: "debug", verbose: "debug", trace: "debug", warning: "warn", fatal: "error", off: "none" }),
+  );
+  return oneOf(LOG_LEVELS)(aliases.get(text.toLowerCase()) ?? text.toLowerCase(), where);
 }
 
 function mappingFiles(layers: Layers): string[] {
@@ -94,15 +101,16 @@ function mappingFiles(layers: Layers): string[] {
 
 export async function readSettings(layers: Layers): Promise<ReadSettings> {
   const files = mappingFiles(layers);
+  const logLevel = layers.parsed("log-level", parseLogLevel, "OTEL_LOG_LEVEL") ?? "info";
   return {
     mappings: files.length ? (await import("./mappings-file.js")).loadMappings(files) : BUILT_IN_MAPPINGS,
     level: layers.parsed("level", oneOf(["summary", "full"])) ?? "summary",
     strict: layers.isOn("strict"),
     since: layers.parsed("since", parseSince),
     abandonAfterMillis: layers.parsed("abandon-after", parseDuration) ?? 3_600_000,
-    threads: layers.parsed("threads", parseCount),
-    resource: resourceOf(layers),
-    logLevel: layers.parsed("log-level", parseLogLevel, "OTEL_LOG_LEVEL") ?? "info",
+    threads: layers.parsed("threads", (text, where) => Math.min(parseCount(text, where), MAX_THREADS)),
+    resource: resourceOf(layers, logLevel),
+    logLevel,
   };
 }
 

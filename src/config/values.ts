@@ -15,6 +15,8 @@ export function oneOf<const T extends string>(choices: readonly T[]): (text: str
 }
 
 const MILLIS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+/** A thousand years, which still gives a date when taken from now. */
+const MAX_MILLIS = 365_000 * 86_400_000;
 const DURATION_PART = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;
 const ISO_DURATION = /^P(?=.*\d)(?:\d+W)?(?:\d+D)?(?:T(?:\d+H)?(?:\d+M)?(?:[\d.]+S)?)?$/;
 
@@ -22,7 +24,9 @@ function durationOrNaN(text: string): number {
   const plain = ISO_DURATION.test(text) ? text.replace(/[PT]/g, "").toLowerCase() : text;
   if (plain === "0") return 0;
   if (!plain || plain.replace(DURATION_PART, "")) return NaN;
-  return [...plain.matchAll(DURATION_PART)].reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit!]!, 0);
+  const parts = [...plain.matchAll(DURATION_PART)];
+  const millis = parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit!]!, 0);
+  return millis <= MAX_MILLIS ? millis : NaN;
 }
 
 export function parseDuration(text: string, where: string): number {
@@ -39,7 +43,10 @@ export interface Since {
 /** A duration back from now, a UTC date, or an instant with its zone. */
 export function parseSince(text: string, where: string): Since {
   const isInstant = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.test(text);
-  const millis = isInstant ? Date.parse(text) : Date.now() - durationOrNaN(text);
+  // Date.parse turns the 31st of February into March.
+  const day = text.slice(0, 10);
+  const isOnCalendar = isInstant && new Date(day).toJSON()?.startsWith(day);
+  const millis = isOnCalendar ? Date.parse(text) : Date.now() - durationOrNaN(text);
   if (Number.isNaN(millis))
     throw invalid(
       where,
@@ -51,13 +58,20 @@ export function parseSince(text: string, where: string): Since {
 
 export function parseSize(text: string, where: string): number {
   const [, count, unit = "", binary] = /^(\d+(?:\.\d+)?) ?(?:([KMGT])(i)?)?B?$/i.exec(text) ?? [];
-  if (!Number(count)) throw invalid(where, text, "a size such as 256MiB or 2GiB");
-  return Math.round(Number(count) * (binary ? 1024 : 1000) ** (unit ? "KMGT".indexOf(unit.toUpperCase()) + 1 : 0));
+  const power = unit ? "KMGT".indexOf(unit.toUpperCase()) + 1 : 0;
+  const bytes = Math.round(Number(count) * (binary ? 1024 : 1000) ** power);
+  if (!bytes || !Number.isSafeInteger(bytes)) throw invalid(where, text, "a size such as 256MiB or 2GiB");
+  return bytes;
 }
 
 export function parseCount(text: string, where: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw invalid(where, text, "a whole number above 0");
   return Number(text);
+}
+
+export function parseSwitch(text: string, where: string): boolean {
+  if (!/^(?:true|false|1|0)$/i.test(text)) throw invalid(where, text, "true or false");
+  return /^[t1]/i.test(text);
 }
 
 export type Retention = "none" | "session" | number;
@@ -109,7 +123,7 @@ export function parsePairs(text: string, where: string): Record<string, string> 
   return Object.fromEntries(
     pairs.map((pair, index) => {
       const at = pair.indexOf("=");
-      if (at < 1) throw new UsageError(`${where}: entry ${index + 1} is not key=value`);
+      if (at < 0 || !pair.slice(0, at).trim()) throw new UsageError(`${where}: entry ${index + 1} is not key=value`);
       try {
         return [pair.slice(0, at), pair.slice(at + 1)].map((part) => decodeURIComponent(part.trim())) as [
           string,
