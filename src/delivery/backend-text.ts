@@ -1,6 +1,6 @@
 // What a backend says in its answers, made safe to log.
 import { PbfReader } from "pbf";
-import { objectOrEmpty } from "../json.js";
+import { type JsonObject, objectOrEmpty, stringOrNone } from "../json.js";
 import { looksLikeCredential } from "../mapping/guards.js";
 import { printable } from "../text.js";
 import type { Answer, OtlpDestination } from "./destination.js";
@@ -10,7 +10,9 @@ const MAX_TEXT_LENGTH = 200;
 /** Backends echo the key that they refuse, whole or in part, and sometimes decoded. */
 export function redacted(text: string, { headers, url }: OtlpDestination): string {
   const { username, password, searchParams } = new URL(url);
-  const values = [...Object.values(headers), username, password, ...searchParams.values()];
+  const login = decodeURIComponent(`${username}:${password}`);
+  const inUrl = login === ":" ? [] : [password, login, Buffer.from(login).toString("base64")];
+  const values = [...Object.values(headers), ...inUrl, ...searchParams.values()];
   const basic = values.flatMap((value) =>
     /^basic /i.test(value) ? [Buffer.from(value.slice(6), "base64").toString()] : [],
   );
@@ -47,17 +49,27 @@ export const stringIn = (message: Uint8Array, field: number): string =>
   fieldOf(message, field, (reader) => reader.readString())[0] ?? "";
 
 /** Some backends answer protobuf with JSON, so the body decides and not its type. */
-const isJson = (body: Buffer): boolean => body[0] === 0x7b;
+function asJson(body: Buffer): JsonObject | undefined {
+  try {
+    return objectOrEmpty(JSON.parse(body.toString()));
+  } catch {
+    return undefined;
+  }
+}
+
+const isPage = (body: Buffer): boolean => /^\s*<(?:!doctype|html|head|body|h1)/i.test(body.toString("latin1", 0, 256));
 
 /** Reads an ExportTraceServiceResponse. One that cannot be read still means that the request was taken. */
 export function acceptance(body: Buffer, destination: OtlpDestination): Answer {
+  if (isPage(body))
+    return { kind: "accepted", rejected: 0, reason: "the answer is a web page; check that this is the OTLP port" };
   let [rejected, reason] = [0, ""];
   try {
-    if (isJson(body)) {
-      const response = objectOrEmpty(JSON.parse(body.toString()));
+    const response = body.length ? asJson(body) : undefined;
+    if (response) {
       const partial = objectOrEmpty(response.partialSuccess ?? response.partial_success);
-      rejected = Number(partial.rejectedSpans ?? partial.rejected_spans ?? 0) || 0;
-      reason = String(partial.errorMessage ?? partial.error_message ?? "");
+      rejected = Number(partial.rejectedSpans ?? partial.rejected_spans);
+      reason = stringOrNone(partial.errorMessage ?? partial.error_message) ?? "";
     } else if (body[0] === 0x0a) {
       const [partial] = bytesIn(body, 1);
       [rejected, reason] = [numberIn(partial!, 1), stringIn(partial!, 2)];
@@ -65,17 +77,16 @@ export function acceptance(body: Buffer, destination: OtlpDestination): Answer {
   } catch {
     [rejected, reason] = [0, ""];
   }
-  return { kind: "accepted", rejected: Math.max(0, rejected), reason: reason && redacted(reason, destination) };
+  if (!Number.isSafeInteger(rejected) || rejected < 0) rejected = 0;
+  return { kind: "accepted", rejected, reason: reason && redacted(reason, destination) };
 }
 
 /** The message of a google.rpc.Status, or else short plain text. Pages of HTML say nothing useful. */
 export function explanation(body: Buffer, destination: OtlpDestination): string {
   try {
     const isStatus = body[0] === 0x08 || body[0] === 0x12;
-    const { message, error, detail } = isJson(body)
-      ? objectOrEmpty(JSON.parse(body.toString()))
-      : { message: isStatus ? stringIn(body, 2) : body.toString() };
-    const text = message ?? error ?? detail;
+    const { message, error, detail } = asJson(body) ?? { message: isStatus ? stringIn(body, 2) : body.toString() };
+    const text = message ?? objectOrEmpty(error).message ?? error ?? detail;
     return typeof text === "string" && !text.trimStart().startsWith("<") ? redacted(text, destination) : "";
   } catch {
     return "";

@@ -1,8 +1,7 @@
-import type { Batch } from "./outbox.js";
-import { Waiter } from "../waiter.js";
 import { MIB } from "../limits.js";
+import { Waiter } from "../waiter.js";
 import { GIVE_UP_MILLIS } from "./messages.js";
-import { MemoryOutbox } from "./outbox.js";
+import { type Batch, MemoryOutbox } from "./outbox.js";
 import { type DeliveryEvent, Sender } from "./sender.js";
 import type { Transport } from "./transport.js";
 
@@ -63,10 +62,6 @@ export class Dispatch {
       });
       return route;
     });
-  }
-
-  get hasGivenUp(): boolean {
-    return this.#routes.every(({ gaveUp }) => gaveUp);
   }
 
   /** Spans are let go a full request at a time. */

@@ -69,6 +69,9 @@ export class GrpcClient {
     this.#client = new Client(`${hostname}:${port || (protocol === "https:" ? 443 : 80)}`, credentialsOf(destination), {
       "grpc.primary_user_agent": USER_AGENT,
       "grpc.enable_retries": 0,
+      // As over HTTP, only the endpoint is contacted.
+      "grpc.enable_http_proxy": 0,
+      "grpc.service_config_disable_resolution": 1,
       "grpc.max_reconnect_backoff_ms": 5000,
       "grpc.default_compression_algorithm": destination.gzip
         ? compressionAlgorithms.gzip

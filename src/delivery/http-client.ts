@@ -2,15 +2,15 @@ import http from "node:http";
 import https from "node:https";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { causeOf } from "../errors.js";
-import { KIB } from "../limits.js";
+import { causeOf, codeOf } from "../errors.js";
+import { KIB, MIB } from "../limits.js";
 import { VERSION } from "../version.js";
 import { acceptance, explanation } from "./backend-text.js";
 import type { Answer, OtlpDestination } from "./destination.js";
 
 export const USER_AGENT = `touba-otel/${VERSION} (Node.js)`;
 
-const MAX_RESPONSE_BYTES = 64 * KIB;
+const MAX_RESPONSE_BYTES = 4 * MIB;
 const RETRYABLE = new Set([429, 502, 503, 504]);
 const HINTS: Record<number, string> = {
   401: "check the credentials in the headers",
@@ -22,10 +22,21 @@ const HINTS: Record<number, string> = {
 /** Seconds, or a date by the server's own clock where it tells it. */
 function retryAfterMillis({ "retry-after": after, date }: http.IncomingHttpHeaders): number | undefined {
   if (!after) return undefined;
-  const millis = /^\d+$/.test(after)
-    ? 1000 * Number(after)
-    : Date.parse(after) - (Date.parse(date ?? "") || Date.now());
+  const millis = after.endsWith("GMT")
+    ? Date.parse(after) - (Date.parse(date ?? "") || Date.now())
+    : 1000 * Number(after);
   return Number.isNaN(millis) ? undefined : Math.max(0, millis);
+}
+
+/** OpenSSL's own messages name its source files, and no remedy. */
+function failureOf(error: Error): string {
+  const code = codeOf(error);
+  if (/SELF_SIGNED|^UNABLE_TO_(?:VERIFY|GET_ISSUER)/.test(code))
+    return "the server's certificate is not trusted; name its authority with --ca-file or tls.ca_file";
+  if (/wrong version number/.test(error.message)) return "the server does not speak TLS; try http://";
+  if (code.startsWith("HPE_")) return "the answer is not HTTP/1.1; if this is a gRPC port, use --protocol grpc";
+  const alert = /alert ([a-z ]+)/.exec(error.message)?.[1];
+  return alert ? `the server ended the TLS handshake (${alert}); check the client certificate` : causeOf(error);
 }
 
 function answerOf(
@@ -75,7 +86,8 @@ export class HttpClient {
     try {
       return await new Promise((resolve) => {
         let answered = false;
-        request.on("error", (error) => answered || resolve({ kind: "retry", reason: causeOf(error) }));
+        request.on("error", (error) => answered || resolve({ kind: "retry", reason: failureOf(error) }));
+        request.on("close", () => answered || resolve({ kind: "retry", reason: "the connection was closed" }));
         request.on("response", (response) => {
           // The status is the answer, even if its body never arrives whole.
           answered = true;
@@ -93,6 +105,8 @@ export class HttpClient {
       });
     } finally {
       clearTimeout(timer);
+      // A server that answers before it has read the request may never read the rest.
+      if (!request.writableFinished) request.destroy();
     }
   }
 

@@ -11,7 +11,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { causeOf, OperatorError } from "../errors.js";
 
 /** A file that takes the place of the old one only when it is complete. A device or a pipe is written directly. */
@@ -24,6 +24,7 @@ export class ReplacingFile {
   constructor(path: string) {
     this.#name = path;
     try {
+      if (path.endsWith(sep)) throw new Error("it is a folder");
       const old = statSync(path, { throwIfNoEntry: false });
       this.#target = old?.isFile() ? realpathSync(path) : path;
       if (!old) mkdirSync(dirname(path), { recursive: true });
@@ -32,6 +33,7 @@ export class ReplacingFile {
       this.#descriptor = openSync(this.#temporary ?? path, "w");
       if (old?.isFile()) fchmodSync(this.#descriptor, old.mode);
     } catch (error) {
+      if (this.#descriptor !== undefined) this.close();
       throw this.#failure("Usage", error);
     }
   }
@@ -46,8 +48,12 @@ export class ReplacingFile {
 
   commit(): void {
     if (!this.#temporary) return;
-    fsyncSync(this.#descriptor!);
-    renameSync(this.#temporary, this.#target);
+    try {
+      fsyncSync(this.#descriptor!);
+      renameSync(this.#temporary, this.#target);
+    } catch (error) {
+      throw this.#failure("OutputUnwritable", error);
+    }
   }
 
   /** Without a `commit` before it, the old file stays as it was. */
