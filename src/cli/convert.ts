@@ -5,7 +5,8 @@ import { parseTraceparent } from "../config/values.js";
 import { UsageError } from "../errors.js";
 import { Conversion } from "../pipeline/conversion.js";
 import { refusalMessage } from "../pipeline/messages.js";
-import { counted, formatBytes, formatDuration } from "../text.js";
+import { isDatabase } from "../sources/sniff.js";
+import { counted, formatBytes, formatDuration, printable } from "../text.js";
 import { openOutputs } from "./outputs.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
 import { tell, withProgress } from "./terminal.js";
@@ -21,6 +22,7 @@ function checkOut(out: string, inputs: string[]): void {
     }
   };
   const target = identityOf(out);
+  if (target && isDatabase(out)) throw new UsageError(`--out ${out} is a database, which it would replace`);
   if (target && inputs.some((input) => identityOf(input) === target))
     throw new UsageError(`--out ${out} is also an input, which it would replace`);
 }
@@ -35,20 +37,20 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     excluded: out === undefined ? [] : [out],
   });
   const { tally } = conversion;
-  const outputs = await openOutputs(layers, settings.resource);
+  const outputs = await openOutputs(layers, settings);
   try {
     const results = await withProgress(
       () => progressLine(conversion),
       async () => {
         for await (const converted of conversion.read(inputs)) {
-          if (converted.kind === "refused") tell(refusalMessage(converted.source, converted.refusal));
+          if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
           else for (const signed of converted.blocks) for (const output of outputs) await output.add(signed);
         }
         // When nothing could be converted, an earlier result is worth more than an empty file.
         return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();
       },
     );
-    for (const line of remarksOf(tally)) tell(line);
+    for (const line of remarksOf(tally)) tell(printable(line));
     const written = results.map(({ label, bytes, undelivered, gaveUp }) => {
       const left = undelivered
         ? ` (${counted(undelivered, "span")} not delivered${gaveUp ? ": gave up after a minute without progress" : ""})`

@@ -22,6 +22,9 @@ function parse(name: string, command: Command, args: string[]): { flags: Flags; 
       options: { ...Object.fromEntries(options), help: { type: "boolean", short: "h" } },
     });
     if (positionals.length && !command.operands) throw new Error("it takes no argument but options");
+    // An unset shell variable must not come to mean the current folder.
+    const empty = Object.entries(values).find(([, value]) => [value as unknown].flat().includes(""));
+    if (empty) throw new Error(`--${empty[0]} is empty`);
     return { flags: values as Flags, operands: positionals };
   } catch (error) {
     throw new UsageError(`${name}: ${causeOf(error).split(/\.\s/)[0]}. See \`touba-otel ${name} --help\``);
@@ -34,6 +37,7 @@ async function dispatch([name, ...args]: string[]): Promise<number> {
   if (name === "--help" || name === "-h" || name === "help") return (print(generalHelp()), 0);
   if (name === "--version" || name === "-v") return (print(VERSION), 0);
   const command = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (name.startsWith("-")) throw new UsageError("the command comes before its options. See `touba-otel --help`");
   if (!command)
     throw new UsageError(`there is no command "${name}". The commands are ${Object.keys(COMMANDS).join(", ")}`);
   const { flags, operands } = parse(name, command, args);

@@ -1,17 +1,21 @@
 // Where `convert` puts its spans.
 import { sendingDestinations } from "../config/destinations.js";
 import type { Layers } from "../config/layers.js";
-import { describe } from "../delivery/destination.js";
+import type { ReadSettings } from "../config/settings.js";
+import { describe, type Destination } from "../delivery/destination.js";
 import type { Delivered } from "../delivery/dispatch.js";
 import { writeToStandardOutput } from "../delivery/file-client.js";
 import { Lines } from "../delivery/lines.js";
 import { messageOf } from "../delivery/messages.js";
 import type { Batch } from "../delivery/outbox.js";
 import { ReplacingFile } from "../delivery/replacing-file.js";
+import { causeOf, codeOf, OperatorError } from "../errors.js";
 import { Log } from "../log.js";
 import type { ResourceAttributes } from "../otlp/request.js";
-import { tell } from "./terminal.js";
+import { clearProgress, tell } from "./terminal.js";
 
+/** Redirected to a file, /dev/stdout would be replaced like one. */
+const STANDARD_OUTPUT = new Set(["-", "/dev/stdout"]);
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 export interface Output {
@@ -48,24 +52,39 @@ function fileOutput(path: string, resource: ResourceAttributes): Output {
   for (const signal of STOP_SIGNALS) process.on(signal, leaveNothing);
   const finish = async (keep: boolean): Promise<Delivered[]> => {
     const results = await lines.finish(keep);
-    if (keep) file.commit();
+    if (!keep) return results.map((result) => ({ ...result, label: `written (${path} is left as it was)` }));
+    file.commit();
     return results;
   };
   return { add: lines.add, finish, close };
 }
 
-async function sendingOutput(layers: Layers, resource: ResourceAttributes): Promise<Output> {
+/** A reader that has gone ends the conversion, unless spans are still wanted elsewhere. */
+function standardOutput(resource: ResourceAttributes, isOnlyOutput: boolean): Output {
+  return linesOutput("to standard output", resource, async (line) => {
+    if (process.stdout.isTTY) clearProgress();
+    try {
+      await writeToStandardOutput(line);
+    } catch (error) {
+      if (codeOf(error) !== "EPIPE")
+        throw new OperatorError("OutputUnwritable", `cannot write standard output: ${causeOf(error)}`);
+      if (isOnlyOutput) throw error;
+    }
+  });
+}
+
+async function sendingOutput(destinations: Destination[], { resource, logLevel }: ReadSettings): Promise<Output> {
   const [{ Dispatch }, { openTransport }] = await Promise.all([
     import("../delivery/dispatch.js"),
     import("../delivery/transport.js"),
   ]);
   const targets = await Promise.all(
-    sendingDestinations(layers).map(async (destination) => ({
+    destinations.map(async (destination) => ({
       label: describe(destination),
       transport: await openTransport(destination, resource),
     })),
   );
-  const log = new Log("info", ({ message }) => tell(message));
+  const log = new Log(logLevel, ({ message }) => tell(message));
   const dispatch = new Dispatch(targets, (event, label) => {
     const message = messageOf(event, label);
     if (message) log.write("warn", event.kind, message, { destination: label });
@@ -78,13 +97,14 @@ async function sendingOutput(layers: Layers, resource: ResourceAttributes): Prom
 }
 
 /** It sends only when asked: an endpoint in the environment alone does not make a conversion leave the machine. */
-export async function openOutputs(layers: Layers, resource: ResourceAttributes): Promise<Output[]> {
+export async function openOutputs(layers: Layers, settings: ReadSettings): Promise<Output[]> {
+  const { resource } = settings;
+  const destinations = layers.flags.send || layers.flag("endpoint") ? sendingDestinations(layers) : undefined;
   if (layers.flags["dry-run"])
     return [linesOutput("of JSON Lines (dry run: nothing was written)", resource, () => undefined)];
   const out = layers.flag("out")?.text;
-  const outputs = layers.flags.send || layers.flag("endpoint") ? [await sendingOutput(layers, resource)] : [];
-  if (out !== undefined && out !== "-") outputs.push(fileOutput(out, resource));
-  else if (out === "-" || !outputs.length)
-    outputs.push(linesOutput("to standard output", resource, writeToStandardOutput));
+  const outputs = destinations ? [await sendingOutput(destinations, settings)] : [];
+  if (out !== undefined && !STANDARD_OUTPUT.has(out)) outputs.push(fileOutput(out, resource));
+  else if (out !== undefined || !destinations) outputs.push(standardOutput(resource, !destinations));
   return outputs;
 }

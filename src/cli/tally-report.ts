@@ -1,7 +1,7 @@
 import { UsageError } from "../errors.js";
 import type { Conversion, Tally } from "../pipeline/conversion.js";
 import { noticeMessage } from "../pipeline/messages.js";
-import { counted } from "../text.js";
+import { counted, formatDuration } from "../text.js";
 
 export function requireInputs(command: string, operands: string[]): void {
   if (!operands.length)
@@ -10,8 +10,11 @@ export function requireInputs(command: string, operands: string[]): void {
     );
 }
 
-export const progressLine = ({ progress, tally }: Conversion): string =>
-  `${Math.floor(100 * progress)}%  ${counted(tally.runs, "run")}, ${counted(tally.spans, "span")}`;
+/** The share is left out where it says nothing: for a pipe, and once all input has been taken up. */
+export function progressLine({ progress, tally }: Conversion): string {
+  const share = progress > 0 && progress < 1 ? `${Math.floor(100 * progress)}%  ` : "";
+  return `${share}${counted(tally.runs, "run")}, ${counted(tally.spans, "span")}, ${formatDuration(performance.now())}`;
+}
 
 /** What was tolerated, left out or passed over, a line for each. */
 export function remarksOf({ notices, omitted, skipped, runs, refused }: Tally): string[] {

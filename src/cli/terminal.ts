@@ -5,7 +5,7 @@ const CLEAR_LINE = "\r\u001b[K";
 
 let progressShown = false;
 
-function clearProgress(): void {
+export function clearProgress(): void {
   if (progressShown) process.stderr.write(CLEAR_LINE);
   progressShown = false;
 }
