@@ -1,17 +1,17 @@
-import { readdirSync, type Stats, statSync } from "node:fs";
-import { resolve, sep } from "node:path";
+import { existsSync, readdirSync, type Stats, statSync } from "node:fs";
+import { basename, resolve, sep } from "node:path";
 import { FORMATS } from "../formats/index.js";
+import { PollSchedule } from "./poll-schedule.js";
 import { isPlainlyOther } from "./sniff.js";
 
 const IGNORED_FOLDERS = new Set(["node_modules", ".git"]);
-/** An entry that changed this recently is looked at in every poll; the others take turns. */
-const HOT_MILLIS = 60_000;
-const COLD_PER_POLL = 100;
-const MAX_HOT = 500;
 /** A folder's time may not move for a second change so soon after the first. */
 const RACY_MILLIS = 2000;
 /** A large folder that keeps changing is listed for no more than this share of the time. */
-const LISTING_SHARE = 0.02;
+const LISTING_SHARE = 0.05;
+/** A quiet folder saves up its share for this long, so that its next few changes are seen at once. */
+const LISTING_CREDIT_MILLIS = 10_000;
+const LARGE_FOLDER_ENTRIES = 1000;
 
 export interface FileEntry {
   path: string;
@@ -46,6 +46,8 @@ export function entryOf(path: string, named: boolean, stats: Stats): FileEntry {
   };
 }
 
+const isRacy = (stats: Stats): boolean => Math.abs(Date.now() - stats.ctimeMs) < RACY_MILLIS;
+
 const padNumbers = (name: string): string => name.replace(/\d+/g, (digits) => digits.padStart(12, "0"));
 
 /** Names in the order people number them, which is usually the order of writing. */
@@ -56,90 +58,205 @@ function inNaturalOrder(names: string[]): string[] {
     .map(([, name]) => name);
 }
 
+interface Listing {
+  identity: string;
+  /** By name in the folder. */
+  children: Map<string, Entry>;
+  /** It may have missed a change that left the folder's signature as it was. */
+  isRacy: boolean;
+  nextAt: number;
+}
+
+/** There may be hundreds of thousands, so an entry holds its name and not its path. */
+interface Entry {
+  parent: Entry | undefined;
+  /** A root's is its path. */
+  name: string;
+  /** In a folder of which only one file is ever read, that file's name. The entry then stands for the file. */
+  soleFile: string | undefined;
+  /** Undefined until it has been reported, and NaN when it is to be reported again. */
+  signature: number | undefined;
+  listing: Listing | undefined;
+}
+
+const newEntry = (parent: Entry | undefined, name: string): Entry => ({
+  parent,
+  name,
+  soleFile: undefined,
+  signature: undefined,
+  listing: undefined,
+});
+
+function addChild(folder: Entry, name: string): Entry {
+  const child = newEntry(folder, name);
+  folder.listing!.children.set(name, child);
+  return child;
+}
+
+/** Unlike `join`, it leaves the path as the user wrote it. */
+const inside = (folder: string, name: string): string => (folder.endsWith(sep) ? folder + name : folder + sep + name);
+
+function pathOf({ parent, name, soleFile }: Entry): string {
+  const path = parent ? inside(pathOf(parent), name) : name;
+  return soleFile ? path + sep + soleFile : path;
+}
+
+/** Links can lead in a circle. */
+const isWithin = ({ parent }: Entry, identity: string): boolean =>
+  !!parent && (parent.listing?.identity === identity || isWithin(parent, identity));
+
 /** Finds the files under some paths, and then what changes there, by polling alone. A poll's cost is bounded. */
 export class FileTree {
-  readonly #roots: Set<string>;
+  readonly #roots: Map<string, Entry>;
   readonly #excluded: Set<string>;
-  /** The signature of each file and folder seen. */
-  readonly #seen = new Map<string, number>();
-  /** Paths to look at in every poll, and until when. */
-  readonly #hot = new Map<string, number>();
-  readonly #nextListing = new Map<string, number>();
-  #cold: Iterator<string> = this.#seen.keys();
+  readonly #schedule = new PollSchedule<Entry>();
+  /** To be reported by the next poll, however many they are. */
+  readonly #demanded = new Set<Entry>();
 
   /** `excluded` holds our own files, which may lie among the inputs. */
   constructor(roots: string[], excluded: string[] = []) {
-    this.#roots = new Set(roots);
+    this.#roots = new Map(roots.map((path) => [path, newEntry(undefined, path)]));
     this.#excluded = new Set(excluded.map((path) => resolve(path)));
   }
 
-  /** Makes the next poll look at a path. With `asNew`, that poll reports it even if it has not changed. */
+  /** Treats a path as one that has just changed. With `asNew`, the next poll reports it even if it has not. */
   touch(path: string, asNew: boolean = false): void {
-    if (!this.#seen.has(path)) return;
-    this.#hot.set(path, performance.now() + HOT_MILLIS);
-    if (asNew) this.#seen.set(path, NaN);
+    const entry = this.#find(path);
+    if (!entry) return this.#expect(path);
+    if (entry.parent) this.#schedule.changed(entry);
+    if (!asNew || entry.signature === undefined) return;
+    entry.signature = NaN;
+    this.#demanded.add(entry);
   }
 
   /** Looks at the roots, at what changed lately and at a share of the rest, or with `everything` at all of it. */
   *poll(everything: boolean): Generator<Change> {
-    const now = performance.now();
-    for (const [path, until] of this.#hot) if (until < now || this.#hot.size > MAX_HOT) this.#hot.delete(path);
-    const paths = new Set([...this.#roots, ...(everything ? this.#seen.keys() : this.#hot.keys())]);
-    for (let count = Math.min(COLD_PER_POLL, this.#seen.size); count > 0 && !everything; count--) {
-      let next = this.#cold.next();
-      if (next.done) next = (this.#cold = this.#seen.keys()).next();
-      paths.add(next.value as string);
+    const others = everything ? [] : [...this.#demanded, ...this.#schedule.due()];
+    for (const entry of new Set([...this.#roots.values(), ...others])) {
+      // A folder that has gone takes its entries along.
+      if (!entry.parent || entry.parent.listing?.children.get(entry.name) === entry)
+        yield* this.#visit(entry, everything);
+      this.#demanded.delete(entry);
     }
-    for (const path of paths) yield* this.#visit(path, everything, []);
   }
 
-  /** `ancestors` holds the folders that led here, since links can lead in a circle. */
-  *#visit(path: string, everything: boolean, ancestors: string[]): Generator<Change> {
-    const named = this.#roots.has(path);
+  /** Takes in a new name in a large folder, whose next listing may be seconds away. */
+  #expect(path: string): void {
+    const name = basename(path);
+    const folderPath = path.slice(0, -name.length);
+    const folder = this.#find(folderPath);
+    if (folder?.listing && folder.listing.children.size > LARGE_FOLDER_ENTRIES && this.#isWanted(folderPath, name))
+      this.#demanded.add(addChild(folder, name));
+  }
+
+  #find(path: string): Entry | undefined {
+    if (this.#roots.has(path)) return this.#roots.get(path);
+    for (const root of this.#roots.values()) {
+      const prefix = inside(root.name, "");
+      let entry: Entry | undefined = path.startsWith(prefix) ? root : undefined;
+      for (const name of entry ? path.slice(prefix.length).split(sep) : [])
+        if (name && name !== entry?.soleFile) entry = entry?.listing?.children.get(name);
+      if (entry) return entry;
+    }
+    return undefined;
+  }
+
+  /** A change is noted only after it has been yielded, so one that the caller failed to take is reported again. */
+  *#visit(entry: Entry, everything: boolean): Generator<Change> {
+    const path = pathOf(entry);
     try {
       const stats = statSync(path, { throwIfNoEntry: false });
-      if (!stats) {
-        this.#hot.delete(path);
-        if (this.#seen.delete(path) || named) yield { kind: "gone", path };
-        return;
-      }
+      if (!stats) return yield* this.#miss(entry, path, everything);
       const signature = signatureOf(stats);
-      if (signature === this.#seen.get(path)) return;
-      const age = Math.abs(Date.now() - stats.ctimeMs);
-      if (age < HOT_MILLIS) this.#hot.set(path, performance.now() + HOT_MILLIS);
-      if (stats.isDirectory())
-        return yield* this.#list(path, age < RACY_MILLIS ? NaN : signature, identityOf(stats), everything, ancestors);
-      this.#seen.set(path, signature);
-      if (!stats.isFile()) return;
-      yield { kind: "file", file: entryOf(path, named, stats) };
+      const isChanged = signature !== entry.signature;
+      if (isChanged && entry.parent) {
+        if (entry.signature === undefined) this.#schedule.add(entry, Math.abs(Date.now() - stats.mtimeMs));
+        else this.#schedule.changed(entry);
+      }
+      if (stats.isDirectory()) return yield* this.#list(entry, path, stats, everything);
+      if (!isChanged) return;
+      if (entry.listing) yield* this.#forgetChildren(entry);
+      if (stats.isFile()) yield { kind: "file", file: entryOf(path, !entry.parent, stats) };
+      entry.signature = signature;
     } catch (error) {
-      this.#seen.set(path, NaN);
+      if (entry.signature === undefined && entry.parent) this.#schedule.changed(entry);
+      entry.signature = NaN;
       yield { kind: "unreadable", path, error };
     }
   }
 
-  *#list(
-    path: string,
-    signature: number,
-    identity: string,
-    everything: boolean,
-    ancestors: string[],
-  ): Generator<Change> {
-    const began = performance.now();
-    if (ancestors.includes(identity)) return void this.#seen.set(path, signature);
-    if (!everything && began < (this.#nextListing.get(path) ?? 0)) return;
-    const all = readdirSync(path);
-    const names = FORMATS.reduce((kept, format) => format.filesIn?.(all) ?? kept, all);
-    const prefix = path.endsWith(sep) ? path : path + sep;
-    const added = names.filter(
-      (name) => !this.#seen.has(prefix + name) && !IGNORED_FOLDERS.has(name) && !isPlainlyOther(name),
-    );
-    this.#seen.set(path, signature);
-    if (all.length > 1000) this.#nextListing.set(path, began + (performance.now() - began) / LISTING_SHARE);
-    yield { kind: "folder", path, entries: all.length };
-    for (const name of inNaturalOrder(added)) {
-      if (!this.#excluded.size || !this.#excluded.has(resolve(prefix + name)))
-        yield* this.#visit(prefix + name, everything, [...ancestors, identity]);
+  *#miss(entry: Entry, path: string, everything: boolean): Generator<Change> {
+    if (!entry.soleFile) return yield* this.#forget(entry);
+    if (entry.signature !== undefined) yield { kind: "gone", path };
+    // Its folder may still be there, and get the file again.
+    entry.soleFile = entry.signature = undefined;
+    yield* this.#visit(entry, everything);
+  }
+
+  *#forget(entry: Entry): Generator<Change> {
+    yield* this.#forgetChildren(entry);
+    if (entry.signature !== undefined || !entry.parent) yield { kind: "gone", path: pathOf(entry) };
+    entry.signature = undefined;
+    entry.parent?.listing?.children.delete(entry.name);
+    this.#schedule.delete(entry);
+  }
+
+  *#forgetChildren(entry: Entry): Generator<Change> {
+    for (const child of entry.listing?.children.values() ?? []) yield* this.#forget(child);
+    entry.listing = undefined;
+  }
+
+  #needsListing({ listing, signature }: Entry, stats: Stats, everything: boolean): boolean {
+    if (!listing) return true;
+    const isChanged = signatureOf(stats) !== signature;
+    if (everything || listing.children.size <= LARGE_FOLDER_ENTRIES) return isChanged || listing.isRacy;
+    return performance.now() >= listing.nextAt && (isChanged || (listing.isRacy && !isRacy(stats)));
+  }
+
+  *#list(folder: Entry, path: string, stats: Stats, everything: boolean): Generator<Change> {
+    const identity = identityOf(stats);
+    if (isWithin(folder, identity)) return void (folder.signature = signatureOf(stats));
+    if (!this.#needsListing(folder, stats, everything)) {
+      for (const child of everything ? folder.listing!.children.values() : []) yield* this.#visit(child, true);
+      return;
     }
+    const began = performance.now();
+    const wasRacy = isRacy(stats);
+    const all = readdirSync(path);
+    const chosen = FORMATS.reduce<string[] | undefined>((kept, format) => kept ?? format.filesIn?.(all), undefined);
+    const isNew = folder.parent && folder.signature === undefined && !folder.listing && !folder.soleFile;
+    if (isNew && chosen?.length === 1 && this.#isWanted(path, chosen[0]!)) {
+      folder.soleFile = chosen[0];
+      // If the file is a link that leads nowhere, the folder is followed after all.
+      if (existsSync(pathOf(folder))) return yield* this.#visit(folder, everything);
+      folder.soleFile = undefined;
+    }
+    const listing = (folder.listing ??= { identity, children: new Map<string, Entry>(), isRacy: true, nextAt: 0 });
+    const { children } = listing;
+    const names = chosen ?? all;
+    const unknown = names.filter((name) => !children.has(name));
+    const present = names.length - unknown.length < children.size ? new Set(names) : undefined;
+    const removed = present ? [...children.values()].filter(({ name }) => !present.has(name)) : [];
+    if (children.size) {
+      const cost = (performance.now() - began) / LISTING_SHARE;
+      listing.nextAt = Math.max(listing.nextAt, began - LISTING_CREDIT_MILLIS) + cost;
+    }
+    listing.identity = identity;
+    yield { kind: "folder", path, entries: all.length };
+    for (const child of removed) yield* this.#forget(child);
+    for (const child of everything ? children.values() : []) yield* this.#visit(child, true);
+    for (const name of inNaturalOrder(unknown.filter((other) => this.#isWanted(path, other)))) {
+      // A touch may have brought it in meanwhile.
+      yield* this.#visit(children.get(name) ?? addChild(folder, name), everything);
+    }
+    listing.isRacy = wasRacy;
+    folder.signature = signatureOf(stats);
+  }
+
+  /** A path that is a root itself is followed as that. */
+  #isWanted(folder: string, name: string): boolean {
+    const path = inside(folder, name);
+    if (IGNORED_FOLDERS.has(name) || isPlainlyOther(name) || this.#roots.has(path)) return false;
+    return !this.#excluded.size || !this.#excluded.has(resolve(path));
   }
 }

@@ -1,0 +1,72 @@
+/** What changed this recently is due in every poll. */
+const HOT_MILLIS = 60_000;
+const MAX_HOT = 300;
+/** What is first met this soon after its last change is taken for one of the recent. */
+const RECENT_MILLIS = 3_600_000;
+const MAX_RECENT = 2500;
+const PER_TURN = 100;
+/** A busy source causes many polls, which must not make the turns cost more. */
+const TURN_MILLIS = 100;
+
+/** A set that is gone through in a circle, a part at a time. */
+class Round<T> {
+  readonly items = new Set<T>();
+  #cursor: Iterator<T> | undefined;
+
+  *next(): Generator<T> {
+    for (let count = Math.min(PER_TURN, this.items.size); count > 0; count--) {
+      let next = this.#cursor?.next();
+      if (!next || next.done) next = (this.#cursor = this.items.values()).next();
+      yield next.value as T;
+    }
+  }
+}
+
+/**
+ * Says which of any number of items a poll should look at: all that have just changed, some of those that changed
+ * before them, and some of the rest. What changed lately is the most likely to change again.
+ */
+export class PollSchedule<T> {
+  /** Until when, oldest first. */
+  readonly #hot = new Map<T, number>();
+  readonly #recent = new Round<T>();
+  readonly #old = new Round<T>();
+  #nextTurnAt = 0;
+
+  add(item: T, ageMillis: number): void {
+    if (ageMillis < HOT_MILLIS) return this.changed(item);
+    this.delete(item);
+    if (ageMillis < RECENT_MILLIS) this.#cool(item);
+    else this.#old.items.add(item);
+  }
+
+  changed(item: T): void {
+    this.delete(item);
+    this.#hot.set(item, performance.now() + HOT_MILLIS);
+  }
+
+  delete(item: T): void {
+    for (const items of [this.#hot, this.#recent.items, this.#old.items]) items.delete(item);
+  }
+
+  due(): T[] {
+    const now = performance.now();
+    for (const [item, until] of this.#hot) {
+      if (until > now && this.#hot.size <= MAX_HOT) break;
+      this.#cool(item);
+    }
+    for (const item of this.#recent.items) {
+      if (this.#recent.items.size <= MAX_RECENT) break;
+      this.#recent.items.delete(item);
+      this.#old.items.add(item);
+    }
+    if (now < this.#nextTurnAt) return [...this.#hot.keys()];
+    this.#nextTurnAt = now + TURN_MILLIS;
+    return [...this.#hot.keys(), ...this.#recent.next(), ...this.#old.next()];
+  }
+
+  #cool(item: T): void {
+    this.#hot.delete(item);
+    this.#recent.items.add(item);
+  }
+}
