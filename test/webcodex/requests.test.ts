@@ -88,6 +88,7 @@ describe("the root", () => {
     const log = request().dispatched().returned();
     expect(rootOf(log.text.replace(".000000000+00:00", ".00025+00:00")).start).toBe(log.start + 0.25);
     expect(rootOf(log.text.replace(".000000000+00:00", "+00:00")).start).toBe(log.start);
+    expect(rootOf(log.text.replace("T00:00:00.000000000+00:00", " 02:00:00+0200")).start).toBe(log.start);
   });
 
   test.each(["initialize", "tools/list", "notifications/initialized"])("is not made for %s", (method) => {
@@ -233,6 +234,7 @@ describe("lines", () => {
   });
 
   test("a log that was laid out anew is refused with the cause", () => {
+    expect(readOnce(lines.join("").replaceAll("\n", "\r")).refusals[0].code).toBe("EventLogInvalid");
     expect(readOnce(JSON.stringify(JSON.parse(lines[0]), null, 2)).refusals).toMatchObject([
       { code: "EventLogInvalid" },
     ]);

@@ -16,7 +16,7 @@ export interface Line {
   isBroken: boolean;
 }
 
-const TIMESTAMP = /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
+const TIMESTAMP = /^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]\d\d:?\d\d)$/i;
 /** WebCodex's own reader takes no larger event. */
 const MAX_EVENT_LENGTH = 64 * KIB;
 const MAX_STARTS_TRIED = 128;

@@ -12,7 +12,7 @@ const MARKER_FILE = ".webcodex-tool-trace";
 const PAYLOAD_FOLDER = "payloads";
 const PAYLOAD_FILE = /\.json\.zst(?:\.tmp)?$/;
 /** Keys are sorted, so a diagnostic of 8 KiB comes before the ones that tell an event. */
-const LONG_DIAGNOSTIC = /^\{(?:"client_window_key":[^,]+,)?"diagnostic":\{"max_bytes":/m;
+const LONG_DIAGNOSTIC = /(?:^|\n)\{(?:"client_window_key":[^,]+,)?"diagnostic":\{"max_bytes":/;
 
 function filesIn(names: string[]): string[] | undefined {
   if (names.includes(MARKER_FILE)) return names.filter((name) => name === EVENTS_FILE);
