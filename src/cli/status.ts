@@ -14,7 +14,7 @@ export function timeoutOf(layers: Layers, usual: number): number {
 }
 
 /** A failure to deliver that is still on record is out of date once the queues have emptied. */
-export const isAllDelivered = ({ problems }: Status): boolean =>
+const isAllDelivered = ({ problems }: Status): boolean =>
   !problems.some((problem) => problem.code !== "DeliveryFailing" && withholdsSpans(problem));
 
 export function run(layers: Layers): Promise<number> {

@@ -9,6 +9,7 @@ import { startServices } from "../server/services.js";
 export async function runDaemon(
   settings: WatchSettings,
   resolveSettings: () => Promise<WatchSettings>,
+  giveUpMillis?: number,
 ): Promise<number> {
   let wasStopped = false;
   const onSignal = (signal: NodeJS.Signals): void => {
@@ -18,7 +19,7 @@ export async function runDaemon(
     wasStopped = true;
   };
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, onSignal);
-  const daemon = new Daemon(settings, { logSink: toStandardError, resolveSettings });
+  const daemon = new Daemon(settings, { logSink: toStandardError, resolveSettings, giveUpMillis });
   const { complete } = await daemon.run(startServices);
   return Number(settings.once && !wasStopped && !complete);
 }

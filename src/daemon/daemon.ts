@@ -1,30 +1,23 @@
 import type { WatchSettings } from "../config/settings.js";
-import type { Since } from "../config/values.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
-import { causeOf, codeOf } from "../errors.js";
+import { causeOf } from "../errors.js";
 import type { Run } from "../formats/format.js";
 import { Log, type LogSink } from "../log.js";
 import { type Status, statusOf } from "../reader/status.js";
 import { type DiskSpace, diskSpace, Eviction } from "../store/eviction.js";
-import { isDamage, stateError } from "../store/state-file.js";
+import { stateError } from "../store/state-file.js";
 import { Store } from "../store/store.js";
-import { Waiter } from "../waiter.js";
+import { Chores } from "./chores.js";
 import { Delivery } from "./delivery.js";
 import { Health, withholdsSpans } from "./health.js";
 import { Intake } from "./intake.js";
+import { takeUp } from "./last-setup.js";
+import { Lifetime } from "./lifetime.js";
 import { Reporter } from "./reporter.js";
-import { markScanDone, pendingScan } from "./requests.js";
 import { steadyNow } from "./retention.js";
-import { Scanner } from "./scanner.js";
+import { ScanLoop } from "./scan-loop.js";
 
-const POLL_MILLIS = 200;
-const CHORE_MILLIS = 1000;
-/** A pause after each wake-up, so that a burst of commits is read at once and Touba has the file to itself meanwhile. */
-const MIN_SCAN_GAP_MILLIS = 5;
-/** The last reading gets this long even with no time to drain. */
-const MIN_LAST_READ_MILLIS = 200;
-const WORKER_REST_MILLIS = 2000;
-const CREDENTIAL_CHECK_MILLIS = 10_000;
+const DRAIN_CHECK_MILLIS = 1000;
 
 /** Something that runs beside the daemon and ends with it, such as its HTTP server. */
 export interface Service {
@@ -49,14 +42,6 @@ export interface Ending {
   status: Status;
 }
 
-/** A relative `--since` keeps the meaning it had at its first use: a restart after an outage must not skip the outage. */
-function pinnedSince(store: Store, since: Since | undefined): Since | undefined {
-  const pinned = store.db.meta<Since>("since");
-  if (pinned && pinned.text === since?.text) return pinned;
-  store.db.setMeta("since", since ?? null);
-  return since;
-}
-
 /** `watch`: reads sources into the store, and delivers from it, until it is stopped. */
 export class Daemon {
   readonly store: Store;
@@ -68,36 +53,21 @@ export class Daemon {
   observer: ((run: Run) => ((block: Buffer) => void) | undefined) | undefined;
   #settings: WatchSettings;
   readonly #options: DaemonOptions;
+  readonly #lifetime: Lifetime;
   readonly #delivery: Delivery;
-  readonly #scanner: Scanner;
+  readonly #scans: ScanLoop;
   readonly #services: Service[] = [];
-  readonly #nap = new Waiter();
-  /** Ends reading, wherever it is. */
-  readonly #halt = new AbortController();
-  #isWoken = false;
-  #stopAt: number | undefined;
-  #failure: unknown;
-  #dataVersion: number | undefined;
-  #credentialsCheckedAt = performance.now();
-  #roomSeenAt = performance.now();
 
   /** Takes the state folder. Nothing is read or sent before `run`, which must then be called. */
   constructor(settings: WatchSettings, options: DaemonOptions) {
-    const store = (this.store = Store.own(settings.stateDir));
+    const { stateDir, logLevel, maxStoreBytes } = settings;
+    const store = (this.store = Store.own(stateDir));
     try {
       this.#options = options;
-      this.#settings = {
-        ...settings,
-        since: settings.isReplay
-          ? (store.db.meta<Since | null>("since") ?? undefined)
-          : pinnedSince(store, settings.since),
-      };
-      const health = (this.health = new Health(new Log(settings.logLevel, options.logSink)));
-      this.eviction = new Eviction(
-        store.db,
-        settings.maxStoreBytes,
-        options.diskSpace ?? (() => diskSpace(settings.stateDir)),
-      );
+      this.#settings = settings.isReplay ? settings : takeUp(store, settings);
+      const health = (this.health = new Health(new Log(logLevel, options.logSink)));
+      this.#lifetime = new Lifetime(health, stateDir);
+      this.eviction = new Eviction(store.db, maxStoreBytes, options.diskSpace ?? (() => diskSpace(stateDir)));
       this.eviction.endSession();
       const delivery = (this.#delivery = new Delivery(store, health));
       this.intake = new Intake({
@@ -109,8 +79,8 @@ export class Daemon {
         onStored: () => delivery.wake(),
         observe: (run) => this.observer?.(run),
       });
-      this.#scanner = new Scanner(this.intake);
       this.reporter = new Reporter(this.intake);
+      this.#scans = new ScanLoop(this.intake, this.#lifetime, this.reporter, () => delivery.wake());
     } catch (error) {
       store.close();
       throw stateError(store.path, error);
@@ -127,204 +97,73 @@ export class Daemon {
 
   /** `start` makes the services, once the store is open. Resolves when all is closed. */
   async run(start: (daemon: Daemon) => Promise<Service[]>): Promise<Ending> {
-    const chores = setInterval(() => this.#guarded(() => this.#doChores()), CHORE_MILLIS);
+    const { intake, eviction, reporter } = this;
+    const [lifetime, delivery] = [this.#lifetime, this.#delivery];
+    const { once, isReplay, abandonOnExit, destinations } = this.#settings;
+    const { giveUpMillis = GIVE_UP_MILLIS, resolveSettings, watchEvents = true } = this.#options;
+    const patienceMillis = once ? giveUpMillis : Infinity;
+    const chores = new Chores({ intake, delivery, eviction, reporter, lifetime, resolveSettings, patienceMillis });
     try {
-      this.store.queues.configure(this.#settings.destinations);
+      // A replay may reach only some destinations. The others are still owed what it stores.
+      if (!isReplay) this.store.queues.configure(destinations);
       this.#services.push(...(await start(this)));
-      this.reporter.announce(this.#services.find(({ url }) => url)?.url);
-      await this.#delivery.start(this.#settings, (error) => this.#fail(error));
-      await (this.#settings.once ? this.#readOnce() : this.#follow());
-      if (this.#settings.abandonOnExit && !this.#settings.isReplay)
-        this.#guarded(() => this.intake.recorder.giveUp(this.intake.open.silentFor(0), "was open at exit"));
-      await this.#drain();
+      reporter.announce(this.#services.find(({ url }) => url)?.url);
+      await delivery.start(this.#settings, (error) => lifetime.fail(error));
+      await (once ? this.#scans.readOnce(patienceMillis) : this.#scans.follow(watchEvents));
+      if (abandonOnExit && !isReplay && !lifetime.failure)
+        lifetime.attempt(() => intake.recorder.giveUp([...intake.open.runs.values()], "was open at exit"));
+      await this.#drain(patienceMillis);
     } catch (error) {
-      this.#fail(error);
+      lifetime.fail(error);
     } finally {
-      clearInterval(chores);
+      chores.stop();
     }
     return this.#close();
   }
 
   /** Reads once more, then delivers for up to the drain timeout. A second call ends the drain. */
   stop(): void {
-    const millis = this.#stopAt === undefined ? this.#settings.drainTimeoutMillis : 0;
-    this.#stopAt = performance.now() + millis;
-    setTimeout(() => this.#halt.abort(), Math.min(Math.max(millis, MIN_LAST_READ_MILLIS), 2 ** 31 - 1)).unref();
+    const millis = this.#lifetime.isEnding ? 0 : this.#settings.drainTimeoutMillis;
+    this.#lifetime.endWithin(millis);
     if (millis) this.#delivery.hurry();
     else void this.#delivery.stop();
-    this.#nap.wake();
     this.#delivery.changed.wake();
   }
 
   /** Takes up new mappings and credentials. If any of them is bad, all the old ones stay in force. */
   async reload(): Promise<void> {
+    const { health, reporter } = this;
+    health.clear("reload");
     try {
       const fresh = await this.#options.resolveSettings!();
-      const names = (settings: WatchSettings): string => settings.destinations.map(({ name }) => name).join();
-      this.#settings = { ...this.#settings, mappings: fresh.mappings, token: fresh.token };
       await this.#delivery.update(fresh);
-      this.health.clear("reload");
-      const ignored =
-        names(fresh) === names(this.#settings) ? "" : "; adding or removing a destination takes a restart";
-      this.health.log.write(
-        "info",
-        "reloaded",
-        `reloaded the mappings (${this.reporter.mappingVersion}) and credentials${ignored}`,
-      );
+      this.#settings = { ...this.#settings, mappings: fresh.mappings, token: fresh.token };
+      const names = ({ destinations }: WatchSettings): string => destinations.map(({ name }) => name).join();
+      const rest = names(fresh) === names(this.#settings) ? "" : "; adding or removing a destination takes a restart";
+      health.log.write("info", "reloaded", `reloaded the mappings (${reporter.mappingVersion}) and credentials${rest}`);
     } catch (error) {
-      this.health.clear("reload");
-      this.health.raise(
-        "reload",
-        "ReloadFailed",
-        `cannot reload, so the old mappings and credentials stay in force: ${causeOf(error)}`,
-      );
+      const message = `cannot reload, so the old mappings and credentials stay in force: ${causeOf(error)}`;
+      health.raise("reload", "ReloadFailed", message);
     }
-    this.#guarded(() => this.reporter.save());
+    this.#lifetime.attempt(() => reporter.save());
   }
 
-  async #follow(): Promise<void> {
-    if (this.#options.watchEvents !== false) {
-      const { WakeUps } = await import("./wake-ups.js");
-      const onEvent = (paths: string[]): void => {
-        this.#scanner.touch(paths);
-        this.#isWoken = true;
-        this.#nap.wake();
-      };
-      this.#scanner.useWakeUps(
-        new WakeUps(onEvent, (error) =>
-          this.health.log.write("debug", "watch_failed", `polling alone finds changes: ${causeOf(error)}`),
-        ),
-      );
+  async #drain(patienceMillis: number): Promise<void> {
+    while (!this.#delivery.isIdle) {
+      const millis = Math.min(this.#lifetime.millisLeft, patienceMillis - this.#delivery.stalledMillis);
+      if (millis <= 0) return;
+      await this.#delivery.changed.wait(Math.min(millis, DRAIN_CHECK_MILLIS));
     }
-    let [bytesRead, readAt] = [0, 0];
-    while (this.#stopAt === undefined) {
-      this.#isWoken = false;
-      await this.#scan(false);
-      if (this.intake.readers.bytesRead !== bytesRead)
-        [bytesRead, readAt] = [this.intake.readers.bytesRead, performance.now()];
-      else if (performance.now() - readAt > WORKER_REST_MILLIS) await this.intake.readers.rest();
-      if (!this.#isWoken && this.#stopAt === undefined) await this.#nap.wait(POLL_MILLIS);
-      if (this.#isWoken) await new Promise((resolve) => setTimeout(resolve, MIN_SCAN_GAP_MILLIS));
-    }
-    // A job's last run ends just before it does.
-    if (!this.#halt.signal.aborted) await this.#scan(true);
-  }
-
-  async #readOnce(): Promise<void> {
-    const began = performance.now();
-    await this.#scan(true);
-    while (this.#scanner.isBusy && !this.#halt.signal.aborted && performance.now() - began < this.#giveUpMillis)
-      await this.#scan(true);
-    await this.#scanner.settleFiles(this.#halt.signal);
-  }
-
-  get #giveUpMillis(): number {
-    return this.#options.giveUpMillis ?? GIVE_UP_MILLIS;
-  }
-
-  async #scan(thorough: boolean): Promise<void> {
-    const { store, health } = this;
-    try {
-      // It changes only when another process, such as `replay`, has written.
-      const version = store.db.value<number>("PRAGMA data_version");
-      const ticket = version === this.#dataVersion ? undefined : pendingScan(store);
-      const replayed = version === this.#dataVersion ? [] : store.quarantine.sourcesToReplay();
-      if (version !== this.#dataVersion) this.#delivery.wake();
-      this.#scanner.readAgain(replayed);
-      health.readingSince = performance.now();
-      if (!(await this.#scanner.scan(thorough || ticket !== undefined, this.#halt.signal))) return;
-      health.clear("state", "the state can be written again");
-      if (ticket !== undefined && this.#scanner.isBusy) return;
-      if (replayed.length) store.quarantine.endReplay(replayed);
-      health.readingSince = undefined;
-      if (ticket !== undefined) store.db.transaction(() => (this.reporter.save(), markScanDone(store, ticket)));
-      this.#dataVersion = version;
-    } catch (error) {
-      this.#survive(error);
-      if (this.#stopAt === undefined && !this.#settings.once)
-        await new Promise((resolve) => setTimeout(resolve, CHORE_MILLIS));
-    } finally {
-      health.readingSince = undefined;
-    }
-  }
-
-  /** A full disk or a passing fault of the system loses nothing, since what was not stored is read again. */
-  #survive(error: unknown): void {
-    if (isDamage(error) || !/^(?:SQLITE_(?:FULL|IOERR|BUSY|CANTOPEN|NOMEM|READONLY)|E[A-Z]+$)/.test(codeOf(error)))
-      throw error;
-    this.health.raise(
-      "state",
-      "StateUnwritable",
-      `cannot write the state in ${this.#settings.stateDir}: ${causeOf(error)}. Reading waits, and nothing is lost`,
-    );
-  }
-
-  #guarded(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      try {
-        this.#survive(error);
-      } catch (fatal) {
-        this.#fail(fatal);
-      }
-    }
-  }
-
-  #doChores(): void {
-    const began = performance.now();
-    while (this.eviction.expire(steadyNow()) && performance.now() - began < 20);
-    this.reporter.save();
-    this.reporter.noteIfCaughtUp(this.#delivery.isIdle);
-    if (this.#settings.once && this.health.readingSince !== undefined && this.#hasStalled()) this.#halt.abort();
-    if (began - this.#credentialsCheckedAt < CREDENTIAL_CHECK_MILLIS) return;
-    this.#credentialsCheckedAt = began;
-    // A mounted secret changes without a signal. A file that is bad now is reported by the next reload.
-    const isRefused = this.store.queues.states().some(({ configured, parked_spans: parked }) => configured && parked);
-    if (isRefused)
-      this.#options
-        .resolveSettings?.()
-        .then((fresh) => this.#delivery.update(fresh))
-        .catch(() => undefined);
-  }
-
-  #hasStalled(): boolean {
-    const isWaitingForRoom = this.health.problems.has("store");
-    if (!isWaitingForRoom) this.#roomSeenAt = performance.now();
-    const roomlessMillis = performance.now() - this.#roomSeenAt;
-    return (
-      roomlessMillis >= this.#giveUpMillis &&
-      (this.#delivery.isIdle || this.#delivery.stalledMillis >= this.#giveUpMillis)
-    );
-  }
-
-  async #drain(): Promise<void> {
-    while (!this.#delivery.isIdle && !this.#failure) {
-      const untilStop = (this.#stopAt ?? Infinity) - performance.now();
-      const untilGiveUp = this.#settings.once ? this.#giveUpMillis - this.#delivery.stalledMillis : Infinity;
-      if (Math.min(untilStop, untilGiveUp) <= 0) return;
-      await this.#delivery.changed.wait(Math.min(untilStop, untilGiveUp, CHORE_MILLIS));
-    }
-  }
-
-  #fail(error: unknown): void {
-    this.#failure ??= error;
-    this.#stopAt = performance.now();
-    this.#halt.abort();
-    this.#nap.wake();
   }
 
   /** Requests stop first, then sources, then senders, and the store last. */
   async #close(): Promise<Ending> {
+    const lifetime = this.#lifetime;
     try {
       await Promise.allSettled(this.#services.map((service) => service.close()));
-      await Promise.all([this.#scanner.close(), this.#delivery.stop()]);
-      if (this.#failure) throw this.#failure;
-      this.#guarded(() => {
-        this.eviction.endSession();
-        while (this.eviction.expire(steadyNow()));
-        this.reporter.save();
-      });
+      await Promise.all([this.#scans.close(), this.#delivery.stop()]);
+      if (!lifetime.failure) lifetime.attempt(() => this.#tidy());
+      if (lifetime.failure) throw lifetime.failure;
       const status = this.status();
       const isLeft = status.destinations.some(
         ({ configured, queued_spans, parked_spans, rejected_spans }) =>
@@ -338,5 +177,11 @@ export class Daemon {
     } finally {
       this.store.close();
     }
+  }
+
+  #tidy(): void {
+    this.eviction.endSession();
+    while (this.eviction.expire(steadyNow()));
+    this.reporter.save();
   }
 }

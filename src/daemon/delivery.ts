@@ -12,7 +12,11 @@ import type { Health } from "./health.js";
 interface Route {
   destination: Destination;
   sender: Sender;
+  /** The next answer may be to a request that was made with the old credentials. */
+  hasJustChanged: boolean;
 }
+
+const subjectOf = (name: string): string => `destination ${name}`;
 
 /** The daemon's senders, one for each destination, each with its own queue and failures. */
 export class Delivery {
@@ -21,6 +25,7 @@ export class Delivery {
   readonly #routes = new Map<string, Route>();
   readonly #store: Store;
   readonly #health: Health;
+  #isStopped = false;
 
   constructor(store: Store, health: Health) {
     this.#store = store;
@@ -29,6 +34,15 @@ export class Delivery {
 
   get isIdle(): boolean {
     return this.#senders().every(({ isIdle }) => isIdle);
+  }
+
+  /** Whether a destination fails, or has refused spans. */
+  get isInTrouble(): boolean {
+    const queues = this.#store.queues.states();
+    return queues.some(
+      ({ name, parked_spans }) =>
+        this.#routes.has(name) && (parked_spans || this.#health.problems.has(subjectOf(name))),
+    );
   }
 
   /** How long the destination that last made progress has made none, among those that have something to send. */
@@ -55,7 +69,7 @@ export class Delivery {
         this.changed,
       );
       sender.done.catch(onFailure);
-      this.#routes.set(name, { destination, sender });
+      this.#routes.set(name, { destination, sender, hasJustChanged: false });
     }
   }
 
@@ -64,10 +78,12 @@ export class Delivery {
     for (const destination of destinations) {
       const route = this.#routes.get(destination.name);
       if (!route || JSON.stringify(route.destination) === JSON.stringify(destination)) continue;
-      route.destination = destination;
-      route.sender.use(await openTransport(destination, resource));
-      this.#store.queues.configure([...this.#routes.values()].map((each) => each.destination));
+      const transport = await openTransport(destination, resource);
+      if (this.#isStopped) return transport.close();
+      route.sender.use(transport);
+      this.#store.queues.retarget(destination);
       this.#store.queues.requeueParked(destination.name);
+      Object.assign(route, { destination, hasJustChanged: !route.sender.isIdle });
       this.#health.log.write("info", "destination_changed", `the settings of ${destination.name} have changed`, {
         destination: destination.name,
       });
@@ -84,6 +100,7 @@ export class Delivery {
   }
 
   async stop(): Promise<void> {
+    this.#isStopped = true;
     await Promise.allSettled(this.#senders().map((sender) => sender.stop()));
   }
 
@@ -94,8 +111,11 @@ export class Delivery {
   #report(name: string, event: DeliveryEvent): void {
     const health = this.#health;
     const counters = health.delivery.get(name)!;
-    const target = describe(this.#routes.get(name)!.destination);
-    const subject = `destination ${name}`;
+    const route = this.#routes.get(name)!;
+    const target = describe(route.destination);
+    if (route.hasJustChanged && event.kind === "parked") this.#store.queues.requeueParked(name);
+    route.hasJustChanged = false;
+    const subject = subjectOf(name);
     const message = messageOf(event, target) ?? "";
     const fields = { destination: name };
     switch (event.kind) {

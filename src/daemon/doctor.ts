@@ -1,5 +1,5 @@
 // Checks a set-up before it is relied on. It changes nothing but to create the state folder, and sends no span.
-import { accessSync, constants, mkdirSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { WatchSettings } from "../config/settings.js";
 import { describe, type Destination } from "../delivery/destination.js";
@@ -26,7 +26,7 @@ const finding = (level: Finding["level"], subject: string, message: string): Fin
 
 /** What would make Touba itself refuse the journal at its next run. */
 function toubaObjections(path: string): string[] {
-  const [file, folder] = [statSync(path), statSync(dirname(path))];
+  const [file, folder] = [statSync(path), statSync(dirname(realpathSync(path)))];
   return [
     file.mode & 0o077 ? "its mode gives access to others than its owner (chmod 600 it, and use no fsGroup)" : "",
     file.nlink > 1 ? "it has more than one hard link" : "",
@@ -116,9 +116,12 @@ function checkState(stateDir: string): Finding {
 
 function checkFile(path: string): Finding {
   try {
+    if (path === "-") return finding("ok", "standard output", "can be written");
+    if (statSync(path, { throwIfNoEntry: false })?.isDirectory())
+      return finding("problem", path, "cannot be written: it is a folder");
     let nearest = path;
-    while (path !== "-" && !statSync(nearest, { throwIfNoEntry: false })) nearest = dirname(nearest);
-    if (path !== "-") accessSync(nearest, constants.W_OK);
+    while (!existsSync(nearest)) nearest = dirname(nearest);
+    accessSync(nearest, constants.W_OK);
     return finding("ok", path, "can be written");
   } catch (error) {
     return finding("problem", path, `cannot be written: ${causeOf(error)}`);
@@ -154,6 +157,8 @@ async function checkDestination(destination: Destination, { resource }: WatchSet
 
 export async function examine(settings: WatchSettings): Promise<Finding[]> {
   const findings: Finding[] = [];
+  if (!settings.paths.length)
+    findings.push(finding("warning", "sources", "none was checked. Give the paths that watch will follow"));
   for (const path of settings.paths) findings.push(...(await checkSource(path, settings.journalLimitBytes)));
   return [
     ...findings,

@@ -10,7 +10,7 @@ import { Recorder, type RecorderParts } from "./recorder.js";
 
 const ROOM_MESSAGES = {
   storeFull:
-    "the store is full of undelivered spans, so reading waits. Mend the destination, or raise --max-store-size; do not archive meanwhile",
+    "the store is full of undelivered spans, so reading waits. Mend the destination, replay or discard what is parked, or raise --max-store-size; do not archive meanwhile",
   diskFull:
     "the disk under the state folder is nearly full, so reading waits. Free some space; do not archive meanwhile",
 };
@@ -43,6 +43,10 @@ export class Intake {
 
   get readers(): Readers {
     return this.#readers;
+  }
+
+  get isWaitingForRoom(): boolean {
+    return this.health.problems.has("store");
   }
 
   /** Between scans: takes up mappings that were reloaded. Open segments are then projected again under them. */

@@ -23,6 +23,8 @@ const IDS_PER_READ = 500;
 interface Anchor {
   rowid: number;
   id: string;
+  /** The file that it was in. */
+  identity: string;
 }
 
 export interface History {
@@ -43,11 +45,12 @@ export class JournalFollower {
   readonly #intake: Intake;
   #journal: Journal | undefined;
   #anchor: Anchor | undefined;
-  /** Rowids missing above this were there once, and never read. */
-  #gapsAbove: number | undefined;
+  /** The furthest that any scan has come, also before a restart. Rowids missing above it were there once, unread. */
+  #mark: Anchor | undefined;
   #signature = NaN;
   #changeCounter = 0;
   #changedAt = 0;
+  #isWrittenOver = false;
   #isBehind = true;
   #dormantCheckedAt = 0;
 
@@ -55,6 +58,11 @@ export class JournalFollower {
     this.path = path;
     this.#identity = identity;
     this.#intake = intake;
+    this.#mark = intake.store.db.meta<Anchor>(this.#markKey);
+  }
+
+  get #markKey(): string {
+    return `anchor ${this.path}`;
   }
 
   /** What there is to send, within `--since`. */
@@ -89,7 +97,7 @@ export class JournalFollower {
         const grown = await this.#grownSegments(journal, thorough || this.hasMoved, vanished, signal);
         this.#isBehind = !((await this.#read(journal, grown, signal)) && (await this.#readNew(journal, signal)));
       },
-      () => this.#mayHaveChanged() || thorough,
+      () => this.#mayHaveChanged() || thorough || this.#lacksReaders(),
     );
     return vanished;
   }
@@ -114,6 +122,13 @@ export class JournalFollower {
     }
   }
 
+  #lacksReaders(): boolean {
+    const { open } = this.#intake;
+    return (
+      !this.trouble && [...open.runs.keys()].some((id) => open.lacksReader(id, this.watched.get(id)?.eventCount ?? 0))
+    );
+  }
+
   #mayHaveChanged(): boolean {
     const now = performance.now();
     try {
@@ -121,15 +136,18 @@ export class JournalFollower {
       this.hasMoved = !stats || identityOf(stats) !== this.#identity;
       if (this.hasMoved) return true;
       const signature = signatureOf(stats!);
-      // A database that is not a journal stays so until it changes.
-      const isPending = this.#isBehind && !this.trouble?.isSomethingElse(this.path);
+      const isPending = this.#isBehind && !this.trouble?.isInContent;
       if (signature === this.#signature) return isPending || now - this.#changedAt < SETTLE_MILLIS;
       [this.#signature, this.#changedAt] = [signature, now];
       const content = sniff(this.path);
       if (content.kind !== "sqlite") return true;
       if (content.usesWal) throw new JournalTrouble("JournalInWalMode");
-      // An older copy was written over it.
-      if (content.changeCounter < this.#changeCounter) this.startOver();
+      if (content.changeCounter === this.#changeCounter) this.#journal?.forgetPages();
+      if (content.changeCounter < this.#changeCounter) {
+        // An older copy was written over it, and the gaps in its rowids say nothing of what we have read.
+        this.startOver();
+        this.#isWrittenOver = true;
+      }
       this.#changeCounter = content.changeCounter;
       return true;
     } catch (error) {
@@ -155,7 +173,9 @@ export class JournalFollower {
       const rows = await journal.read((queries) => some.map((id) => queries.segment(id)), signal);
       for (const [index, row] of rows.entries()) {
         if (!row && this.watched.delete(some[index]!)) vanished.push(some[index]!);
-        if (row && (row.closed || row.eventCount !== this.watched.get(row.id)!.eventCount)) grown.push(row);
+        if (!row) continue;
+        const hasChanged = row.closed || row.eventCount !== this.watched.get(row.id)!.eventCount;
+        if (hasChanged || this.#intake.open.lacksReader(row.id, row.eventCount)) grown.push(row);
       }
     }
     return grown;
@@ -163,7 +183,7 @@ export class JournalFollower {
 
   /** Up to the last row that is there now, so that a busy writer cannot keep a scan going for ever. */
   async #readNew(journal: Journal, signal: AbortSignal): Promise<boolean> {
-    const { store, health, settings } = this.#intake;
+    const { health, settings } = this.#intake;
     for (let last: number | undefined; ;) {
       const rows = await journal.read((queries) => {
         last ??= queries.lastRowid();
@@ -178,31 +198,33 @@ export class JournalFollower {
       const newest = rows.at(-1);
       if (!newest) return true;
       if (!(await this.#read(journal, rows, signal))) return false;
-      const gaps =
-        this.#gapsAbove === undefined
-          ? 0
-          : Math.max(0, newest.rowid - this.#gapsAbove) - rows.filter(({ rowid }) => rowid > this.#gapsAbove!).length;
-      this.#anchor = { rowid: newest.rowid, id: newest.id };
-      if (this.#gapsAbove === undefined || newest.rowid > this.#gapsAbove) {
-        if (this.#gapsAbove !== undefined) this.#gapsAbove = newest.rowid;
-        store.db.setMeta(`anchor ${this.path}`, this.#anchor);
-      }
-      if (gaps) health.vanished(this.path, gaps);
-      if (newest.rowid < last!) continue;
-      this.#gapsAbove = newest.rowid;
-      return true;
+      this.#anchor = { rowid: newest.rowid, id: newest.id, identity: this.#identity };
+      const isLast = newest.rowid >= last!;
+      this.#advanceMark(rows, isLast);
+      if (isLast) return true;
     }
   }
 
   /** The rowid to scan from. */
   #checkedAnchor(queries: JournalQueries): number {
-    const holds = (anchor: Anchor | undefined): anchor is Anchor =>
-      anchor !== undefined && queries.idAt(anchor.rowid) === anchor.id;
+    const holds = ({ rowid, id }: Anchor): boolean => queries.idAt(rowid) === id;
     if (this.#anchor && holds(this.#anchor)) return this.#anchor.rowid;
+    const isAnotherFile = this.#isWrittenOver || this.#mark?.identity !== this.#identity;
+    if (this.#mark && isAnotherFile && !holds(this.#mark)) this.#mark = undefined;
     this.#anchor = undefined;
-    const stored = this.#intake.store.db.meta<Anchor>(`anchor ${this.path}`);
-    this.#gapsAbove = holds(stored) ? stored.rowid : undefined;
+    this.#isWrittenOver = false;
     return 0;
+  }
+
+  /** Counts the rows that are missing between the mark and the anchor. Without a mark, the past is not judged. */
+  #advanceMark(rows: StoredSegment[], isLast: boolean): void {
+    const anchor = this.#anchor!;
+    const from = this.#mark?.rowid ?? Infinity;
+    if (anchor.rowid <= from && !isLast) return;
+    this.#intake.store.db.setMeta(this.#markKey, anchor);
+    this.#mark = anchor;
+    const missing = anchor.rowid - from - rows.filter(({ rowid }) => rowid > from).length;
+    if (missing > 0) this.#intake.health.vanished(this.path, missing);
   }
 
   async #read(journal: Journal, rows: StoredSegment[], signal: AbortSignal): Promise<boolean> {

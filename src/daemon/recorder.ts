@@ -2,6 +2,7 @@ import type { WatchSettings } from "../config/settings.js";
 import type { Refusal, Run, Skip } from "../formats/format.js";
 import { MIB } from "../limits.js";
 import type { Signed } from "../otlp/block.js";
+import { cutRefusal } from "../pipeline/inputs.js";
 import type { FileEnd, Found } from "../pipeline/jobs.js";
 import { noticeMessage, refusalMessage } from "../pipeline/messages.js";
 import type { Admission, Caller } from "../pipeline/publisher.js";
@@ -14,6 +15,10 @@ import { expiryOf } from "./retention.js";
 /** Each commit rewrites some index pages, so a backlog is committed in steps of about this much. */
 const COMMIT_BYTES = 2 * MIB;
 const COMMIT_ITEMS = 1000;
+
+/** Given to a file that stays cut short, long after it was read. It stands only until the file is whole. */
+const CUT = cutRefusal(1);
+const isCut = ({ code, offset }: Refusal): boolean => code === CUT.code && offset === undefined;
 
 /** What is said, counted or remembered once a change is committed, and not before. */
 type Effect = () => void;
@@ -165,10 +170,13 @@ export class Recorder {
         onSigned,
       });
     if (run.segmentId !== undefined && run.finished) store.quarantine.release(run.segmentId);
+    else if (run.segmentId !== undefined) store.quarantine.releaseReplayed(run.segmentId, source);
     return () => {
       if (isNew) health.counters.runs++;
       if (hasNews) this.#note(source, run);
       for (const block of blocks) observer!(block);
+      // It may have been followed in a file before it was met in a journal.
+      if (record.segmentId !== undefined) open.end(record.traceId);
       if (record.openSpans) open.heard(source, record.traceId, { ...run, segmentId: record.segmentId }, woke);
       else open.end(openKeyOf(record));
     };
@@ -194,7 +202,7 @@ export class Recorder {
       entry.run(partial, entry.publisher.admit(partial), staged, { giveUp: true, expiresAt });
     else if (known) entry.abandon(known, expiresAt);
     const isNew = entry.quarantine(source, refusal);
-    if (segmentId === undefined)
+    if (segmentId === undefined && !isCut(refusal))
       (this.#refusedIn.get(source) ?? this.#refusedIn.set(source, []).get(source)!).push(
         quarantineKeyOf(source, refusal),
       );
@@ -229,6 +237,7 @@ export class Recorder {
     // A file that is cut short is looked at again after a restart, changed or not.
     store.progress.saveFile(file.path, { signature: cut ? -1 : file.signature, consumed, seam });
     if (fromStart && !cut) store.quarantine.keepOnly(file.path, refused);
+    else if (!cut) store.quarantine.release(quarantineKeyOf(file.path, CUT));
     return () => health.clear(file.path, `${file.path} can be read again`);
   }
 }

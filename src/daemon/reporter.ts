@@ -44,7 +44,7 @@ export class Reporter {
       mapping_version: this.mappingVersion,
       retention,
       max_store_bytes: maxStoreBytes,
-      reading_since: isBehind ? new Date(performance.timeOrigin + readingSince).toISOString() : null,
+      reading_since: isBehind ? new Date(Date.now() - (performance.now() - readingSince)).toISOString() : null,
       open_runs: open.runs.size,
       longest_lock_hold_ms: Math.round(10 * Journal.longestHoldMillis) / 10,
       journals: [...health.journals.values()],
@@ -56,6 +56,8 @@ export class Reporter {
 
   /** Writes only when something has changed, so that an idle daemon leaves the disk alone. */
   save(): void {
+    // `status` goes on describing the daemon that a replay stands in for.
+    if (this.#intake.settings().isReplay) return;
     const report = this.report();
     const text = JSON.stringify(report);
     if (text === this.#saved) return;

@@ -1,10 +1,12 @@
 import { causeOf } from "../errors.js";
 import { type FileEntry, FileTree } from "../sources/file-tree.js";
+import type { JournalTrouble } from "../sources/journal-trouble.js";
 import { isDatabase } from "../sources/sniff.js";
 import { counted, formatDuration } from "../text.js";
 import { FileFollower } from "./file-follower.js";
 import type { Intake } from "./intake.js";
 import { JournalFollower } from "./journal-follower.js";
+import type { OpenRun } from "./open-runs.js";
 import type { WakeUps } from "./wake-ups.js";
 
 const JOURNAL_WARNING_FULLNESS = 0.9;
@@ -19,6 +21,9 @@ interface Followed {
   movedAt?: number;
 }
 
+const troubleToReport = ({ follower: { path, trouble }, named }: Followed): JournalTrouble | undefined =>
+  named || !trouble?.isSomethingElse(path) ? trouble : undefined;
+
 /** One pass over all that is watched: finds sources, reads what is new in each, and gives up on silent runs. */
 export class Scanner {
   readonly #intake: Intake;
@@ -29,6 +34,8 @@ export class Scanner {
   #wakeUps: WakeUps | undefined;
   #hasScanned = false;
   #hasFiles = false;
+  /** The last scan dropped a journal that had moved, which the next may find under another name. */
+  #hasLetGo = false;
 
   constructor(intake: Intake) {
     const { paths, stateDir, destinations } = intake.settings();
@@ -41,12 +48,16 @@ export class Scanner {
   }
 
   /** Whether a source may hold runs that the last scan could not see. */
-  get isBlind(): boolean {
+  get #isBlind(): boolean {
     return [...this.#journals.values()].some(({ follower }) => follower.trouble?.hidesRuns);
   }
 
-  get isBusy(): boolean {
-    return [...this.#journals.values()].some(({ follower }) => follower.trouble?.code === "JournalBusy");
+  /** Whether the last scan left something that the next one is likely to get: a journal that was busy, or moving. */
+  get isUnfinished(): boolean {
+    return (
+      this.#hasLetGo ||
+      [...this.#journals.values()].some(({ follower }) => follower.hasMoved || follower.trouble?.code === "JournalBusy")
+    );
   }
 
   touch(paths: string[]): void {
@@ -65,6 +76,8 @@ export class Scanner {
 
   /** With `thorough`, nothing is left for a later poll. False if it was stopped before its end. */
   async scan(thorough: boolean, signal: AbortSignal): Promise<boolean> {
+    const began = performance.now();
+    this.#hasLetGo = false;
     await this.#intake.refresh();
     await this.#discover(thorough, signal);
     if (!this.#hasScanned) await this.#announceHistory();
@@ -77,15 +90,24 @@ export class Scanner {
     if (signal.aborted) return false;
     this.#reportVanished(vanished);
     this.#hasScanned = true;
-    const { abandonAfterMillis, isReplay } = this.#intake.settings();
-    this.#files.giveUpOnCut(abandonAfterMillis);
-    // A source that cannot be read may hold the end of a run that looks silent.
-    if (!this.isBlind && !isReplay)
-      this.#intake.recorder.giveUp(
-        this.#intake.open.silentFor(abandonAfterMillis),
-        `has been silent for ${formatDuration(abandonAfterMillis)}`,
-      );
+    this.#files.giveUpOnCut(this.#intake.settings().abandonAfterMillis);
+    this.#giveUpOnSilent(began);
     return true;
+  }
+
+  /** Silence is known only up to when the scan began, which a backlog or a full store can put long ago. */
+  #giveUpOnSilent(scanBegan: number): void {
+    const { open, recorder, settings } = this.#intake;
+    const { abandonAfterMillis, isReplay } = settings();
+    // A source that cannot be read may hold the end of a run that looks silent.
+    if (this.#isBlind || this.#hasLetGo || isReplay) return;
+    const troubled = [...this.#journals.values()].filter(troubleToReport);
+    const isInDoubt = ({ source }: OpenRun): boolean =>
+      troubled.some(
+        ({ follower }) => follower.trouble!.code !== "JournalEmpty" && (source ?? follower.path) === follower.path,
+      );
+    const silent = open.silentSince(scanBegan - abandonAfterMillis).filter((run) => !isInDoubt(run));
+    recorder.giveUp(silent, `has been silent for ${formatDuration(abandonAfterMillis)}`);
   }
 
   /** For a last scan: waits for files that are being written, and refuses those that stay cut short. */
@@ -137,7 +159,11 @@ export class Scanner {
 
   #meet(file: FileEntry): void {
     const followed = this.#journals.get(file.identity);
-    if (followed) return void followed.names.add(file.path);
+    if (followed) {
+      followed.names.add(file.path);
+      // Its predecessor under this name took the watch away when it was let go.
+      return this.#wakeUps?.follow(followed.follower.path);
+    }
     if (file.size && this.#intake.store.progress.file(file.path)?.signature === file.signature)
       return void (this.#hasFiles = true);
     if (!isDatabase(file.path)) {
@@ -156,24 +182,28 @@ export class Scanner {
   /** Reports a journal's state, and lets go of one that has moved away. */
   #review(identity: string, followed: Followed): void {
     const { health } = this.#intake;
-    const { path, trouble, hasMoved } = followed.follower;
+    const { path, hasMoved } = followed.follower;
+    const trouble = troubleToReport(followed);
     const subject = `journal ${path}`;
     if (hasMoved) {
       if (trouble?.hidesRuns && performance.now() - (followed.movedAt ??= performance.now()) < MOVED_PATIENCE_MILLIS)
         return;
       followed.follower.close();
       this.#journals.delete(identity);
+      this.#hasLetGo = true;
       health.journals.delete(path);
       health.clear(subject);
       this.#wakeUps?.drop(path);
       for (const name of followed.names) this.#tree.touch(name, true);
-      return health.log.write("info", "journal_moved", `${path} was moved or replaced; what it held has been read`, {
+      const fate = trouble
+        ? "before it could be read to its end. Watch or convert it where it is now"
+        : "after it was read";
+      return health.log.write(trouble ? "warn" : "info", "journal_moved", `${path} was moved or replaced ${fate}`, {
         source: path,
       });
     }
     const fullness = health.journals.get(path)?.fullness ?? 0;
-    if (trouble && (followed.named || !trouble.isSomethingElse(path)))
-      health.raise(subject, trouble.code, `${path} ${trouble.message}`, { source: path });
+    if (trouble) health.raise(subject, trouble.code, `${path} ${trouble.message}`, { source: path });
     else if (fullness >= JOURNAL_WARNING_FULLNESS) {
       const remedy = "A full journal stops runs: run `touba-otel status --wait`, then `touba trace archive`";
       health.raise(
@@ -188,7 +218,7 @@ export class Scanner {
   /** An open segment has vanished when no journal has it any more and its end was not found elsewhere. */
   #reportVanished(vanished: Map<string, string>): void {
     const { open, health } = this.#intake;
-    if (!this.#hasScanned && !this.isBlind && health.journals.size) {
+    if (!this.#hasScanned && !this.#isBlind && health.journals.size) {
       for (const { segmentId, source } of open.runs.values())
         if (segmentId !== undefined && source === undefined) vanished.set(segmentId, "a journal");
     }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { askForScan, isScanDone } from "../daemon/requests.js";
 import { OperatorError } from "../errors.js";
+import { diskSpace, isNearlyFull } from "../store/eviction.js";
 import { isLocked } from "../store/lock.js";
 import { stateError } from "../store/state-file.js";
 import { Store } from "../store/store.js";
+import { formatBytes } from "../text.js";
 import { type Report, REPORT_KEY, type Status, statusOf } from "./status.js";
 
 const WAIT_POLL_MILLIS = 100;
@@ -40,6 +42,12 @@ export class Visitor {
         "StateMissing",
         `the daemon in ${this.#stateDir} has not reported yet; try again in a moment`,
       );
+    // A daemon whose disk is full cannot store the news of it.
+    const disk = diskSpace(this.#stateDir);
+    if (isNearlyFull(disk) && !report.problems.some(({ code }) => code === "DiskFull")) {
+      const message = `the disk under the state folder has only ${formatBytes(disk.free)} free, so reading waits. Free some space; do not archive meanwhile`;
+      report.problems.push({ code: "DiskFull", message });
+    }
     return statusOf(this.store, report, this.isDaemonRunning);
   }
 

@@ -34,6 +34,11 @@ export class JournalTrouble extends OperatorError {
     );
   }
 
+  /** Only a change to the file can mend it, so there is no use in trying before one. */
+  get isInContent(): boolean {
+    return !this.hidesRuns && this.code !== "JournalUnreadable";
+  }
+
   /** It may hold runs that we cannot see, as opposed to holding none. */
   get hidesRuns(): boolean {
     return this.code === "JournalBusy" || this.code === "JournalHot" || this.code === "JournalDenied";

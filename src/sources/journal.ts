@@ -50,6 +50,11 @@ export class Journal {
     }
   }
 
+  /** SQLite trusts its cached pages while the header's counters stay, as they can when a file is written over. */
+  forgetPages(): void {
+    this.#db.exec("PRAGMA shrink_memory");
+  }
+
   close(): void {
     this.#db.close();
   }

@@ -69,6 +69,11 @@ export class StateDatabase {
     }
   }
 
+  /** Changes only when another connection, such as that of `replay`, has written. */
+  get dataVersion(): number {
+    return this.value<number>("PRAGMA data_version")!;
+  }
+
   meta<Value>(key: string): Value | undefined {
     const text = this.value<string>("SELECT value FROM meta WHERE key = ?", key);
     return text === undefined ? undefined : (JSON.parse(text) as Value);

@@ -134,4 +134,8 @@ export class Progress implements Ledger {
   forgetFile(path: string): void {
     this.#db.run("DELETE FROM files WHERE path = ?", path);
   }
+
+  forgetFiles(): void {
+    this.#db.run("DELETE FROM files");
+  }
 }

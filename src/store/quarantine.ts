@@ -15,6 +15,8 @@ export interface QuarantineEntry {
 
 type Row = Omit<QuarantineEntry, "refused_at" | "diagnostic"> & { refused_at: number; diagnostic: string | null };
 
+const CHOSEN = "state <> 'discarded' AND (@runId IS NULL OR run_id = @runId)";
+
 /** Runs that were refused: where they are and why, but nothing that they hold. */
 export class Quarantine {
   readonly #db: StateDatabase;
@@ -57,6 +59,11 @@ export class Quarantine {
     this.#db.run("DELETE FROM quarantine WHERE key = ?", key);
   }
 
+  /** Releases a run that is still open, if it was being replayed from this source and has now passed. */
+  releaseReplayed(key: string, source: string): void {
+    this.#db.run("DELETE FROM quarantine WHERE key = ? AND source = ? AND state = 'replaying'", key, source);
+  }
+
   /** A file has been read again from its start, and only these refusals still stand. */
   keepOnly(source: string, keys: string[]): void {
     this.#db.run(
@@ -68,13 +75,12 @@ export class Quarantine {
 
   /** Marks the entries, or those of one run id, to be read again, or to be dropped for good. Returns how many. */
   mark(state: "replaying" | "discarded", runId?: string): number {
-    const chosen = "state <> 'discarded' AND (@runId IS NULL OR run_id = @runId)";
     return this.#db.transaction(() => {
       if (state === "replaying")
-        this.#db.run(`DELETE FROM files WHERE path IN (SELECT source FROM quarantine WHERE ${chosen})`, {
+        this.#db.run(`DELETE FROM files WHERE path IN (SELECT source FROM quarantine WHERE ${CHOSEN})`, {
           runId: runId ?? null,
         });
-      return this.#db.run(`UPDATE quarantine SET state = @state WHERE ${chosen}`, { state, runId: runId ?? null });
+      return this.#db.run(`UPDATE quarantine SET state = @state WHERE ${CHOSEN}`, { state, runId: runId ?? null });
     });
   }
 
@@ -92,8 +98,9 @@ export class Quarantine {
     );
   }
 
-  count(): number {
-    return this.#db.value("SELECT count(*) FROM quarantine WHERE state <> 'discarded'")!;
+  /** Of all runs, or of those with one id. */
+  count(runId?: string): number {
+    return this.#db.value(`SELECT count(*) FROM quarantine WHERE ${CHOSEN}`, { runId: runId ?? null })!;
   }
 
   /** Newest first, from below the id `before`. */

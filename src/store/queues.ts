@@ -32,17 +32,28 @@ export class Queues {
       const first = db.value<number>("SELECT min(id) FROM chunks WHERE id >= 0") ?? next;
       for (const destination of destinations) {
         db.run(
-          `INSERT INTO destinations VALUES (?, ?, ?, ?, 0, ?, NULL)
-           ON CONFLICT DO UPDATE SET (target, protocol, removed_at_span) = (excluded.target, excluded.protocol, NULL)`,
-
+          "INSERT INTO destinations VALUES (?, '', '', ?, 0, ?, NULL) ON CONFLICT DO UPDATE SET removed_at_span = NULL",
           destination.name,
-          describe(destination),
-          destination.kind === "file" ? "file" : destination.protocol,
           first,
           first,
         );
+        this.retarget(destination);
       }
     });
+  }
+
+  /** Notes where a known name leads now. */
+  retarget(destination: Destination): void {
+    const protocol = destination.kind === "file" ? "file" : destination.protocol;
+    const sql = "UPDATE destinations SET (target, protocol) = (?, ?) WHERE name = ?";
+    this.#db.run(sql, describe(destination), protocol, destination.name);
+  }
+
+  /** Whether parked spans have been queued again for a configured destination, and not been sent yet. */
+  hasDueParked(): boolean {
+    const sql =
+      "SELECT 1 FROM destinations JOIN parked ON destination = name WHERE removed_at_span IS NULL AND due = 1";
+    return this.#db.value(sql) === 1;
   }
 
   /** Queues parked spans again, of one destination or of all. Returns how many. */
@@ -81,9 +92,9 @@ export class Queues {
 
   /** Whether every configured destination has been sent, or has parked, all spans before this number. */
   isDeliveredBefore(span: number): boolean {
-    const sql = `SELECT 1 FROM destinations WHERE removed_at_span IS NULL AND (
-      EXISTS (SELECT 1 FROM chunks WHERE id >= chunk AND max(id, next_span) < ?) OR EXISTS (SELECT 1 FROM parked WHERE destination = name AND due = 1))`;
-    return !this.#db.value(sql, span);
+    const sql = `SELECT 1 FROM destinations WHERE removed_at_span IS NULL
+      AND max(next_span, (SELECT min(id) FROM chunks WHERE id >= chunk)) < ?`;
+    return !this.#db.value(sql, span) && !this.hasDueParked();
   }
 
   states(): QueueState[] {

@@ -7,11 +7,14 @@ import { APPLICATION_ID, MIGRATIONS } from "./schema.js";
 
 /** A larger file would delay each start by seconds; damage in it is named when it is met. */
 const MAX_CHECKED_BYTES = 256 * MIB;
+const SMALLEST_PAGE_BYTES = 512;
 const BUSY_MILLIS = 10_000;
 
 const WAY_OUT =
   "It was left as it is. Restore it from a backup, or move the state folder away and start again with --since set to " +
   "the time of the last delivery: without --since, all that the journals still hold is sent a second time";
+
+const damage = (cause: string): Error => Object.assign(new Error(cause), { code: "SQLITE_CORRUPT" });
 
 export const isDamage = (error: unknown): boolean =>
   /^SQLITE_(?:CORRUPT|NOTADB)/.test(codeOf(error)) || causeOf(error) === "damaged span data";
@@ -25,7 +28,7 @@ export function stateError(path: string, error: unknown): unknown {
   if (!codeOf(error)) return error;
   return new OperatorError(
     "StateUnusable",
-    `cannot use the state file ${path}: ${causeOf(error)}. Check --state-dir and its permissions`,
+    `cannot use the state file ${path}: ${causeOf(error)}. Check --state-dir, its permissions and its free space`,
     { cause: error },
   );
 }
@@ -33,6 +36,9 @@ export function stateError(path: string, error: unknown): unknown {
 /** The file's format version, 0 if it is new. It is read through a connection that cannot alter it. */
 export function checkStateFile(path: string, thorough: boolean, latest: number = MIGRATIONS.length): number {
   const size = statSync(path, { throwIfNoEntry: false })?.size;
+  // SQLite would take these for new files, and write over them or delete their log.
+  if (size ? size < SMALLEST_PAGE_BYTES : statSync(`${path}-wal`, { throwIfNoEntry: false })?.size)
+    throw damage(size === undefined ? "it is missing, though its -wal file is there" : "it is cut short");
   if (!size) return 0;
   const db = openDatabase(path, { readonly: true, timeout: BUSY_MILLIS });
   try {
@@ -53,8 +59,7 @@ export function checkStateFile(path: string, thorough: boolean, latest: number =
       );
     }
     const verdict = thorough && size <= MAX_CHECKED_BYTES ? db.pragma("quick_check(1)", { simple: true }) : "ok";
-    if (verdict !== "ok")
-      throw Object.assign(new Error("it fails SQLite's integrity check"), { code: "SQLITE_CORRUPT" });
+    if (verdict !== "ok") throw damage("it fails SQLite's integrity check");
     return version;
   } finally {
     db.close();
