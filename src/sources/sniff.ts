@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { withFile } from "./bytes.js";
 
@@ -13,27 +14,29 @@ export const isPlainlyOther = (path: string): boolean =>
   PLAINLY_OTHER.test(basename(path)) || OTHER_DATABASES.test(basename(path));
 
 export type Content =
-  | { kind: "empty" }
-  | { kind: "text" }
+  /** Nothing, or zeros: SQLite writes the first page of a large copy, such as an archive, last. */
+  | { kind: "blank" }
+  | { kind: "other"; mayBeJson: boolean }
   /** `changeCounter` rises with each commit, however coarse the file system's clock is. */
   | { kind: "sqlite"; usesWal: boolean; changeCounter: number };
 
 /** Never call this while a journal is being read: closing any descriptor of a file drops the process's locks on it. */
 export function sniff(path: string): Content {
   const header = withFile(path, (bytes) => bytes.read(0, HEADER_BYTES));
-  if (!header.length) return { kind: "empty" };
+  if (header.every((byte) => !byte)) return { kind: "blank" };
   if (header.length < HEADER_BYTES || !header.subarray(0, SQLITE_MAGIC.length).equals(SQLITE_MAGIC))
-    return { kind: "text" };
+    return { kind: "other", mayBeJson: header.includes("{") || header.includes("[") };
   return { kind: "sqlite", usesWal: header[18] === 2, changeCounter: header.readUInt32BE(24) };
 }
 
 export const hasJournalName = (path: string): boolean => basename(path) === "traces.sqlite";
 
-/** By content; by name only while the content cannot tell, because the file is empty or may not be read. */
+/** By content; by name only while the content cannot tell, because the file is blank, damaged or may not be read. */
 export function isDatabase(path: string): boolean {
   try {
-    const { kind } = sniff(path);
-    return kind === "sqlite" || (kind === "empty" && path.endsWith(".sqlite"));
+    const content = sniff(path);
+    if (content.kind === "blank") return path.endsWith(".sqlite") || existsSync(`${path}-journal`);
+    return content.kind === "sqlite" || (!content.mayBeJson && hasJournalName(path));
   } catch {
     return path.endsWith(".sqlite");
   }

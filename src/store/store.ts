@@ -2,11 +2,11 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { OperatorError } from "../errors.js";
 import { StateDatabase } from "./database.js";
-import { type Lock, takeLock } from "./lock.js";
+import { isLocked, type Lock, takeLock } from "./lock.js";
 import { Progress } from "./progress.js";
 import { Quarantine } from "./quarantine.js";
 import { Queues } from "./queues.js";
-import { openStateFile, stateError } from "./state-file.js";
+import { checkStateFile, openStateFile, stateError } from "./state-file.js";
 
 export const statePath = (stateDir: string): string => join(stateDir, "state.sqlite");
 
@@ -38,13 +38,18 @@ export class Store {
     }
   }
 
-  /** Opens it beside the daemon, or in its absence. */
+  /** Opens it beside the daemon, or in its absence. Only then is it checked whole: damage may be why none runs. */
   static visit(stateDir: string): Store {
-    return new Store(stateDir, undefined);
+    try {
+      return new Store(stateDir, undefined);
+    } catch (error) {
+      throw stateError(statePath(stateDir), error);
+    }
   }
 
   private constructor(stateDir: string, lock: Lock | undefined) {
     this.path = statePath(stateDir);
+    if (!lock && !isLocked(stateDir)) checkStateFile(this.path, true);
     this.db = new StateDatabase(openStateFile(this.path, lock !== undefined));
     this.progress = new Progress(this.db);
     this.quarantine = new Quarantine(this.db);

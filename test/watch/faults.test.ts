@@ -113,7 +113,10 @@ test(
     const last = await rig.once([...flags(), "--abandon-on-exit"]);
     expect(logOf(last).at(-1), last.stderr).toMatchObject({ event: "stopped" });
     const status = await rig.status();
-    expect(status).toMatchObject({ quarantined_runs: project.tampered.length, open_runs: 0 });
+    expect(status, (await rig.run("status")).stdout).toMatchObject({
+      quarantined_runs: project.tampered.length,
+      open_runs: 0,
+    });
     expect(status.destinations).toMatchObject([
       { name: "file", queued_spans: 0, parked_spans: 0 },
       { name: "otlp", queued_spans: 0, parked_spans: 1 },

@@ -151,6 +151,14 @@ describe("a journal that cannot be read is named with its remedy, and picked up 
     await rig.receives([run]);
   });
 
+  test("a journal whose header is destroyed is not passed over as some other file", async () => {
+    const rig = await Rig.withRuns([]);
+    writeFileSync(rig.path, Buffer.alloc(200, 0xee), { flag: "r+" });
+    const result = await rig.once();
+    expect(result.code).toBe(1);
+    await logged(result, "TraceStorageCorrupt");
+  });
+
   test("a journal that is switched to WAL while it is followed gets no file beside it", async () => {
     const rig = await Rig.create();
     const segments = runs(1);

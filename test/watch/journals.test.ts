@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { until } from "../support/cli.js";
@@ -119,6 +119,22 @@ describe("each span is sent once", () => {
     rig.paths = [rig.path, ...["link", "copy.db", "files"].map((name) => join(rig.root, name))];
     expect((await rig.once()).code).toBe(0);
     expectRuns(rig.backend.spans, segments);
+  });
+
+  test.each(["old.sqlite", "old"])("from an archive %s that is met while it is being written", async (name) => {
+    const rig = await Rig.create();
+    const segments = runs(3);
+    const whole = readFileSync(writeJournal(join(rig.root, "whole.sqlite"), segments));
+    const path = join(rig.folder, name);
+    // SQLite writes a large copy's first page last, and keeps a rollback file beside it meanwhile.
+    writeFileSync(`${path}-journal`, "");
+    writeFileSync(path, Buffer.from(whole).fill(0, 0, 4096));
+    const daemon = await rig.watch();
+    expect(await rig.settled()).toMatchObject({ quarantined_runs: 0 });
+    writeFileSync(path, whole, { flag: "r+" });
+    rmSync(`${path}-journal`);
+    expect(await rig.settled()).toMatchObject({ ok: true });
+    await rig.finish(daemon, segments);
   });
 
   test("by polling alone", async () => {
