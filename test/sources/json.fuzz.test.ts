@@ -102,7 +102,7 @@ describe("the JSON outline", () => {
         if (more.length || typeof value === "string") throw new Violation("", "", "");
         return value;
       };
-      expect(attempt(ours, Violation)).toBe(attempt(() => JSON.parse(json), SyntaxError));
+      expect(attempt(ours, Violation)).toBe(attempt(() => JSON.parse(Buffer.from(json).toString()), SyntaxError));
     });
     fc.assert(property, { ...FUZZING, numRuns: FUZZING.numRuns / 10 });
   });
