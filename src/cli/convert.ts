@@ -32,10 +32,12 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const settings = await readSettings(layers);
   const [out, parent] = [layers.flag("out")?.text, layers.flag("parent")];
   if (out !== undefined) checkOut(out, inputs);
-  const conversion = new Conversion(settings, {
+  const options = {
     caller: { parent: parent && parseTraceparent(parent.text, parent.where) },
     excluded: out === undefined ? [] : [out],
-  });
+    journal: layers.flag("journal")?.text,
+  };
+  const conversion = new Conversion(settings, options);
   const { tally } = conversion;
   const outputs = await openOutputs(layers, settings);
   try {

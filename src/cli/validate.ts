@@ -9,7 +9,8 @@ import { print, withProgress } from "./terminal.js";
 
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("validate", inputs);
-  const conversion = new Conversion(await readSettings(layers), { takesOpenRuns: true });
+  const options = { takesOpenRuns: true, journal: layers.flag("journal")?.text };
+  const conversion = new Conversion(await readSettings(layers), options);
   const { tally } = conversion;
   const refusals: Refused[] = [];
   await withProgress(
