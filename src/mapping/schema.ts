@@ -25,7 +25,7 @@ export const mappingSchema: z.ZodType<Mapping> = z
           operation: word.optional(),
           name: z
             .string()
-            .regex(/^[\w -]{1,64}$/)
+            .regex(/^[\w -]{1,64}$/, "must be up to 64 letters, digits, spaces, _ or -")
             .optional(),
           level: level.optional(),
         }),

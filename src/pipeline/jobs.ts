@@ -58,10 +58,15 @@ function seamOf(bytes: Bytes, end: number): string {
   ).slice(0, 16);
 }
 
-export function* readFile(file: FileTask, options: ReadOptions): Generator<Step | FileEnd> {
+/** `onRead` is told the size of each read, for progress. */
+export function* readFile(
+  file: FileTask,
+  options: ReadOptions,
+  onRead?: (bytes: number) => void,
+): Generator<Step | FileEnd> {
   let bytes: FileBytes | undefined;
   try {
-    bytes = new FileBytes(file.path);
+    bytes = new FileBytes(file.path, onRead);
     const origin = { source: realpathSync.native(file.path), named: file.named, modifiedAt: bytes.modifiedAt };
     const { consumed = 0, seam } = file.bookmark ?? {};
     const from = consumed && consumed < bytes.size && seam === seamOf(bytes, consumed) ? consumed : 0;

@@ -95,9 +95,13 @@ export class Readers {
     const sizeOf = (file: FileTask): number | undefined => (file.size <= SMALL_BYTES ? file.size : undefined);
     await this.expect(files.reduce((sum, file) => sum + (sizeOf(file) ?? 0), 0));
     yield* this.#inOrder(grouped(files, sizeOf), signal, (group): Task => {
-      for (const file of [group].flat()) this.bytesRead += file.size;
-      if (Array.isArray(group)) return { kind: "files", files: group };
-      return { kind: "here", read: () => this.steps(group.path, readFile(group, this.options), signal) };
+      if (Array.isArray(group)) {
+        for (const file of group) this.bytesRead += file.size;
+        return { kind: "files", files: group };
+      }
+      // A large file is read twice: for its outline, then for its events.
+      const steps = readFile(group, this.options, (bytes) => (this.bytesRead += bytes / 2));
+      return { kind: "here", read: () => this.steps(group.path, steps, signal) };
     });
   }
 

@@ -28,14 +28,18 @@ export class FileBytes implements Bytes {
   readonly size: number;
   readonly modifiedAt: number;
   readonly #descriptor: number;
+  readonly #onRead: ((bytes: number) => void) | undefined;
 
-  constructor(path: string) {
+  constructor(path: string, onRead?: (bytes: number) => void) {
+    this.#onRead = onRead;
     this.#descriptor = openSync(path, "r");
     ({ size: this.size, mtimeMs: this.modifiedAt } = fstatSync(this.#descriptor));
   }
 
   read(start: number, end: number): Buffer {
-    return readRange(this.#descriptor, start, Math.min(end, this.size));
+    const buffer = readRange(this.#descriptor, start, Math.min(end, this.size));
+    this.#onRead?.(buffer.length);
+    return buffer;
   }
 
   close(): void {
