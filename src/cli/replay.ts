@@ -1,5 +1,5 @@
 import type { Layers } from "../config/layers.js";
-import { stateDirOf } from "../config/settings.js";
+import { stateDirOf, type WatchSettings } from "../config/settings.js";
 import { lastSetup } from "../daemon/last-setup.js";
 import { replaySettings } from "../daemon/replay-settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
@@ -28,24 +28,24 @@ export async function run(layers: Layers): Promise<number> {
     const spans = takesParked ? queues.requeueParked(destination) : 0;
     const runs = takesQuarantined ? quarantine.mark("replaying", runId) : 0;
     tell(`replaying ${both(spans, runs)}`);
-    const chosen = (): ReturnType<typeof queues.states> =>
-      queues.states().filter(({ name }) => (destination ?? name) === name);
     // An earlier replay may have queued them and not got through.
     if (!spans && !runs && !queues.hasDueParked()) return 0;
 
+    let isThrough: boolean;
     if (visitor.isDaemonRunning) {
-      if (!(await visitor.awaitDelivery(timeoutMillis)))
-        tell("the daemon has not finished yet, and goes on; see `touba-otel status`");
+      isThrough = await visitor.awaitDelivery(timeoutMillis);
+      if (!isThrough) tell("the daemon has not finished yet, and goes on; see `touba-otel status`");
     } else {
-      const resolve = (): ReturnType<typeof replaySettings> =>
+      const resolve = (): Promise<WatchSettings> =>
         replaySettings(layers, lastSetup(store)!, queues.states(), quarantine.sourcesToReplay());
       await runDaemon(await resolve(), resolve, timeoutMillis);
+      isThrough = queues.isDeliveredBefore(queues.end());
     }
 
-    const spansLeft = chosen().reduce((sum, { parked_spans }) => sum + (takesParked ? parked_spans : 0), 0);
+    const chosen = queues.states().filter(({ name }) => takesParked && (destination ?? name) === name);
+    const spansLeft = chosen.reduce((sum, { parked_spans: parked }) => sum + parked, 0);
     const runsLeft = takesQuarantined ? quarantine.count(runId) : 0;
-    const isQueued = visitor.isDaemonRunning ? queues.hasDueParked() : chosen().some((queue) => queue.queued_spans);
     if (spansLeft + runsLeft) tell(`${both(spansLeft, runsLeft)} are left; \`touba-otel status\` says why`);
-    return Number(spansLeft + runsLeft > 0 || isQueued);
+    return Number(!isThrough || spansLeft + runsLeft > 0);
   });
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { askForScan, isScanDone } from "../daemon/requests.js";
 import { OperatorError } from "../errors.js";
-import { diskSpace, isNearlyFull } from "../store/eviction.js";
+import { type DiskSpace, diskSpace, isNearlyFull } from "../store/eviction.js";
 import { isLocked } from "../store/lock.js";
 import { stateError } from "../store/state-file.js";
 import { Store } from "../store/store.js";
@@ -35,7 +35,7 @@ export class Visitor {
     return isLocked(this.#stateDir);
   }
 
-  status(): Status {
+  status(disk: DiskSpace = diskSpace(this.#stateDir)): Status {
     const report = this.store.db.meta<Report>(REPORT_KEY);
     if (!report)
       throw new OperatorError(
@@ -43,7 +43,6 @@ export class Visitor {
         `the daemon in ${this.#stateDir} has not reported yet; try again in a moment`,
       );
     // A daemon whose disk is full cannot store the news of it.
-    const disk = diskSpace(this.#stateDir);
     if (isNearlyFull(disk) && !report.problems.some(({ code }) => code === "DiskFull")) {
       const message = `the disk under the state folder has only ${formatBytes(disk.free)} free, so reading waits. Free some space; do not archive meanwhile`;
       report.problems.push({ code: "DiskFull", message });

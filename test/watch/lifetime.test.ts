@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { Visitor } from "../../src/reader/visitor.js";
 import { until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { assertWellFormed } from "../support/trees.js";
@@ -198,6 +199,16 @@ describe("no room", () => {
     rig.backend.answer = undefined;
     expect((await rig.run("replay", "--timeout", "30s")).code).toBe(0);
     await rig.receives([...first, ...second]);
+  });
+
+  test("status sees a full disk for itself, since a daemon could not store the news", async () => {
+    const rig = await Rig.create();
+    await rig.watch();
+    await rig.settled();
+    await Visitor.with(rig.stateDir, (visitor) => {
+      expect(codesOf(visitor.status())).not.toContain("DiskFull");
+      expect(codesOf(visitor.status({ free: 0, total: 1e9 }))).toContain("DiskFull");
+    });
   });
 
   test("--once gives up when there is no room", async () => {

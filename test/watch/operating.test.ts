@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { jsonLine, Log, readableLine } from "../../src/log.js";
 import { until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
-import { begin, codesOf, expectRuns, logged, logOf, order, Rig, runs, tamper, upTo } from "./rig.js";
+import { begin, codesOf, expectRuns, logged, logOf, order, Rig, runs, tamper, upTo, works } from "./rig.js";
 
 describe("status", () => {
   test("says that there is no state, that nothing was found, that it works, and that it has stopped", async () => {
@@ -178,6 +178,15 @@ describe("the log", () => {
     );
     expect(result.stdout).toBe("");
     expect((result.stderr + rig.stateText()).match(/secret-\d/)).toBeNull();
+  });
+
+  test("is readable on a terminal", async ({ skip }) => {
+    // `script` gives its command a terminal, and takes the command as one string.
+    const onTerminal = ["sh", "-c", `script --quiet --return --command "$(printf "'%s' " "$@")" /dev/null >&2`, "sh"];
+    skip(!works(onTerminal), "this machine has no script command from util-linux");
+    const rig = await Rig.withRuns([order()]);
+    const { stderr } = await rig.once([], { under: onTerminal });
+    expect(stderr).toMatch(/^\d\d:\d\d:\d\d info {2}stopped: read 1 new run, exported 5 spans/m);
   });
 
   test("lets ten lines of a kind through each minute, and then says how many it held back", () => {
