@@ -2,10 +2,12 @@ import { cutRefusal, onceChanged } from "../pipeline/inputs.js";
 import type { FileTask, Found } from "../pipeline/jobs.js";
 import type { FileEntry } from "../sources/file-tree.js";
 import type { Intake } from "./intake.js";
+import { PartialTraces } from "./partial-traces.js";
 
 /** Reads trace files as they appear and grow. */
 export class FileFollower {
   readonly #intake: Intake;
+  readonly #partial: PartialTraces;
   /** Changed, and not yet stored. */
   readonly #due = new Map<string, FileEntry>();
   /** Files that end in the middle of a value, and since when. */
@@ -15,6 +17,7 @@ export class FileFollower {
 
   constructor(intake: Intake) {
     this.#intake = intake;
+    this.#partial = new PartialTraces(intake);
   }
 
   get dueCount(): number {
@@ -27,19 +30,29 @@ export class FileFollower {
 
   forget(path: string): void {
     for (const files of [this.#due, this.#cut, this.#failed]) files.delete(path);
+    this.#partial.forget(path);
     if (this.#intake.store.progress.file(path)) this.#intake.store.progress.forgetFile(path);
   }
 
   async poll(signal: AbortSignal): Promise<void> {
-    const { store, readers } = this.#intake;
     for (const [path, file] of this.#failed) if (!this.#due.has(path)) this.#due.set(path, file);
     this.#failed.clear();
+    await this.#readDue(signal);
+    if (this.#due.size) return;
+    for (const file of await this.#partial.storeWhole(signal)) this.notice(file);
+    await this.#readDue(signal);
+  }
+
+  async #readDue(signal: AbortSignal): Promise<void> {
+    const { store, readers } = this.#intake;
     if (!this.#due.size) return;
+    for (const path of this.#due.keys()) this.#partial.forget(path);
     const tasks = [...this.#due.values()].map((file): FileTask => ({
       ...file,
       bookmark: store.progress.file(file.path),
     }));
-    if (await this.#intake.take(this.#noteEnds(readers.files(tasks, signal)), signal)) this.#due.clear();
+    const found = this.#partial.complete(this.#noteCuts(readers.files(tasks, signal)), signal);
+    if (await this.#intake.take(this.#noteFailures(found), signal)) this.#due.clear();
   }
 
   /** Reads on in files that are being written, for as long as they keep changing. */
@@ -53,23 +66,31 @@ export class FileFollower {
     }
   }
 
-  /** Quarantines the files that have been cut short, and unchanged, for so long. They are read again if they change. */
+  /** Quarantines what has been cut short or lacked pages, unchanged, for so long. It is read again if it changes. */
   giveUpOnCut(millis: number): void {
     const stale = [...this.#cut.values()].filter(({ since }) => performance.now() - since >= millis);
     this.#intake.recorder.add(stale.map(({ file }) => ({ source: file.path, reading: cutRefusal(file.size) })));
+    this.#intake.recorder.add(this.#partial.overdue(millis));
     this.#intake.recorder.commit();
     for (const { file } of stale) this.#cut.delete(file.path);
   }
 
-  async *#noteEnds(batches: AsyncIterable<Found[]>): AsyncGenerator<Found[]> {
+  async *#noteCuts(batches: AsyncIterable<Found[]>): AsyncGenerator<Found[]> {
     for await (const batch of batches) {
       for (const { reading } of batch) {
         if (reading.kind !== "end") continue;
         const { file } = reading;
         this.#cut.delete(file.path);
         if (reading.cut) this.#cut.set(file.path, { file, since: performance.now() });
-        if (reading.failure) this.#failed.set(file.path, file);
       }
+      yield batch;
+    }
+  }
+
+  async *#noteFailures(batches: AsyncIterable<Found[]>): AsyncGenerator<Found[]> {
+    for await (const batch of batches) {
+      for (const { reading } of batch)
+        if (reading.kind === "end" && reading.failure) this.#failed.set(reading.file.path, reading.file);
       yield batch;
     }
   }

@@ -82,7 +82,26 @@ export interface Run {
   notices: Notice[];
 }
 
-/** Holds no value from the input but a guarded run id. */
+/** A `touba-trace-reference-v1`: one closed segment of a journal. */
+export interface Reference {
+  segment_id: string;
+  run_id: string;
+  start_index: number;
+  event_count: number;
+  header_digest: string;
+  trace_digest: string;
+  terminal: { event_id: string; digest: string; status: string; reason: string };
+}
+
+/** A segment that cannot be read from one value alone. */
+export interface Need {
+  reference: Reference;
+  origin: Origin;
+  /** The part that this value holds, as compact JSON. Without it, the events are in a journal. */
+  page?: { header: string; first: number; bodies: string[] } | undefined;
+}
+
+/** Holds no value from the input but a guarded run id, and what it `needs`. */
 export interface Refusal {
   kind: "refused";
   code: string;
@@ -99,6 +118,8 @@ export interface Refusal {
   diagnostic?: JsonObject | undefined;
   /** The run up to the fault, with its open spans in error: published only if the run was live. */
   partial?: Run | undefined;
+  /** Whoever can find the rest of the segment reads it in place of this refusal. Raw input: never store or show it. */
+  needs?: Need | undefined;
 }
 
 /** Valid input that gives no spans. */

@@ -17,14 +17,14 @@ async function spanIn(context: Context): Promise<SpanReference | undefined> {
 export async function read(
   input: Input | Input[],
   settings: ReadSettings,
-  { context, signal }: ConvertOptions,
+  { context, journal, signal }: ConvertOptions,
   take?: (signed: Signed) => void | Promise<void>,
 ): Promise<Report> {
   const inputs = (Array.isArray(input) ? (input as Input[]) : [input]).map((value, index) =>
     typeof value === "string" ? value : { value, name: `input ${index + 1}` },
   );
   const caller = { parent: context && (await spanIn(context)) };
-  const conversion = new Conversion(settings, { caller, signal, takesOpenRuns: !take });
+  const conversion = new Conversion(settings, { caller, journal, signal, takesOpenRuns: !take });
   const refusals: Refused[] = [];
   for await (const converted of conversion.read(inputs)) {
     signal?.throwIfAborted();

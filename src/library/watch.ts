@@ -3,10 +3,13 @@ import { Daemon } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";
 import { type LogSink, toStandardError } from "../log.js";
 import { startServices } from "../server/services.js";
+import { isUrl } from "../sources/project-server.js";
 import { layersOf } from "./options.js";
 import type { Watcher, WatchOptions, WatchStatus } from "./types.js";
 
 async function settingsOf(paths: string[], options: WatchOptions): Promise<WatchSettings> {
+  if (paths.some(isUrl))
+    throw new UsageError("watch cannot follow a URL; watch the server's journal, or use exportRun");
   const settings = await watchSettings(await layersOf(options), paths);
   if (!settings.paths.length) throw new UsageError("watch needs a journal, a trace file or a folder, such as .touba");
   // Inside someone's application, no port is opened unless they ask for one.

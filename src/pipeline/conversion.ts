@@ -33,6 +33,8 @@ export interface ConversionOptions {
   caller?: Caller;
   /** Files in the input folders that are not inputs. */
   excluded?: string[];
+  /** The journal that trace references point into. Without it, the likely ones are tried. */
+  journal?: string | undefined;
   /** Take open runs as they stand, however young. */
   takesOpenRuns?: boolean;
   signal?: AbortSignal;
@@ -68,7 +70,8 @@ export class Conversion {
 
   async *read(inputs: Input[]): AsyncGenerator<Converted> {
     try {
-      for await (const batch of this.#inputs.read(inputs, this.#options.excluded)) yield* this.#take(batch);
+      const { excluded, journal } = this.#options;
+      for await (const batch of this.#inputs.read(inputs, excluded, journal)) yield* this.#take(batch);
       if (!this.#options.signal?.aborted) yield* this.#finish();
     } finally {
       for (const { staged } of [...this.#open.values(), ...this.#resumes]) staged?.close();

@@ -3,38 +3,61 @@ import { randomUUID } from "node:crypto";
 import { createReadStream, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { causeOf } from "../errors.js";
+import { causeOf, codeOf, OperatorError } from "../errors.js";
 import type { Origin, Refusal, Step } from "../formats/format.js";
+import { isPending, type Pending } from "../formats/touba/referenced-segment.js";
 import { type Bytes, Spool } from "../sources/bytes.js";
 import { entryOf, type FileEntry, FileTree, signatureOf } from "../sources/file-tree.js";
 import { JournalTrouble } from "../sources/journal-trouble.js";
 import { Journal } from "../sources/journal.js";
+import { cutAnswer, fetchRun, isUrl, shownUrl } from "../sources/project-server.js";
 import { isDatabase } from "../sources/sniff.js";
 import { cutShort, readParsed, readText } from "../sources/trace-text.js";
 import type { FileTask, Found } from "./jobs.js";
+import { PageSets } from "./page-sets.js";
 import type { Readers } from "./readers.js";
+import { likelyJournals, ReferenceReader } from "./reference-reader.js";
 import { BEFORE_SINCE, endedBefore } from "./since.js";
 
-const JOURNAL_PATIENCE_MILLIS = 60_000;
+export const JOURNAL_PATIENCE_MILLIS = 60_000;
 /** A file that changed this recently may still be being written. */
 export const SETTLING_MILLIS = 2000;
 
-/** A path, `-` for standard input, or a parsed JSON value. */
+/** A path, `-` for standard input, the URL of a run on a project server, or a parsed JSON value. */
 export type Input = string | { value: unknown; name: string };
 
 const refusal = (source: string, code: string, message: string): Found => ({
   source,
   reading: { kind: "refused", code, path: "$", message },
 });
+const refusalOf = (source: string, { code, message }: OperatorError): Found => refusal(source, code, message);
 const unreadable = (source: string, cause: string): Found =>
   refusal(source, "InputUnreadable", `cannot be read: ${cause}`);
 
 export const cutRefusal = (size: number): Refusal =>
   size ? cutShort().toRefusal() : { kind: "refused", code: "InputEmpty", path: "$", message: "is empty" };
 
-/** Text that will not grow, such as a request's body. */
+/** Text that will not grow and that nothing else goes with, such as a request's body. */
 export function* readWholeText(bytes: Bytes, origin: Omit<Origin, "offset">, readers: Readers): Generator<Step> {
-  if ((yield* readText(bytes, origin, readers.options)).cut) yield cutRefusal(bytes.size);
+  const pages = new PageSets();
+  try {
+    for (const step of readFinalText(bytes, origin, readers, cutRefusal(bytes.size))) {
+      if (isPending(step) && step.needs.page) pages.add(origin.source, step);
+      else yield step;
+    }
+    for (const set of pages.all) yield* set.read(readers.options);
+  } finally {
+    pages.clear();
+  }
+}
+
+function* readFinalText(
+  bytes: Bytes,
+  origin: Omit<Origin, "offset">,
+  readers: Readers,
+  ifCut: Refusal,
+): Generator<Step> {
+  if ((yield* readText(bytes, origin, readers.options)).cut) yield ifCut;
 }
 
 /** Waits while a file may still be being written. Returns it as it is then, or undefined if it has not changed. */
@@ -58,7 +81,7 @@ export class InputReader {
   readonly #readers: Readers;
   readonly #sinceMillis: number | undefined;
   readonly #signal: AbortSignal | undefined;
-  readonly #journalsRead = new Set<string>();
+  readonly #journalsRead = new Map<string, string>();
 
   constructor(readers: Readers, sinceMillis: number | undefined, signal?: AbortSignal) {
     this.#readers = readers;
@@ -66,8 +89,38 @@ export class InputReader {
     this.#signal = signal;
   }
 
-  /** An input that cannot be read gives a refusal, and the others are still read. */
-  async *read(inputs: Input[], excluded: string[] = []): AsyncGenerator<Found[]> {
+  /**
+   * An input that cannot be read gives a refusal, and the others are still read. Pages and references come last, since
+   * any later input may hold what they need. `journal` is the one that references point into.
+   */
+  async *read(inputs: Input[], excluded: string[] = [], journal?: string): AsyncGenerator<Found[]> {
+    const { options } = this.#readers;
+    const pages = new PageSets();
+    const references: [source: string, pending: Pending][] = [];
+    const reader = new ReferenceReader(options, JOURNAL_PATIENCE_MILLIS, this.#signal);
+    try {
+      for await (const batch of this.#each(inputs, excluded)) {
+        yield batch.filter(({ source, reading }) => {
+          if (!isPending(reading)) return true;
+          if (reading.needs.page) pages.add(source, reading);
+          else references.push([source, reading]);
+          return false;
+        });
+      }
+      for (const set of pages.all) yield* this.#readers.steps(set.source, set.read(options), this.#signal);
+      references.sort(([, a], [, b]) => a.needs.reference.start_index - b.needs.reference.start_index);
+      for (const [source, pending] of references) {
+        if (this.#signal?.aborted) return;
+        const paths = journal === undefined ? likelyJournals(source, this.#journalsRead.values()) : [journal];
+        yield [await reader.read(source, pending, paths)];
+      }
+    } finally {
+      pages.clear();
+      reader.close();
+    }
+  }
+
+  async *#each(inputs: Input[], excluded: string[]): AsyncGenerator<Found[]> {
     let files: FileTask[] = [];
     const flush = (): AsyncGenerator<Found[]> => {
       const tasks = files;
@@ -75,7 +128,7 @@ export class InputReader {
       return this.#files(tasks);
     };
     for (const input of inputs) {
-      if (typeof input !== "string" || isStream(input)) {
+      if (typeof input !== "string" || isUrl(input) || isStream(input)) {
         yield* flush();
         yield* typeof input === "string" ? this.#stream(input) : this.#value(input.value, input.name);
         continue;
@@ -118,7 +171,7 @@ export class InputReader {
 
   async *#journal({ path, named, identity }: FileEntry): AsyncGenerator<Found[]> {
     if (this.#journalsRead.has(identity)) return;
-    this.#journalsRead.add(identity);
+    this.#journalsRead.set(identity, path);
     let journal: Journal | undefined;
     try {
       journal = new Journal(path, JOURNAL_PATIENCE_MILLIS);
@@ -141,7 +194,7 @@ export class InputReader {
       }
     } catch (error) {
       if (!(error instanceof JournalTrouble)) throw error;
-      if (named || !error.isSomethingElse(path)) yield [refusal(path, error.code, error.message)];
+      if (named || !error.isSomethingElse(path)) yield [refusalOf(path, error)];
     } finally {
       journal?.close();
     }
@@ -153,19 +206,30 @@ export class InputReader {
     return this.#readers.steps(name, readParsed(value, origin, this.#readers.options), this.#signal);
   }
 
-  /** A pipe cannot be read twice, so it is kept first. */
+  /** Neither a pipe nor a server's answer can be read twice, so it is kept first. */
   async *#stream(path: string): AsyncGenerator<Found[]> {
-    const source = path === "-" ? "standard input" : path;
+    const source = path === "-" ? "standard input" : isUrl(path) ? shownUrl(path) : path;
     const spool = new Spool(tmpdir());
     try {
-      for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) spool.add(chunk as Buffer);
+      try {
+        const chunks = isUrl(path)
+          ? fetchRun(path, this.#signal)
+          : path === "-"
+            ? process.stdin
+            : createReadStream(path);
+        for await (const chunk of chunks) spool.add(chunk as Uint8Array);
+      } catch (error) {
+        if (!codeOf(error)) throw error;
+        return yield [error instanceof OperatorError ? refusalOf(source, error) : unreadable(source, causeOf(error))];
+      }
       if (spool.read(0, 16).toString("latin1") === "SQLite format 3\0") {
         return yield [
           refusal(source, "InputUnreadable", "is a SQLite database, which cannot be read from a pipe; give its path"),
         ];
       }
       const origin = { source, modifiedAt: Date.now(), named: true };
-      yield* this.#readers.steps(source, readWholeText(spool, origin, this.#readers), this.#signal);
+      const ifCut = isUrl(path) ? (refusalOf(source, cutAnswer()).reading as Refusal) : cutRefusal(spool.size);
+      yield* this.#readers.steps(source, readFinalText(spool, origin, this.#readers, ifCut), this.#signal);
     } finally {
       spool.close();
     }
