@@ -1,5 +1,5 @@
 import type { Layers } from "../config/layers.js";
-import { type OptionName, READING, SENDING, WATCHING } from "./options.js";
+import { AUDITING, type OptionName, READING, SENDING, WATCHING } from "./options.js";
 
 /** Returns the exit code. */
 export type Action = (layers: Layers, operands: string[]) => Promise<number>;
@@ -38,6 +38,20 @@ export const COMMANDS: Record<string, Command> = {
     options: ["json", ...READING, "journal"],
     examples: ["validate --strict run.trace.json", "validate --json .touba/traces.sqlite"],
     load: () => import("./validate.js"),
+  },
+  inspect: {
+    operands: "<input...>",
+    summary: "Show a run as a waterfall, or list the runs of a journal",
+    options: ["run", "failed", "cost", "max-spans", ...READING, "journal"],
+    examples: ["inspect run.trace.json", "inspect .touba --failed --since 24h", "inspect .touba --cost"],
+    load: () => import("./inspect.js"),
+  },
+  audit: {
+    operands: "[trace]",
+    summary: "Check a trace or a journal against its AIR, sources and manifests, and for leaks",
+    options: [...AUDITING, "json", "run", "mappings"],
+    examples: ["audit --trace run.trace.json --air main.air.json --source main.tb", "audit .touba/traces.sqlite"],
+    load: () => import("./audit.js"),
   },
   status: {
     operands: "",

@@ -50,6 +50,25 @@ export const OPTIONS = {
   destination: { value: "NAME", help: "Only this destination's parked spans" },
   run: { value: "ID", help: "Only this run" },
   discard: { help: "Drop them for good" },
+
+  failed: { help: "Only the runs that failed" },
+  cost: { help: "Also sum the cost by agent and currency" },
+  "max-spans": { value: "N", help: "Spans in a waterfall, and as many more with errors or approvals (default 200)" },
+
+  trace: { value: "FILE", help: "A bare trace document, or a journal" },
+  air: { value: "FILE", help: "The AIR that was run" },
+  source: { value: "FILE", multiple: true, help: "A .tb source; give each of the program's" },
+  manifest: { value: "FILE", help: "The runtime manifest" },
+  "audit-manifest": { value: "FILE", help: "An earlier audit manifest, whose digests the files must match" },
+  "retention-class": {
+    value: "NAME",
+    help: "local_debug (default), project_audit, security_review or regulated_export",
+  },
+  "redaction-policy": { value: "NAME", help: "A label for the manifest; every rule always applies" },
+  export: { value: "FILE", help: "If the status is ok, write the report with all the artifacts" },
+  "report-out": { value: "FILE", help: "Write the report, to a name that ends in .trace-audit-report.json" },
+  "timeline-out": { value: "FILE", help: "If the status is ok, write a timeline to *.trace-timeline.json" },
+  output: { value: "FORMAT", help: "text (default) or json" },
 } satisfies Record<string, Option>;
 
 export type OptionName = keyof typeof OPTIONS;
@@ -75,4 +94,17 @@ export const WATCHING: OptionName[] = [
   "max-store-size",
   "journal-limit",
   "log-level",
+];
+export const AUDITING: OptionName[] = [
+  "trace",
+  "air",
+  "source",
+  "manifest",
+  "audit-manifest",
+  "retention-class",
+  "redaction-policy",
+  "export",
+  "report-out",
+  "timeline-out",
+  "output",
 ];

@@ -1,0 +1,88 @@
+import { statSync } from "node:fs";
+import { type JsonFile, readJsonFile, readSources } from "../audit/artifacts.js";
+import { type Artifacts, audit } from "../audit/audit.js";
+import { exportOf, textOf, timelineOf } from "../audit/outputs.js";
+import type { Layers } from "../config/layers.js";
+import { outsideTouba, readSettings } from "../config/settings.js";
+import { oneOf } from "../config/values.js";
+import { ReplacingFile } from "../delivery/replacing-file.js";
+import { UsageError } from "../errors.js";
+import { rulesOf } from "../mapping/rules.js";
+import { identityOf } from "../sources/file-tree.js";
+import { isDatabase } from "../sources/sniff.js";
+import { print, tell } from "./terminal.js";
+
+const SUFFIXES = { export: "", "report-out": ".trace-audit-report.json", "timeline-out": ".trace-timeline.json" };
+
+const jsonOf = (value: unknown): string => JSON.stringify(value, null, 2);
+
+function artifactsOf(layers: Layers, path: string, sources: string[]): Artifacts {
+  const fileAt = (name: string): JsonFile | undefined => {
+    const given = layers.flag(name);
+    return given && readJsonFile(given.text, given.where);
+  };
+  const isJournal = statSync(path, { throwIfNoEntry: false })?.isFile() && isDatabase(path);
+  const misplaced = (isJournal ? ["export", "timeline-out", "audit-manifest"] : ["run"]).find((name) =>
+    layers.flag(name),
+  );
+  if (misplaced) throw new UsageError(`--${misplaced} needs ${isJournal ? "one trace, not a journal" : "a journal"}`);
+  return {
+    trace: isJournal ? undefined : readJsonFile(path, "--trace"),
+    journal: isJournal ? { path, runId: layers.flag("run")?.text } : undefined,
+    air: fileAt("air"),
+    sources: readSources(sources),
+    manifest: fileAt("manifest"),
+    auditManifest: fileAt("audit-manifest"),
+  };
+}
+
+function checkOutputs(layers: Layers, inputs: (string | undefined)[]): void {
+  const fileOf = (path: string | undefined): string | undefined => {
+    const stats = path === undefined ? undefined : statSync(path, { throwIfNoEntry: false });
+    return stats?.isFile() ? identityOf(stats) : undefined;
+  };
+  for (const [name, suffix] of Object.entries(SUFFIXES)) {
+    const path = layers.flag(name)?.text;
+    if (path === undefined) continue;
+    if (!outsideTouba(path, "the output file").endsWith(suffix))
+      throw new UsageError(`--${name}: the name must end in ${suffix}`);
+    if (fileOf(path) && inputs.map(fileOf).includes(fileOf(path)))
+      throw new UsageError(`--${name} ${path} is also an input, which it would replace`);
+  }
+}
+
+function write(path: string, value: unknown): void {
+  const file = new ReplacingFile(path);
+  try {
+    file.write(`${jsonOf(value)}\n`);
+    file.commit();
+  } finally {
+    file.close();
+  }
+}
+
+export async function run(layers: Layers, operands: string[]): Promise<number> {
+  const flag = (name: string): string | undefined => layers.flag(name)?.text;
+  const [trace, ...more] = [flag("trace") ?? [], operands].flat();
+  if (trace === undefined || more.length)
+    throw new UsageError("audit needs one trace or journal, with --trace. See `touba-otel audit --help`");
+  const output = oneOf(["text", "json"])(flag("output") ?? (layers.flags.json ? "json" : "text"), "--output");
+  const sources = (layers.flags.source as string[] | undefined) ?? [];
+  const artifacts = artifactsOf(layers, trace, sources);
+  checkOutputs(layers, [trace, ...sources, flag("air"), flag("manifest"), flag("audit-manifest")]);
+  const labels = { retentionClass: flag("retention-class"), redactionPolicy: flag("redaction-policy") };
+  const result = await audit(artifacts, labels, rulesOf((await readSettings(layers)).mappings.touba!));
+  const { status } = result.validationReport;
+  for (const [name, make] of [
+    ["export", exportOf],
+    ["timeline-out", timelineOf],
+  ] as const) {
+    const path = flag(name);
+    if (path !== undefined && status === "ok") write(path, make(artifacts, result));
+    else if (path !== undefined) tell(`${path} was not written, because the status is ${status}`);
+  }
+  const reportPath = flag("report-out");
+  if (reportPath !== undefined) write(reportPath, result);
+  print(output === "json" ? jsonOf(result) : textOf(result));
+  return Number(status !== "ok");
+}
