@@ -1,8 +1,8 @@
 import { cutRefusal, onceChanged } from "../pipeline/inputs.js";
-import type { FileTask, Found } from "../pipeline/jobs.js";
+import type { FileEnd, FileTask, Found } from "../pipeline/jobs.js";
 import type { FileEntry } from "../sources/file-tree.js";
 import type { Intake } from "./intake.js";
-import { PartialTraces } from "./partial-traces.js";
+import { PartialTraces, unread } from "./partial-traces.js";
 
 /** Reads trace files as they appear and grow. */
 export class FileFollower {
@@ -11,7 +11,7 @@ export class FileFollower {
   /** Changed, and not yet stored. */
   readonly #due = new Map<string, FileEntry>();
   /** Files that end in the middle of a value, and since when. */
-  readonly #cut = new Map<string, { file: FileEntry; since: number }>();
+  readonly #cut = new Map<string, { file: FileEntry; end: FileEnd; since: number }>();
   /** Files that could not be read. Mending one need not change it, so they are tried again. */
   readonly #failed = new Map<string, FileEntry>();
 
@@ -69,7 +69,11 @@ export class FileFollower {
   /** Quarantines what has been cut short or lacked pages, unchanged, for so long. It is read again if it changes. */
   giveUpOnCut(millis: number): void {
     const stale = [...this.#cut.values()].filter(({ since }) => performance.now() - since >= millis);
-    this.#intake.recorder.add(stale.map(({ file }) => ({ source: file.path, reading: cutRefusal(file.size) })));
+    this.#intake.recorder.add(
+      stale.flatMap(({ file, end }) =>
+        [cutRefusal(file.size), unread(end)].map((reading) => ({ source: file.path, reading })),
+      ),
+    );
     this.#intake.recorder.add(this.#partial.overdue(millis));
     this.#intake.recorder.commit();
     for (const { file } of stale) this.#cut.delete(file.path);
@@ -81,7 +85,7 @@ export class FileFollower {
         if (reading.kind !== "end") continue;
         const { file } = reading;
         this.#cut.delete(file.path);
-        if (reading.cut) this.#cut.set(file.path, { file, since: performance.now() });
+        if (reading.cut) this.#cut.set(file.path, { file, end: reading, since: performance.now() });
       }
       yield batch;
     }

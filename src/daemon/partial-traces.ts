@@ -1,4 +1,3 @@
-import type { Refusal } from "../formats/format.js";
 import { isPending, type Pending } from "../formats/touba/referenced-segment.js";
 import type { FileEnd, Found } from "../pipeline/jobs.js";
 import { type PageSet, PageSets } from "../pipeline/page-sets.js";
@@ -10,6 +9,12 @@ import type { Intake } from "./intake.js";
 const JOURNAL_PATIENCE_MILLIS = 1000;
 
 /**
+ * The end of a file that is to be read again from its start. A refusal that comes after its file was read must be
+ * followed by this, or it would count as met in the next reading too, and stay in quarantine.
+ */
+export const unread = (end: FileEnd): FileEnd => ({ ...end, cut: true, consumed: 0, seam: "" });
+
+/**
  * Completes the references and pages in watched files. Pages wait outside the state, so a file counts as read only
  * once their segment is stored: after a restart, it is read again.
  */
@@ -17,7 +22,7 @@ export class PartialTraces {
   readonly #intake: Intake;
   readonly #pages = new PageSets();
   /** The files that have pages waiting. */
-  readonly #waiting = new Map<string, FileEntry>();
+  readonly #waiting = new Map<string, FileEnd>();
   /** The sets that have changed since they were last judged, and when. */
   readonly #changed = new Map<PageSet, number>();
 
@@ -38,9 +43,9 @@ export class PartialTraces {
     const [withPages, blocked] = [new Set<string>(), new Map<string, string>()];
     const withheld = (end: FileEnd): FileEnd => {
       const { path } = end.file;
-      if (withPages.has(path)) this.#waiting.set(path, end.file);
+      if (withPages.has(path)) this.#waiting.set(path, end);
       if (blocked.has(path)) return { ...end, failure: blocked.get(path)! };
-      return withPages.has(path) ? { ...end, cut: true, consumed: 0, seam: "" } : end;
+      return withPages.has(path) ? unread(end) : end;
     };
     try {
       for await (const batch of batches) {
@@ -72,28 +77,39 @@ export class PartialTraces {
 
   /** Stores the segments whose pages are all there. Returns their files, to be read once more and so noted as read. */
   async storeWhole(signal: AbortSignal): Promise<FileEntry[]> {
-    const { readers } = this.#intake;
     const files = new Set<FileEntry>();
     for (const set of this.#changed.keys()) {
-      if (set.gaps()) continue;
-      if (!(await this.#intake.take(readers.steps(set.source, set.read(readers.options), signal), signal))) break;
+      if (!this.#isStored(set.source, set.pending)) {
+        if (set.gaps()) continue;
+        if (!(await this.#intake.take(this.#read(set, signal), signal))) break;
+      }
       this.#changed.delete(set);
       // A set that was refused stays, since one of its files may yet be mended.
       if (!this.#isStored(set.source, set.pending)) continue;
-      for (const { source } of set.pages) files.add(this.#waiting.get(source)!);
+      for (const { source } of set.pages) files.add(this.#waiting.get(source)!.file);
       this.#pages.remove(set);
     }
     return [...files];
   }
 
   /** The refusals of sets that have lacked pages for so long. A page that comes later still completes its set. */
-  overdue(millis: number): { source: string; reading: Refusal }[] {
+  overdue(millis: number): Found[] {
     return [...this.#changed].flatMap(([set, since]) => {
       const reading = performance.now() - since >= millis && set.gaps();
       if (!reading) return [];
       this.#changed.delete(set);
-      return set.pages.length ? [{ source: set.source, reading }] : [];
+      return set.pages.length ? [{ source: set.source, reading }, this.#endOf(set)] : [];
     });
+  }
+
+  async *#read(set: PageSet, signal: AbortSignal): AsyncGenerator<Found[]> {
+    const { readers } = this.#intake;
+    yield* readers.steps(set.source, set.read(readers.options), signal);
+    yield [this.#endOf(set)];
+  }
+
+  #endOf({ source }: PageSet): Found {
+    return { source, reading: unread(this.#waiting.get(source)!) };
   }
 
   #isStored(source: string, { needs }: Pending): boolean {

@@ -6,7 +6,7 @@ import { runCli, tempFolder, until } from "../support/cli.js";
 import { Journal, writeJournal } from "../support/journal.js";
 import { pagesOf, put, referenceOf } from "../support/shapes.js";
 import { spansFromJsonLines } from "../support/spans.js";
-import { PRIVATE } from "../support/standin/index.js";
+import { documentOf, PRIVATE } from "../support/standin/index.js";
 import { idsOf, long, plain } from "./runs.js";
 
 function project() {
@@ -85,6 +85,16 @@ test("a page that comes late, or is mended, completes its set in a running watch
   await until(() => ofRuns().length === 3 && watcher.status().quarantined_runs === 0);
   await watcher.stop();
   expect(ofRuns()).toHaveLength(3);
+});
+
+test("a file that was cut short leaves quarantine once it is whole", async () => {
+  const { inbox, start, ofRuns } = project();
+  put(inbox, "a.json", JSON.stringify(documentOf(plain)).slice(0, -9));
+  const watcher = await start({ abandonAfter: "10ms" });
+  await until(() => watcher.status().quarantined_runs === 1);
+  put(inbox, "a.json", documentOf(plain));
+  await until(() => ofRuns().length === 3);
+  expect((await watcher.stop()).quarantined_runs).toBe(0);
 });
 
 test("a request may hold a whole set of pages, and is told what else is missing", async () => {
