@@ -64,7 +64,7 @@ export function waterfall(outline: RunOutline, screen: Screen): string[] {
   const barOf = (row: Row): string => {
     const at = (time: number): number => (barWidth * (time - start)) / (end - start || 1);
     const from = Math.min(barWidth - 1, Math.round(at(row.start)));
-    const length = Math.min(barWidth - from, Math.round(at(row.end)) - from);
+    const length = Math.round(at(row.end)) - Math.round(at(row.start));
     return ` ${(" ".repeat(from) + (length ? "█".repeat(length) : "▏")).padEnd(barWidth)}`;
   };
   const lines = ordered.flatMap(([row, depth]) => {
