@@ -15,3 +15,18 @@ await build({
   packages: "external",
   logLevel: "warning",
 });
+
+await build({
+  entryPoints: [
+    { in: "src/console/app/main.ts", out: "console" },
+    { in: "src/console/app/console.css", out: "console" },
+    { in: "src/console/app/index.html", out: "index" },
+    { in: "src/console/app/icon.svg", out: "icon" },
+  ],
+  loader: { ".html": "copy", ".svg": "copy" },
+  outdir: "dist/console",
+  bundle: true,
+  format: "esm",
+  target: "es2023",
+  logLevel: "warning",
+});

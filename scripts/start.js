@@ -10,6 +10,8 @@ import { promisify } from "node:util";
 const COMMAND = "dist/touba-otel.js";
 const JOURNAL = "fixtures/sample/traces.sqlite";
 const OUT = "out/sample.otlp.jsonl";
+/** A backend that is down must not keep the link from being shown. */
+const PATIENCE = "5s";
 
 const extra = process.argv.slice(2);
 const { OTEL_EXPORTER_OTLP_ENDPOINT: base, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: exact } = process.env;
@@ -39,6 +41,8 @@ async function statusOnceDelivered() {
       "--state-dir",
       stateDir,
       "--wait",
+      "--timeout",
+      PATIENCE,
       "--json",
     ]);
     const { stdout } = await asked.catch((failure) => failure);
@@ -50,8 +54,9 @@ async function statusOnceDelivered() {
 
 const status = await statusOnceDelivered();
 if (status?.running) {
-  for (const { target, sent_spans: sent } of status.destinations) {
-    console.log(`\nExported ${sent} spans of ${status.counters.runs} run segments from ${JOURNAL} to ${target}`);
+  for (const { target, sent_spans: sent, queued_spans: queued, parked_spans: parked } of status.destinations) {
+    const left = queued + parked ? `; ${queued + parked} are still waiting` : "";
+    console.log(`\nExported ${sent} spans of ${status.counters.runs} run segments from ${JOURNAL} to ${target}${left}`);
   }
   if (status.console_url) console.log(`Look at them: ${status.console_url}`);
   console.log("Still watching. Press Ctrl-C to stop.\n");

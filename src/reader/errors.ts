@@ -1,4 +1,4 @@
-import { codeOf } from "../errors.js";
+import { codeOf, OperatorError } from "../errors.js";
 import type { JsonObject } from "../json.js";
 import { isDamage } from "../store/state-file.js";
 
@@ -15,6 +15,7 @@ export const ERROR_STATUS = {
   store_corrupt: 500,
   internal: 500,
   store_busy: 503,
+  store_unavailable: 503,
 } as const;
 
 export type ErrorKind = keyof typeof ERROR_STATUS;
@@ -46,6 +47,8 @@ export const runNotFound = (): RequestError =>
 
 export function requestErrorOf(error: unknown): RequestError {
   if (error instanceof RequestError) return error;
+  if (error instanceof OperatorError)
+    return new RequestError(error.code === "StateDamaged" ? "store_corrupt" : "store_unavailable", error.message);
   if (isDamage(error)) return new RequestError("store_corrupt", "the store is damaged; see the daemon's log");
   if (/^(?:SQLITE_(?:BUSY|LOCKED|FULL|IOERR)|ENOSPC)/.test(codeOf(error)))
     return new RequestError("store_busy", "the store is busy or full; try again");

@@ -40,11 +40,12 @@ export function limitOf(given: Arguments, usual: number = DEFAULT_ROWS, most: nu
   return text === undefined ? usual : Math.min(most, Math.max(1, Number(text)));
 }
 
-export function cursorOf(given: Arguments, length: number): number[] | undefined {
-  const parts = textOf(given, "cursor")?.split("_").map(Number);
-  if (parts && (parts.length !== length || !parts.every(Number.isFinite)))
+/** A cursor is a list of numbers. */
+export function cursorOf(given: Arguments, fewest: number, most: number = fewest): number[] | undefined {
+  const parts = textOf(given, "cursor")?.split("_");
+  if (parts && (parts.length < fewest || parts.length > most || !parts.every((part) => /^-?\d+(?:\.\d+)?$/.test(part))))
     throw invalidRequest("cursor must be the next_cursor of an earlier page");
-  return parts;
+  return parts?.map(Number);
 }
 
 function instantOf(given: Arguments, name: string): number | undefined {

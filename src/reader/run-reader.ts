@@ -1,16 +1,20 @@
-import { KIB } from "../limits.js";
+import { KIB, MIB } from "../limits.js";
 import type { Level, Mappings } from "../mapping/types.js";
 import { SpanCursor } from "../otlp/block.js";
 import type { QuarantineEntry } from "../store/quarantine.js";
 import { UNTIL_STOP } from "../store/span-log.js";
 import type { Store } from "../store/store.js";
-import { invalidRequest, RequestError, runNotFound } from "./errors.js";
+import { RequestError, runNotFound } from "./errors.js";
 import { allowOnly, type Arguments, cursorOf, levelOf, limitOf, rangeOf, textOf } from "./queries.js";
-import { runView, type RunView, traceView, type TraceView } from "./run-view.js";
+import { type Page, runView, type RunView, traceView, type TraceView } from "./run-view.js";
+import { MAX_AWAITED } from "./summarised.js";
 
 const PAGE_SPANS = 1000;
 const PAGE_BYTES = 512 * KIB;
 const MAX_PARTS_PER_PAGE = 1000;
+/** A run that was stored among others is spread over chunks, and each is loaded whole. */
+const MAX_LOADED_BYTES = 8 * MIB;
+const FIRST_PLACE = [-Infinity, 0];
 /** A search looks at this many runs at most, then hands back a cursor: it shares a thread with export. */
 const MAX_SCANNED_RUNS = 120_000;
 
@@ -38,6 +42,8 @@ interface Row {
   agents: string;
   tools: string;
 }
+
+export type FetchedRun = RunView & { trace: TraceView };
 
 export interface SearchPage {
   /** Newest first. */
@@ -133,19 +139,19 @@ export class RunReader {
   }
 
   /** At the lower of the level asked for and the level recorded. */
-  fetch(traceId: string, given: Arguments): RunView & { trace: TraceView } {
+  fetch(traceId: string, given: Arguments): FetchedRun {
     allowOnly(given, ["trace_level", "cursor", "limit"]);
-    if (!/^[0-9a-f]{32}$/i.test(traceId)) throw invalidRequest("a trace id is 32 hex digits");
-    const [asked, limit, cursor] = [levelOf(given), limitOf(given, PAGE_SPANS, PAGE_SPANS), cursorOf(given, 2)];
-    const { db } = this.#store;
-    return db.snapshot(() => {
-      const sql = `SELECT retained.*, trace_id, level FROM runs JOIN retained USING (id)
-        WHERE trace_id = @traceId AND expires_at > @now AND expires_at <= @last`;
-      const row = db.get<Row>(sql, { traceId: traceId.toLowerCase(), ...this.#lifetime() });
-      if (!row) throw runNotFound();
-      const { block, next } = this.#page(row.id, cursor ?? [-Infinity, 0], limit);
-      return { ...viewOf(row), trace: traceView(block, row.level, asked, this.#context.mappings()[row.format]!, next) };
-    });
+    const [asked, limit] = [levelOf(given), limitOf(given, PAGE_SPANS, PAGE_SPANS)];
+    const cursor = cursorOf(given, 2, 2 + MAX_AWAITED) ?? FIRST_PLACE;
+    const found = this.#read(traceId.toLowerCase(), cursor, limit, PAGE_BYTES);
+    if (!found) throw runNotFound();
+    const { view, page } = found;
+    return { ...view, trace: traceView(page, asked, this.#context.mappings()[view.format]!, cursor.slice(2)) };
+  }
+
+  /** A retained run, with as many of its first spans as fit. */
+  beginning(traceId: string, maxBytes: number): { view: RunView; page: Page } | undefined {
+    return this.#read(traceId, FIRST_PLACE, Infinity, maxBytes);
   }
 
   quarantine(given: Arguments): QuarantinePage {
@@ -164,32 +170,53 @@ export class RunReader {
     return { now: this.#context.now(), last: this.#context.isSessionLive() ? UNTIL_STOP : UNTIL_STOP - 1 };
   }
 
-  /** The cursor is a place in the store, so it stays good while a live run grows. */
-  #page(run: number, [fromChunk, fromOffset]: number[], maxSpans: number): { block: Buffer; next: string | null } {
+  #read(
+    traceId: string,
+    from: number[],
+    maxSpans: number,
+    maxBytes: number,
+  ): { view: RunView; page: Page } | undefined {
+    const { db } = this.#store;
+    const sql = `SELECT retained.*, trace_id, level FROM runs JOIN retained USING (id)
+      WHERE trace_id = @traceId AND expires_at > @now AND expires_at <= @last`;
+    return db.snapshot(() => {
+      const row = db.get<Row>(sql, { traceId, ...this.#lifetime() });
+      if (!row) return undefined;
+      const taken: Buffer[] = [];
+      const next = this.#take(
+        row.id,
+        from,
+        (span) => taken.length < maxSpans && (maxBytes -= span.length) >= 0 && taken.push(span) > 0,
+      );
+      return { view: viewOf(row), page: { block: Buffer.concat(taken), level: row.level, next } };
+    });
+  }
+
+  /**
+   * Offers a run's spans until one is turned down, and returns where to go on. That is a place in the store, so it
+   * stays good while a live run grows.
+   */
+  #take(run: number, [fromChunk, fromOffset]: number[], accepts: (span: Buffer) => boolean): number[] | undefined {
     const { db } = this.#store;
     const sql = `SELECT chunk, byte_offset AS offset, bytes FROM parts WHERE run = @run AND chunk >= @fromChunk
       AND (chunk > @fromChunk OR byte_offset + bytes > @fromOffset) ORDER BY chunk, byte_offset LIMIT ${MAX_PARTS_PER_PAGE + 1}`;
-    const taken: Buffer[] = [];
-    let bytes = 0;
-    let loaded: { chunk: number; spans: Buffer | undefined } | undefined;
-    for (const { chunk, offset, bytes: size } of db.all<{ chunk: number; offset: number; bytes: number }>(sql, {
-      run,
-      fromChunk,
-      fromOffset,
-    })) {
-      if (loaded?.chunk !== chunk)
-        loaded = { chunk, spans: db.value("SELECT spans FROM chunk_spans WHERE id = ?", chunk) };
-      if (!loaded.spans || offset + size > loaded.spans.length)
+    const parts = db.all<{ chunk: number; offset: number; bytes: number }>(sql, { run, fromChunk, fromOffset });
+    let loadedBytes = 0;
+    let spans: Buffer | undefined;
+    for (const [nth, { chunk, offset, bytes }] of parts.entries()) {
+      if (nth === MAX_PARTS_PER_PAGE || loadedBytes > MAX_LOADED_BYTES) return [chunk, offset];
+      if (chunk !== parts[nth - 1]?.chunk) {
+        spans = db.value("SELECT spans FROM chunk_spans WHERE id = ?", chunk);
+        loadedBytes += spans?.length ?? 0;
+      }
+      if (!spans || offset + bytes > spans.length)
         throw new RequestError("store_corrupt", "a part of this run is missing from the store");
-      const part = loaded.spans.subarray(offset, offset + size);
+      const part = spans.subarray(offset, offset + bytes);
       for (const span = new SpanCursor(part); span.next();) {
         if (chunk === fromChunk && offset + span.start < fromOffset!) continue;
-        if (taken.length >= maxSpans || bytes + span.end - span.start > PAGE_BYTES)
-          return { block: Buffer.concat(taken), next: `${chunk}_${offset + span.start}` };
-        taken.push(part.subarray(span.start, span.end));
-        bytes += span.end - span.start;
+        if (!accepts(part.subarray(span.start, span.end))) return [chunk, offset + span.start];
       }
     }
-    return { block: Buffer.concat(taken), next: null };
+    return undefined;
   }
 }

@@ -1,7 +1,7 @@
 import type { RunSummary } from "../formats/format.js";
-import { rulesOf } from "../mapping/rules.js";
 import type { Level, Mapping } from "../mapping/types.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
+import { summarised } from "./summarised.js";
 
 export interface RunView {
   trace_id: string;
@@ -46,52 +46,18 @@ export function runView(traceId: string, format: string, summary: Omit<RunSummar
   };
 }
 
-/** Spans recorded at level `full`, as level `summary` shows them. A hidden span's events and children go to its parent. */
-function summarised(spans: Span[], mapping: Mapping): Span[] {
-  const rules = rulesOf(mapping);
-  const { format, prefix = "" } = mapping;
-  const isHidden = (span: Span): boolean =>
-    span.parent_span_id !== null && rules.ref(String(span.attributes[`${format}.span.type`]))?.level === "full";
-  const byId = new Map(spans.map((span) => [span.span_id, span]));
-  const visible = (id: string | null): string | null => {
-    for (let span; (span = byId.get(id ?? "")) && isHidden(span);) id = span.parent_span_id;
-    return id;
-  };
-  const kept = new Map(
-    spans.flatMap((span) =>
-      isHidden(span)
-        ? []
-        : [
-            [
-              span.span_id,
-              { ...span, parent_span_id: visible(span.parent_span_id), attributes: { ...span.attributes }, events: [] },
-            ] as [string, Span],
-          ],
-    ),
-  );
-  for (const span of spans) {
-    const holder = kept.get(visible(span.span_id) ?? "");
-    for (const event of holder ? span.events : []) {
-      const fields = Object.fromEntries(
-        Object.entries(event.attributes).map(([key, value]) => [key.slice(prefix.length), value]),
-      );
-      const counter = `${format}.count.${event.name}`;
-      if (rules.event(event.name)?.isGovernance(fields)) holder!.events.push(event);
-      else holder!.attributes[counter] = Number(holder!.attributes[counter] ?? 0) + 1;
-    }
-  }
-  return [...kept.values()];
+/** Some of a run's spans, as they were recorded. */
+export interface Page {
+  block: Buffer;
+  level: Level;
+  /** The place in the store where the next page begins. */
+  next?: number[] | undefined;
 }
 
-/** At the lower of the level asked for and the level recorded. */
-export function traceView(
-  block: Buffer,
-  recorded: Level,
-  asked: Level | undefined,
-  mapping: Mapping,
-  next: string | null,
-): TraceView {
-  const level = asked === "summary" ? asked : recorded;
-  const spans = decodeSpans(block);
-  return { level, spans: level === recorded ? spans : summarised(spans, mapping), next_cursor: next };
+/** At the lower of the level asked for and the level recorded. `awaited` is what the cursor held after the place. */
+export function traceView(page: Page, asked: Level | undefined, mapping: Mapping, awaited: number[] = []): TraceView {
+  const level = asked === "summary" ? asked : page.level;
+  const recorded = decodeSpans(page.block);
+  const shown = level === page.level ? { spans: recorded, awaited: [] } : summarised(recorded, mapping, awaited);
+  return { level, spans: shown.spans, next_cursor: page.next ? [...page.next, ...shown.awaited].join("_") : null };
 }

@@ -7,20 +7,20 @@ import { expiryOf, steadyNow } from "../daemon/retention.js";
 import type { Refusal, Run } from "../formats/format.js";
 import { MIB } from "../limits.js";
 import type { Level } from "../mapping/types.js";
-import { leadingSpans, type Signed } from "../otlp/block.js";
 import { readWholeText } from "../pipeline/inputs.js";
 import type { Found } from "../pipeline/jobs.js";
 import { refusalMessage } from "../pipeline/messages.js";
-import { type Caller, Publisher } from "../pipeline/publisher.js";
+import { Publisher } from "../pipeline/publisher.js";
 import { Readers } from "../pipeline/readers.js";
 import { refusedOf } from "../pipeline/report.js";
 import { invalidRequest, RequestError } from "../reader/errors.js";
-import { allowOnly, type Arguments, choiceOf, textOf } from "../reader/queries.js";
-import { runView, type RunView, traceView } from "../reader/run-view.js";
+import { allowOnly, type Arguments, choiceOf } from "../reader/queries.js";
+import type { RunReader } from "../reader/run-reader.js";
+import type { RunView } from "../reader/run-view.js";
 import { bytesOf } from "../sources/bytes.js";
+import { PostAnswer, type Wishes } from "./post-answer.js";
 
 const SOURCE = "POST /v1/runs";
-const MAX_INLINE_BYTES = 2 * MIB;
 const MAX_RUNS = 1000;
 const MAX_DIAGNOSTICS = 20;
 const MAX_QUARANTINED = 1000;
@@ -34,9 +34,8 @@ export interface Post {
 }
 
 /** All that an answer depends on besides the content. It is kept in place of the answer, which may hold unretained spans. */
-interface Terms {
-  level: Level | "none" | undefined;
-  caller: Caller;
+interface Terms extends Wishes {
+  ceiling: Level;
   source: string;
   receivedAt: number;
 }
@@ -53,10 +52,12 @@ function digestOf(body: Buffer): string {
 /** The inline door. A request is stored whole or not at all, and answered only once it is on disk. */
 export class PostedRuns {
   readonly #daemon: Daemon;
+  readonly #reader: RunReader;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(daemon: Daemon) {
+  constructor(daemon: Daemon, reader: RunReader) {
     this.#daemon = daemon;
+    this.#reader = reader;
   }
 
   /** One at a time, so that two requests with one key cannot both be the first. */
@@ -71,7 +72,8 @@ export class PostedRuns {
     allowOnly(query, ["trace_level", "store", "expected_mapping_version"]);
     const level = choiceOf(query, "trace_level", ["none", "summary", "full"]);
     const wish = choiceOf(query, "store", ["true", "false"]);
-    const expected = textOf(query, "expected_mapping_version");
+    // An empty one, as from an unset variable, must not turn the check off.
+    const expected = query.expected_mapping_version;
     const key = idempotencyKey ? hash("sha256", idempotencyKey) : undefined;
     const digest = key && digestOf(body);
 
@@ -93,31 +95,36 @@ export class PostedRuns {
       ? (JSON.parse(first.answer) as Terms)
       : {
           level,
+          ceiling: settings.level,
           caller: { link: traceparentOf(traceparent ?? "") },
           source: `${SOURCE} ${randomUUID()}`,
           receivedAt: Date.now(),
         };
     const found: Found[] = [];
     try {
-      const { mappings, strict } = settings;
-      const readers = new Readers({ mappings, level: settings.level, strict }, 1, settings.stateDir);
+      const { mappings } = settings;
+      const readers = new Readers(
+        { mappings, level: terms.ceiling, strict: settings.strict && !first },
+        1,
+        settings.stateDir,
+      );
       const origin = { source: terms.source, modifiedAt: terms.receivedAt, named: true };
       for await (const batch of readers.steps(SOURCE, readWholeText(bytesOf(body), origin, readers))) {
         for (const each of batch) found.push(each);
         if (found.length > MAX_RUNS) throw new RequestError("too_large", `a request holds at most ${MAX_RUNS} runs`);
       }
       const runs = this.#runsIn(found);
-      const answer = this.#answerer(terms);
-      if (first) return { runs: runs.map((each) => answer(new Publisher(store.progress, mappings), each)) };
-      return {
-        runs: this.#store(
+      const answer = new PostAnswer(this.#reader, mappings, terms);
+      if (first) for (const each of runs) answer.add(new Publisher(store.progress, mappings), each);
+      else
+        this.#store(
           runs,
           terms,
           expiryOf(settings.retention, wish && wish === "true"),
           answer,
           key ? [key, digest!] : undefined,
-        ),
-      };
+        );
+      return { runs: answer.runs() };
     } finally {
       for (const { staged } of found) staged?.close();
     }
@@ -149,54 +156,20 @@ export class PostedRuns {
     health.log.write("warn", "post_refused", refusalMessage(SOURCE, refusals[0]!), { code: refusals[0]!.code });
   }
 
-  #store(
-    runs: Found[],
-    terms: Terms,
-    expiresAt: number,
-    answer: (publisher: Publisher, found: Found) => RunView,
-    key: [string, string] | undefined,
-  ): RunView[] {
+  #store(runs: Found[], terms: Terms, expiresAt: number, answer: PostAnswer, key: [string, string] | undefined): void {
     const { store, settings, eviction, intake } = this.#daemon;
     if (eviction.makeRoom() !== "enough")
       throw new RequestError("store_busy", "the store is full of undelivered spans; try again later");
-    const views: RunView[] = [];
     const keyExpiry = Math.max(expiryOf(settings.retention), expiresAt, Date.now() + MIN_KEY_MILLIS);
     store.db.durably(() =>
       intake.recorder.commitPosted(runs, { caller: terms.caller, expiresAt }, (entry, found, { record, hasNews }) => {
         const run = found.reading as Run;
-        if (key && !views.length)
+        if (key && found === runs[0])
           store.db.run("REPLACE INTO idempotency VALUES (?, ?, ?, ?)", ...key, JSON.stringify(terms), keyExpiry);
-        views.push(answer(entry.publisher, found));
+        answer.add(entry.publisher, found);
         if (!hasNews && record.finished)
           entry.keepCopy(record, run, entry.publisher.preview(run, record, found.staged, terms.caller), expiresAt);
       }),
     );
-    return views;
   }
-
-  /** The runs of one answer share its room for spans. */
-  #answerer({ level, caller }: Terms): (publisher: Publisher, found: Found) => RunView {
-    let room = MAX_INLINE_BYTES;
-    return (publisher, { reading, staged }) => {
-      const run = reading as Run;
-      const { record } = publisher.admit(run);
-      const view = runView(record.traceId, run.format, run.summary);
-      if (level === "none") return view;
-      const { block, truncated } = firstSpans(publisher.preview(run, record, staged, caller), room);
-      room -= block.length;
-      const trace = traceView(block, run.level, level, this.#daemon.settings.mappings[run.format]!, null);
-      return { ...view, trace: truncated ? { ...trace, truncated } : trace };
-    };
-  }
-}
-
-function firstSpans(blocks: Iterable<Signed>, room: number): { block: Buffer; truncated: boolean } {
-  const taken: Buffer[] = [];
-  for (const { block } of blocks) {
-    if (block.length > room)
-      return { block: Buffer.concat(room > 0 ? [...taken, leadingSpans(block, room).block] : taken), truncated: true };
-    taken.push(block);
-    room -= block.length;
-  }
-  return { block: Buffer.concat(taken), truncated: false };
 }
