@@ -1,0 +1,87 @@
+import { join, resolve } from "node:path";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { expect, onTestFinished, test } from "vitest";
+import { brokenTrace, newTrace, startDaemon } from "../api/daemon.js";
+import { runCli, tempFolder } from "../support/cli.js";
+import { DEFAULT_START_MS, loop, skill, strategy, tool } from "../support/standin/index.js";
+
+async function connect(stateDir: string) {
+  const client = new Client({ name: "test", version: "1" });
+  const args = [resolve("dist/touba-otel.js"), "mcp", "--state-dir", stateDir];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args }));
+  onTestFinished(() => client.close());
+  const call = (name: string, given = {}): Promise<any> => client.callTool({ name, arguments: given });
+  const answer = async (name: string, given = {}) => {
+    const { content, structuredContent, isError } = await call(name, given);
+    expect([JSON.parse(content[0].text), isError]).toEqual([structuredContent, "error" in structuredContent]);
+    return structuredContent;
+  };
+  return { client, call, answer };
+}
+
+test("an agent can learn why a long run failed, and why another never arrived", async () => {
+  const { post, ask, stateDir } = await startDaemon();
+  const failing = strategy(
+    "Order",
+    loop(300, tool("Check")),
+    skill("Pay", tool("Charge", 5, { error: "ToolHandlerFailed" })),
+  );
+  await post([newTrace(), newTrace(failing)]);
+  await post(brokenTrace());
+  const { client, answer } = await connect(stateDir);
+  const { tools } = await client.listTools();
+  expect(tools.map(({ name, annotations }) => annotations?.readOnlyHint && name)).toEqual([
+    "search_runs",
+    "trace_run",
+    "read_quarantine",
+  ]);
+
+  const { runs } = await answer("search_runs", { status: "error" });
+  expect(runs).toMatchObject([{ entry: "Order" }]);
+  const given = { trace_id: runs[0].trace_id };
+  const first = await answer("trace_run", given);
+  expect(first).toEqual((await ask(`runs/${given.trace_id}?limit=50`)).body);
+  expect(
+    (await answer("trace_run", { ...given, cursor: first.trace.next_cursor, limit: 1000 })).trace.spans,
+  ).toHaveLength(253);
+  const { spans } = (await answer("trace_run", { ...given, only_errors: true })).trace;
+  expect(spans.map(({ name }) => name)).toEqual(["execute_tool Charge", "skill Pay", "invoke_workflow Order"]);
+  expect(await answer("read_quarantine")).toEqual((await ask("quarantine")).body);
+});
+
+test("errors are the API's, a misspelt filter is one, and an empty search says where to look", async () => {
+  const { posted, ask, stateDir } = await startDaemon();
+  const old = await posted(newTrace(undefined, { startMs: DEFAULT_START_MS }));
+  const { call, answer } = await connect(stateDir);
+  const unknown = "0".repeat(32);
+  expect(await answer("trace_run", { trace_id: unknown })).toEqual((await ask(`runs/${unknown}`)).body);
+  expect((await answer("trace_run", { trace_id: old.trace_id, trace_level: "none" })).error.kind).toBe(
+    "invalid_request",
+  );
+  expect((await call("search_runs", { agnet: "Support" })).isError).toBe(true);
+  const empty = await answer("search_runs");
+  expect(empty).toMatchObject({ runs: [], newest_run_at: old.started_at });
+  expect((await answer("search_runs", { until: empty.newest_run_at })).runs).toHaveLength(1);
+});
+
+test.each([
+  ["7d", undefined],
+  ["session", "not_found"],
+])("it outlives daemons, and follows retention %s", async (retention, afterwards) => {
+  const folder = tempFolder();
+  const { answer } = await connect(join(folder, "state"));
+  expect((await answer("search_runs")).error).toMatchObject({
+    kind: "store_unavailable",
+    message: expect.stringContaining(folder),
+  });
+  const { posted, cli } = await startDaemon(["--retention", retention], { folder });
+  const run = await posted(newTrace());
+  expect(await answer("trace_run", { trace_id: run.trace_id })).toEqual(run);
+  await cli.stop("SIGKILL");
+  expect((await answer("trace_run", { trace_id: run.trace_id })).error?.kind).toBe(afterwards);
+});
+
+test("it ends with its input, having written nothing", async () => {
+  expect(await runCli(["mcp"])).toMatchObject({ code: 0, stdout: "", stderr: "" });
+});
