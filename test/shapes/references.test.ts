@@ -54,6 +54,11 @@ describe("a reference", () => {
     expect(spans.flatMap(({ links }) => links)).toHaveLength(1);
   });
 
+  test.each(["convert", "validate", "inspect"])("is read from --journal by %s", async (command) => {
+    const { code } = await runCli([command, "-", "--journal", journalOf(plain)], { stdin: JSON.stringify(reference) });
+    expect(code).toBe(0);
+  });
+
   test("finds the nearest journal above its file", async () => {
     const project = tempFolder();
     writeJournal(join(project, ".touba/traces.sqlite"), [plain, long]);
