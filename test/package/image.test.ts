@@ -68,6 +68,7 @@ test("follows a read-only journal under any uid, is healthy, and sends the last 
   const daemon = start("buildah", inImage(flags, [...config.Entrypoint, ...config.Cmd], volume), { env });
   await until(() => daemon.alive() && answers(`http://127.0.0.1:${port}/readyz`), 60_000);
   await healthCheck();
+  expect(await (await fetch(`http://127.0.0.1:${port}/`)).text()).toContain("<title>");
   const status = await run("buildah", inImage(flags, ["touba-otel", "status", "--wait", "--json"], volume), { env });
   expect(statSync(join(volume, "state")).mode & 0o777).toBe(0o700);
 
