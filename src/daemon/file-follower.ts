@@ -4,6 +4,8 @@ import type { FileEntry } from "../sources/file-tree.js";
 import type { Intake } from "./intake.js";
 import { PartialTraces, unread } from "./partial-traces.js";
 
+const FILES_PER_TAKE = 2000;
+
 /** Reads trace files as they appear and grow. */
 export class FileFollower {
   readonly #intake: Intake;

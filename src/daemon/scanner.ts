@@ -122,7 +122,9 @@ export class Scanner {
   }
 
   async #discover(thorough: boolean, signal: AbortSignal): Promise<void> {
-    const { health, settings } = this.#intake;
+    const { health, open, settings } = this.#intake;
+    // A file with work outstanding stays among those that are looked at most often.
+    for (const { source, segmentId } of open.runs.values()) if (source && !segmentId) this.#tree.touch(source);
     let count = 0;
     for (const change of this.#tree.poll(thorough)) {
       const path = change.kind === "file" ? change.file.path : change.path;
