@@ -1,13 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, mkdtempSync, openSync } from "node:fs";
+import { closeSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 
-export const COMMAND = "dist/touba-otel.js";
+export const COMMAND = "dist/touba-otel.cjs";
 export const SEED = Number(process.env.SEED ?? 1);
 export const ROUNDS = Number(process.env.ROUNDS ?? 3);
 export const SCRATCH = mkdtempSync(join(tmpdir(), "touba-otel-bench-"));
@@ -101,4 +101,17 @@ export async function compare(title: string, contenders: Record<string, () => Pr
     ];
   });
   printTable(title, ["Way in", "Time", "Speed", "CPU", "Peak"], rows);
+}
+
+export const FULL = ["--level", "full"];
+
+export const cli = (args: string[], options?: Launch) => () => launch([COMMAND, ...args], options).usage;
+
+export function watchOnce(path: string, url: string, more: string[] = FULL, options?: Launch) {
+  return async () => {
+    const stateDir = newStateDir();
+    const usage = await cli(["watch", path, "--once", "--endpoint", url, "--state-dir", stateDir, ...more], options)();
+    rmSync(stateDir, { recursive: true });
+    return usage;
+  };
 }

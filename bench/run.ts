@@ -2,10 +2,11 @@
 import { rmSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { daemon } from "./daemon.js";
+import { formats } from "./formats.js";
 import { ROUNDS, SCRATCH, SEED } from "./measure.js";
 import { throughput } from "./throughput.js";
 
-const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...daemon };
+const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...daemon, ...formats };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
 
 try {

@@ -1,13 +1,10 @@
 // One-shot work through each way in, beside the stock bridge.
 import { rmSync } from "node:fs";
 import type { GenerateOptions } from "../test/support/standin/index.js";
-import { COMMAND, compare, launch, type Launch, newStateDir, startSink } from "./measure.js";
+import { cli, compare, FULL, launch, startSink, watchOnce } from "./measure.js";
 import { makeWorkload, type Workload } from "./workloads.js";
 
 const USUAL_EVENTS = 400_000;
-const FULL = ["--level", "full"];
-
-const cli = (args: string[], options?: Launch) => () => launch([COMMAND, ...args], options).usage;
 
 /** Awaits a call of the library, as `touba`, on `input`. */
 const library = (call: string, input: string) => () =>
@@ -16,15 +13,6 @@ const library = (call: string, input: string) => () =>
     "-e",
     `import * as touba from "./dist/index.js"; const input = ${JSON.stringify(input)}; await touba.${call}`,
   ]).usage;
-
-export function watchOnce(path: string, url: string, more: string[] = FULL, options?: Launch) {
-  return async () => {
-    const stateDir = newStateDir();
-    const usage = await cli(["watch", path, "--once", "--endpoint", url, "--state-dir", stateDir, ...more], options)();
-    rmSync(stateDir, { recursive: true });
-    return usage;
-  };
-}
 
 type Rows = Parameters<typeof compare>[1];
 

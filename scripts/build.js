@@ -1,20 +1,28 @@
-// Bundles src into dist. One file loads much faster than a hundred, and each command loads only its own chunks.
+// Bundles src into dist.
 import { rmSync } from "node:fs";
 import { build } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
 
-await build({
-  entryPoints: { "touba-otel": "src/touba-otel.ts", index: "src/index.ts", worker: "src/pipeline/worker.ts" },
+const forNode = {
   outdir: "dist",
   bundle: true,
-  splitting: true,
-  format: "esm",
   platform: "node",
   target: "node20.19",
   packages: "external",
   logLevel: "warning",
+};
+
+// One CommonJS file starts in half the time of ES modules. A command still sets up only the modules that it imports.
+await build({
+  ...forNode,
+  entryPoints: { "touba-otel": "src/touba-otel.ts", worker: "src/pipeline/worker.ts" },
+  format: "cjs",
+  outExtension: { ".js": ".cjs" },
+  define: { "import.meta.url": "__filename" },
 });
+
+await build({ ...forNode, entryPoints: ["src/index.ts"], format: "esm", splitting: true });
 
 await build({
   entryPoints: [

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
-const COMMAND = "dist/touba-otel.js";
+const COMMAND = "dist/touba-otel.cjs";
 const JOURNAL = "fixtures/sample/traces.sqlite";
 const OUT = "out/sample.otlp.jsonl";
 /** A backend that is down must not keep the link from being shown. */

@@ -4,6 +4,7 @@ import { Daemon } from "../daemon/daemon.js";
 import { UsageError } from "../errors.js";
 import { toStandardError } from "../log.js";
 import { startServices } from "../server/services.js";
+import { isUrl } from "../sources/project-server.js";
 
 /** Runs a daemon under this process's signals, and returns the exit code. */
 export async function runDaemon(
@@ -30,6 +31,8 @@ export async function run(layers: Layers, paths: string[]): Promise<number> {
     throw new UsageError(
       "watch needs a journal, a trace file or a folder, such as .touba. See `touba-otel watch --help`",
     );
+  if (paths.some(isUrl))
+    throw new UsageError("watch cannot follow a URL; watch the server's journal, or use `touba-otel convert URL`");
   if (paths.includes("-")) throw new UsageError("watch cannot follow standard input; use `touba-otel convert -`");
   return runDaemon(settings, async () => watchSettings(await Layers.load(layers.flags, process.env), paths));
 }

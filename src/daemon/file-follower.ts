@@ -4,6 +4,7 @@ import type { FileEntry } from "../sources/file-tree.js";
 import type { Intake } from "./intake.js";
 import { PartialTraces, unread } from "./partial-traces.js";
 
+/** Bounds the memory that a backlog of many small files takes. */
 const FILES_PER_TAKE = 2000;
 
 /** Reads trace files as they appear and grow. */
@@ -47,14 +48,16 @@ export class FileFollower {
 
   async #readDue(signal: AbortSignal): Promise<void> {
     const { store, readers } = this.#intake;
-    if (!this.#due.size) return;
-    for (const path of this.#due.keys()) this.#partial.forget(path);
-    const tasks = [...this.#due.values()].map((file): FileTask => ({
-      ...file,
-      bookmark: store.progress.file(file.path),
-    }));
-    const found = this.#partial.complete(this.#noteCuts(readers.files(tasks, signal)), signal);
-    if (await this.#intake.take(this.#noteFailures(found), signal)) this.#due.clear();
+    while (this.#due.size) {
+      const tasks: FileTask[] = [];
+      for (const file of this.#due.values()) {
+        this.#partial.forget(file.path);
+        if (tasks.push({ ...file, bookmark: store.progress.file(file.path) }) >= FILES_PER_TAKE) break;
+      }
+      const found = this.#partial.complete(this.#noteCuts(readers.files(tasks, signal)), signal);
+      if (!(await this.#intake.take(this.#noteFailures(found), signal))) return;
+      for (const { path } of tasks) this.#due.delete(path);
+    }
   }
 
   /** Reads on in files that are being written, for as long as they keep changing. */

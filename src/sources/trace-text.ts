@@ -126,10 +126,6 @@ export function* readText(
   const done = { consumed: bytes.size, cut: false };
   const head = bytes.read(0, 4 * KIB);
   const headText = new TextDecoder().decode(head);
-  if (head.includes(0)) {
-    if (isOurs()) yield notUtf8().toRefusal();
-    return done;
-  }
   const log = FORMATS.find((format) => format.log?.recognises(headText))?.log;
   if (log) {
     yield* refusing(
@@ -138,6 +134,10 @@ export function* readText(
       () => true,
     );
     return { consumed: 0, cut: false };
+  }
+  if (head.includes(0)) {
+    if (isOurs()) yield notUtf8().toRefusal();
+    return done;
   }
   const first = CLI_OUTPUT.test(headText)
     ? afterTraceMarker(bytes)

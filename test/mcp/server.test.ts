@@ -8,7 +8,7 @@ import { DEFAULT_START_MS, loop, skill, strategy, tool } from "../support/standi
 
 async function connect(stateDir: string) {
   const client = new Client({ name: "test", version: "1" });
-  const args = [resolve("dist/touba-otel.js"), "mcp", "--state-dir", stateDir];
+  const args = [resolve("dist/touba-otel.cjs"), "mcp", "--state-dir", stateDir];
   await client.connect(new StdioClientTransport({ command: process.execPath, args }));
   onTestFinished(() => client.close());
   const call = (name: string, given = {}): Promise<any> => client.callTool({ name, arguments: given });

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { Receiver, type ReceiverOptions } from "./receiver.js";
 
-const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.js", import.meta.url));
+const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.cjs", import.meta.url));
 
 export interface CliOptions {
   stdin?: string | Uint8Array;

@@ -7,7 +7,7 @@ import { spansFromJsonLines } from "./spans.js";
 import { documentOf, generateRuns, type GenerateOptions, type Segment } from "./standin/index.js";
 
 /** The built command, for tests that need a shell around it. */
-export const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.js", import.meta.url));
+export const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.cjs", import.meta.url));
 
 /** Runs of one segment each. */
 export const runsOf = (seed: number, count: number, options?: GenerateOptions) => [

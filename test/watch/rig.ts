@@ -12,7 +12,7 @@ import { Journal, writeJournal } from "../support/journal.js";
 import { documentOf, execute, generateRuns, skill, strategy, tool } from "../support/standin/index.js";
 import { assertTrees } from "../support/trees.js";
 
-const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.js", import.meta.url));
+const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.cjs", import.meta.url));
 export const JUMPING_CLOCK = { NODE_OPTIONS: `--import=${new URL("jumping-clock.mjs", import.meta.url)}` };
 
 let nextSeed = 1;

@@ -1,3 +1,4 @@
+import { codeOf } from "../../errors.js";
 import { isObject, type JsonObject, objectOrEmpty } from "../../json.js";
 import { type Rules, rulesOf } from "../../mapping/rules.js";
 import { INCOMPLETE, type ReadOptions, type Refusal, type Run, type Skip } from "../format.js";
@@ -131,17 +132,25 @@ export class SegmentReader {
     return { kind: "skipped", reason: AGGREGATE, segmentId: this.#origin.segmentId };
   }
 
-  /** Any other error than a violation is thrown on. */
+  /** A fault of the system is thrown on. One of our own refuses this run, so that it cannot stop all others for ever. */
   refuse(error: unknown, runId: unknown = this.#runId): Refusal {
-    if (!(error instanceof Violation)) throw error;
+    const isViolation = error instanceof Violation;
+    if (!isViolation && (codeOf(error) || !(error instanceof TypeError))) throw error;
+    const violation = isViolation
+      ? error
+      : new Violation(
+          "InternalError",
+          `$.events[${this.#position}]`,
+          "could not be read, through a fault in touba-otel; please report it",
+        );
     return {
-      ...error.toRefusal(),
+      ...violation.toRefusal(),
       runId: this.#rules.attribute("touba.run.id").allow(runId),
       segmentId: this.#origin.segmentId,
       identity: this.#origin.segmentId ?? (this.#identity?.family ? this.#identity.traceId : undefined),
       diagnostic:
         this.#subject === undefined ? undefined : diagnosticOf(this.#subject, (key) => isKnownKey(this.#rules, key)),
-      partial: this.progress(true, error.code),
+      partial: isViolation ? this.progress(true, error.code) : undefined,
     };
   }
 

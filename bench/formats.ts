@@ -1,0 +1,55 @@
+// The formats that have no stock bridge to be compared with.
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { generateResponses } from "../test/support/pilotage.js";
+import { writeRoot } from "../test/support/webcodex.js";
+import { idleCost, startDaemon } from "./daemon.js";
+import { cli, compare, printTable, SCRATCH, SEED, startSink, watchOnce } from "./measure.js";
+
+async function eachCommand(title: string, input: string, rounds?: number) {
+  const url = await startSink();
+  const rows = {
+    "`convert`": cli(["convert", input, "--level", "full", "--endpoint", url]),
+    "`validate`": cli(["validate", input]),
+    "`inspect`": cli(["inspect", input]),
+    "`watch --once`": watchOnce(input, url),
+  };
+  await compare(title, rows, rounds);
+}
+
+function webcodexRoot(folders: number) {
+  const root = mkdtempSync(join(SCRATCH, "webcodex-"));
+  writeRoot(root, SEED, folders);
+  return root;
+}
+
+export const formats = {
+  async pilotage() {
+    for (const count of [1, 50_000]) {
+      const path = join(SCRATCH, `pilotage-${count}.jsonl`);
+      writeFileSync(
+        path,
+        Array.from(generateResponses(SEED, count), ({ body }) => `${JSON.stringify(body)}\n`).join(""),
+      );
+      await eachCommand(`Pilotage, responses in one file: ${count.toLocaleString("en")}`, path);
+    }
+  },
+
+  async webcodex() {
+    for (const count of [1, 10_000])
+      await eachCommand(`WebCodex, folders: ${count.toLocaleString("en")}`, webcodexRoot(count));
+  },
+
+  async "webcodex-idle"() {
+    const root = webcodexRoot(100_000);
+    const daemon = await startDaemon(root, await startSink());
+    const idle = await idleCost(daemon.pid);
+    const { peakMib } = await daemon.stop();
+    printTable(
+      "Idle beside a WebCodex root of 100,000 folders, after sending them all",
+      ["Memory", "Share of a core", "Peak before"],
+      [[...idle, `${Math.round(peakMib)} MiB`]],
+    );
+    rmSync(root, { recursive: true });
+  },
+};
