@@ -30,8 +30,8 @@ COPY --from=build /build/dist /opt/touba-otel/dist
 # It must run as the journal's owner, whoever that is. So any uid may write to the volume, as to /tmp, and makes a
 # private state folder there. The root file system is never written.
 RUN chmod -R a+rX /opt/touba-otel \
-  && chmod a+x /opt/touba-otel/dist/touba-otel.js \
-  && ln -s /opt/touba-otel/dist/touba-otel.js /usr/local/bin/touba-otel \
+  && chmod a+x /opt/touba-otel/dist/touba-otel.cjs \
+  && ln -s /opt/touba-otel/dist/touba-otel.cjs /usr/local/bin/touba-otel \
   && mkdir -m 1777 /var/lib/touba-otel
 VOLUME /var/lib/touba-otel
 ENV TOUBA_OTEL_STATE_DIR=/var/lib/touba-otel/state \

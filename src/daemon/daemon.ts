@@ -137,7 +137,8 @@ export class Daemon {
     try {
       const fresh = await this.#options.resolveSettings!();
       await this.#delivery.update(fresh);
-      this.#settings = { ...this.#settings, mappings: fresh.mappings, token: fresh.token };
+      const metrics = this.#settings.metrics && (fresh.metrics ?? this.#settings.metrics);
+      this.#settings = { ...this.#settings, mappings: fresh.mappings, token: fresh.token, metrics };
       const names = ({ destinations }: WatchSettings): string => destinations.map(({ name }) => name).join();
       const rest = names(fresh) === names(this.#settings) ? "" : "; adding or removing a destination takes a restart";
       health.log.write("info", "reloaded", `reloaded the mappings (${reporter.mappingVersion}) and credentials${rest}`);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import {
   closeSync,
+  existsSync,
   fchmodSync,
   fsyncSync,
   mkdirSync,
@@ -27,7 +28,7 @@ export class ReplacingFile {
       if (path.endsWith(sep)) throw new Error("it is a folder");
       const old = statSync(path, { throwIfNoEntry: false });
       this.#target = old?.isFile() ? realpathSync(path) : path;
-      if (!old) mkdirSync(dirname(path), { recursive: true });
+      if (!old && !existsSync(dirname(path))) mkdirSync(dirname(path), { recursive: true });
       if (!old || old.isFile())
         this.#temporary = join(dirname(this.#target), `.${basename(this.#target).slice(0, 64)}.${randomUUID()}.tmp`);
       this.#descriptor = openSync(this.#temporary ?? path, "w");

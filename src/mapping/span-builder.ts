@@ -93,18 +93,19 @@ export class SpanBuilder {
     out.varint(SPAN.kind, draft.kind);
     out.time(SPAN.start, draft.start);
     out.time(SPAN.end, Math.max(end, draft.start));
-    out.append(draft.attributes);
     return out;
   }
 
   /** `errorCode` is undefined for a span that is not in error. */
   endSpan(draft: SpanDraft, errorCode: unknown, withEvents: boolean = true): void {
     const out = this.#output();
-    if (draft.counts) for (const [rule, count] of draft.counts) rule.counter.write(out, count);
     if (errorCode !== undefined && (errorCode === null || !ERROR_TYPE.write(out, errorCode))) {
       ERROR_TYPE.write(out, UNKNOWN_ERROR);
       this.omitted++;
     }
+    // Backends list attributes in this order, so what a span found out comes before what it began with.
+    out.append(draft.attributes);
+    if (draft.counts) for (const [rule, count] of draft.counts) rule.counter.write(out, count);
     if (draft.droppedAttributes) out.varint(SPAN.droppedAttributes, draft.droppedAttributes);
     if (withEvents) out.append(draft.events);
     if (draft.droppedEvents) out.varint(SPAN.droppedEvents, draft.droppedEvents);

@@ -25,15 +25,24 @@ class StepSpans {
     this.#rules = rules;
   }
 
-  *encode({ children }: Nest, parent: MappedSpan, start: number): Generator<Step> {
+  /** With a stack of its own: steps may nest deeper than calls can. */
+  *encode({ children }: Nest, root: MappedSpan, start: number): Generator<Step> {
     const spans = this.#spans;
-    for (const node of children) {
-      const span = spans.open(node.type, parent, node.number, node.number, start);
+    const open: { node?: StepNode; span: MappedSpan; rest: Iterator<StepNode>; start: number; next: number }[] = [
+      { span: root, rest: children.values(), start, next: start },
+    ];
+    for (let top; (top = open.at(-1));) {
+      const { done, value: node } = top.rest.next();
+      if (done) {
+        if (open.pop()!.node) this.#close(top.node!, top.span, top.start + top.node!.millis);
+        if (spans.builder.pendingBytes >= BLOCK_BYTES) yield { kind: "spans", block: spans.builder.take() };
+        continue;
+      }
+      const span = spans.open(node.type, top.span, node.number, node.number, top.next);
       for (const decision of node.step.decisions ?? [])
-        spans.record(span, this.#rules.event("decision"), start, decision);
-      if (node.children.length) yield* this.encode(node, span, start);
-      this.#close(node, span, (start += node.millis));
-      if (spans.builder.pendingBytes >= BLOCK_BYTES) yield { kind: "spans", block: spans.builder.take() };
+        spans.record(span, this.#rules.event("decision"), top.next, decision);
+      open.push({ node, span, rest: node.children.values(), start: top.next, next: top.next });
+      top.next += node.millis;
     }
   }
 

@@ -64,6 +64,7 @@ export class ToubaAttributes {
   readonly span: Record<keyof typeof SPAN_KEYS, Attribute>;
   readonly eventIndex: Attribute;
   readonly eventNodeId: Attribute;
+  readonly exceptionType: Attribute;
   readonly #rules: Rules;
   readonly #scratch = new Writer();
   readonly #templates = new Map<string, StringCache<Template>>();
@@ -74,6 +75,7 @@ export class ToubaAttributes {
       Object.entries(SPAN_KEYS).map(([name, key]) => [name, rules.attribute(key)]),
     ) as typeof this.span;
     this.eventIndex = rules.eventAttribute("touba.event.sequence_index");
+    this.exceptionType = rules.eventAttribute("exception.type");
     this.eventNodeId = rules.eventAttribute("touba.air.node_id");
   }
 

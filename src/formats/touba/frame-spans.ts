@@ -130,9 +130,8 @@ export class FrameSpans {
     const error = ending.incomplete ? ending.error : (ending.error ?? frame.error);
     if (parent) draft.parentKey = visibleDraft(parent).key;
     if (request) this.#nameRequest(draft, request);
+    if (error !== undefined && !ending.incomplete) this.#markException(draft, error, end);
     const out = builder.beginSpan(draft, end, closedAt);
-    builder.write(out, span.firstIndex, frame.firstIndex);
-    builder.write(out, span.lastIndex, lastIndex);
     builder.write(out, span.endedBy, ending.endedBy);
     builder.write(out, span.incomplete, ending.incomplete);
     if (request) this.#writeRequest(out, request, parent!);
@@ -145,7 +144,18 @@ export class FrameSpans {
       builder.write(out, span.unknownEvents, this.unknownEvents || undefined);
       if (this.outcome && error !== undefined) this.#error = errorTypeOf(error);
     }
+    builder.write(out, span.firstIndex, frame.firstIndex);
+    builder.write(out, span.lastIndex, lastIndex);
     builder.endSpan(draft, error, !ending.withoutEvents);
+  }
+
+  /** Some backends show a failure only by an event of this name. It is written if the mappings list it. */
+  #markException(draft: SpanDraft, error: unknown, time: number): void {
+    const rule = this.#rules.event("exception");
+    const out = rule && this.builder.beginEvent(draft, rule, time, {});
+    if (!out) return;
+    this.builder.write(out, this.#attributes.exceptionType, errorTypeOf(error));
+    this.builder.endEvent(draft);
   }
 
   /** Returns the frame's short name. */
