@@ -1,17 +1,25 @@
-import { createHash } from "node:crypto";
+import { createHash, type Hash, hash } from "node:crypto";
 
 export type JsonObject = Record<string, unknown>;
 
 /** An array that stays in its file and is parsed while it is iterated. It can be iterated more than once. */
 export class LazyArray implements Iterable<unknown> {
-  readonly #batches: () => Iterable<unknown[]>;
+  /** Each is bounded in bytes. */
+  readonly batches: () => Iterable<unknown[]>;
 
   constructor(batches: () => Iterable<unknown[]>) {
-    this.#batches = batches;
+    this.batches = batches;
   }
 
   *[Symbol.iterator](): Iterator<unknown> {
-    for (const batch of this.#batches()) yield* batch;
+    for (const batch of this.batches()) yield* batch;
+  }
+}
+
+/** A list's items, at most `size` at a time. */
+export function* batchesOf(list: unknown[] | LazyArray, size: number): Generator<unknown[]> {
+  for (const items of Array.isArray(list) ? [list] : list.batches()) {
+    for (let from = 0; from < items.length; from += size) yield items.slice(from, from + size);
   }
 }
 
@@ -65,12 +73,13 @@ export function writeCanonical(value: unknown, write: (text: string) => void): v
 
 /** SHA-256 over the canonical JSON of the values added to it. */
 export class CanonicalHash {
-  readonly #hash = createHash("sha256");
+  /** Most values are short enough to be hashed in one call, which is cheaper. */
+  #hash: Hash | undefined;
   #pending = "";
   readonly #write = (text: string): void => {
     this.#pending += text;
     if (this.#pending.length < 65_536) return;
-    this.#hash.update(this.#pending);
+    (this.#hash ??= createHash("sha256")).update(this.#pending);
     this.#pending = "";
   };
 
@@ -81,7 +90,7 @@ export class CanonicalHash {
 
   /** The digest so far; more can be added afterwards. */
   hex(): string {
-    return this.#hash.copy().update(this.#pending).digest("hex");
+    return this.#hash ? this.#hash.copy().update(this.#pending).digest("hex") : hash("sha256", this.#pending);
   }
 }
 

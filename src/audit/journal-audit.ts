@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
 import { UsageError } from "../errors.js";
-import type { SegmentRow } from "../formats/touba/journal-pages.js";
+import type { SegmentRow } from "../formats/touba/journal-segment.js";
 import { objectOrEmpty } from "../json.js";
 import { JOURNAL_PATIENCE_MILLIS } from "../pipeline/inputs.js";
-import { intactBodies } from "../pipeline/reference-reader.js";
+import { intactBodies } from "../formats/touba/page-rows.js";
 import { JournalTrouble } from "../sources/journal-trouble.js";
 import { Journal } from "../sources/journal.js";
 import type { AuditContext } from "./context.js";

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { JournalSegment, type SegmentRow } from "../formats/touba/journal-pages.js";
+import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
 import { endedBefore } from "../pipeline/since.js";
 import { identityOf, signatureOf } from "../sources/file-tree.js";
 import type { JournalQueries, StoredSegment } from "../sources/journal-queries.js";

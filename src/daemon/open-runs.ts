@@ -1,5 +1,5 @@
 import type { Run } from "../formats/format.js";
-import type { JournalSegment } from "../formats/touba/journal-pages.js";
+import type { JournalSegment } from "../formats/touba/journal-segment.js";
 
 export interface OpenRun {
   traceId: string;

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ReadOptions, Step } from "../formats/format.js";
-import { JournalSegment, type SegmentRow } from "../formats/touba/journal-pages.js";
+import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
 import { MIB } from "../limits.js";
 import { Spool } from "../sources/bytes.js";
 import { fitsOnePage, PAGE_BYTES } from "../sources/journal-queries.js";
@@ -180,7 +180,7 @@ export class Readers {
       pending.push(entry);
       // Workers' results and the backend's answers arrive only when the event loop turns.
       await nextTurn();
-      while (pending[0]?.isDone || pending.length > 4 * (this.#pool?.capacity ?? 0))
+      while (pending[0]?.isDone || pending.length > 2 * (this.#pool?.capacity ?? 0))
         yield await pending.shift()!.result;
     }
     while (pending.length) yield await pending.shift()!.result;

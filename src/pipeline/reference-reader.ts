@@ -1,10 +1,10 @@
-import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ReadOptions, Refusal } from "../formats/format.js";
-import { type Page, ROW_SEPARATOR, type SegmentRow } from "../formats/touba/journal-pages.js";
+import type { SegmentRow } from "../formats/touba/journal-segment.js";
+import { intactBodies } from "../formats/touba/page-rows.js";
 import { type Pending, ReferencedSegment, settled } from "../formats/touba/referenced-segment.js";
 import { Spool } from "../sources/bytes.js";
 import { JournalTrouble } from "../sources/journal-trouble.js";
@@ -24,13 +24,6 @@ function nearestJournal(source: string): string[] {
 export const likelyJournals = (source: string, known: Iterable<string>): string[] => [
   ...new Set([...known, ...nearestJournal(source)].map((path) => resolve(path))),
 ];
-
-/** The rows' text, or undefined if any is missing or differs from its digest. */
-export function intactBodies({ bodies, digests, found, expected }: Page): string[] | undefined {
-  const texts = bodies && Buffer.from(bodies).toString().split(String.fromCharCode(ROW_SEPARATOR));
-  if (!texts || found < expected || texts.length !== found) return undefined;
-  return texts.every((text, row) => digests.startsWith(hash("sha256", text), 65 * row)) ? texts : undefined;
-}
 
 /** Reads the segments that references name. It keeps its journals open, but never locked, until it is closed. */
 export class ReferenceReader {

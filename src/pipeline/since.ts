@@ -1,4 +1,4 @@
-import type { SegmentRow } from "../formats/touba/journal-pages.js";
+import type { SegmentRow } from "../formats/touba/journal-segment.js";
 import type { Journal } from "../sources/journal.js";
 
 export const BEFORE_SINCE = "ended before --since";

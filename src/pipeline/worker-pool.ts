@@ -7,8 +7,8 @@ import { type Found, type Job, movable } from "./jobs.js";
 
 /** The main thread also stores and sends, and cannot feed more. */
 const MAX_THREADS = 4;
-/** Enough to keep a worker busy while the main thread does a job of its own. */
-const JOBS_PER_WORKER = 6;
+/** Enough to keep a worker busy while the main thread does a job of its own, or a checkpoint of the store. */
+const JOBS_PER_WORKER = 14;
 
 function readOrEmpty(path: string): string {
   try {
@@ -43,7 +43,7 @@ export class WorkerPool {
       const worker = new Worker(script, {
         workerData: options,
         execArgv: [],
-        resourceLimits: { maxYoungGenerationSizeMb: 12 },
+        resourceLimits: { maxYoungGenerationSizeMb: 24 },
       });
       const member: Member = { worker, waiting: [] };
       worker.on("message", (found: Found[]) => member.waiting.shift()?.resolve(found));

@@ -1,5 +1,6 @@
 import type { Database, Statement } from "better-sqlite3";
-import { type Page, ROW_SEPARATOR, type SegmentRow } from "../formats/touba/journal-pages.js";
+import type { SegmentRow } from "../formats/touba/journal-segment.js";
+import { type Page, ROW_SEPARATOR } from "../formats/touba/page-rows.js";
 import { KIB, LIMITS } from "../limits.js";
 import { JournalTrouble } from "./journal-trouble.js";
 

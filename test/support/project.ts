@@ -8,12 +8,12 @@ import { jsonRequests } from "../../src/otlp/request.js";
 export const FILE_TIME = Date.UTC(2026, 5, 1);
 
 function* streamed({ events, ...header }, options, pageSizes) {
-  const reader = new SegmentReader({ modifiedAt: FILE_TIME }, options);
+  const reader = new SegmentReader({ modifiedAt: FILE_TIME, takesAggregate: true }, options);
   try {
     reader.begin(header, "stream");
     let [page, left] = [0, pageSizes[0] ?? Infinity];
     for (const event of events) {
-      reader.push(event);
+      reader.push([event]);
       if (--left > 0) continue;
       yield { kind: "spans", block: reader.progress().spans };
       left = pageSizes[++page % pageSizes.length];

@@ -1,28 +1,21 @@
-import type { JsonObject } from "../../json.js";
+import { batchesOf, type JsonObject, type LazyArray } from "../../json.js";
 import { MIB } from "../../limits.js";
 import type { Origin, ReadOptions, Step } from "../format.js";
-import type { Mode } from "./header-rules.js";
-import { SegmentReader } from "./segment-reader.js";
+import { BATCH_EVENTS, SegmentReader } from "./segment-reader.js";
 
-/** A long run yields this often, so that its spans can be staged and other work can go on. */
-const EVENTS_PER_STEP = 2048;
+/** A long run yields after so many batches, so that its spans can be staged and other work can go on. */
+const BATCHES_PER_STEP = 16;
 
-/** Reads a whole segment: a document, or with `events` a stream's header. */
-export function* readSegment(
-  input: unknown,
-  origin: Origin,
-  options: ReadOptions,
-  events?: Iterable<unknown>,
-): Generator<Step> {
-  const mode: Mode = events ? "stream" : "document";
-  const reader = new SegmentReader({ modifiedAt: origin.modifiedAt }, options);
+/** Reads a whole trace document. */
+export function* readSegment(input: unknown, origin: Origin, options: ReadOptions): Generator<Step> {
+  const reader = new SegmentReader({ modifiedAt: origin.modifiedAt, takesAggregate: origin.named }, options);
   try {
-    if (!reader.begin(input, mode)) {
+    if (!reader.begin(input, "document")) {
       let count = 0;
-      for (const event of events ?? ((input as JsonObject).events as Iterable<unknown>)) {
-        reader.push(event);
-        if (reader.isAggregate && !origin.named) return yield reader.skip();
-        if (++count % EVENTS_PER_STEP === 0 || reader.pendingBytes > MIB)
+      for (const events of batchesOf((input as JsonObject).events as unknown[] | LazyArray, BATCH_EVENTS)) {
+        reader.push(events);
+        if (reader.isPassedOver) return yield reader.skip();
+        if (++count % BATCHES_PER_STEP === 0 || reader.pendingBytes > MIB)
           yield { kind: "spans", block: reader.takeSpans() };
       }
       reader.end();

@@ -5,7 +5,7 @@ import type { EventRule, Rules } from "../../mapping/rules.js";
 import { type Notices, Violation } from "../violation.js";
 import { checkKeys, mismatch, refuseForbidden, reportLeaks, requireText, unsupported } from "./checks.js";
 import type { Mode, RunHeader } from "./header-rules.js";
-import { LeakScan } from "./leak-rules.js";
+import { type Finding, LeakScan } from "./leak-rules.js";
 import { parseInstant } from "./timestamps.js";
 import { CONTEXT_KEYS, DOCUMENTED_ONLY_KIND, EVENT_KEYS, FAILURE_FAMILIES, pathOf, STATUSES } from "./vocabulary.js";
 
@@ -59,7 +59,20 @@ export class EventChecker {
     return `$.events[${this.position}]${tail}`;
   }
 
-  check(event: unknown): CheckedEvent {
+  /** Checks events up to the first that breaks a rule. */
+  checkAll(events: unknown[]): { passed: CheckedEvent[]; fault?: Violation } {
+    const findings = events.map((event) => leaks.scan(event));
+    const passed: CheckedEvent[] = [];
+    try {
+      for (let i = 0; i < events.length; i++) passed.push(this.check(events[i], findings[i]));
+      return { passed };
+    } catch (fault) {
+      if (fault instanceof Violation) return { passed, fault };
+      throw fault;
+    }
+  }
+
+  check(event: unknown, findings: Finding[] = leaks.scan(event)): CheckedEvent {
     if (!isObject(event)) throw mismatch(this.path(), "an object");
     if (this.position === 0) this.#checkFirst(event);
     if (this.#terminal) throw new Violation("TraceTerminalInvalid", this.path(), "follows run_completed");
@@ -74,7 +87,6 @@ export class EventChecker {
     }
     const rule = this.#ruleOf(event.kind);
     const kind = rule?.kind ?? "";
-    const findings = leaks.scan(event);
     if (findings.length) refuseForbidden(findings, this.path(), this.#rules);
     const payload = objectOrEmpty(event.payload);
     const context = payload.trace_context === undefined ? undefined : this.#checkContext(payload.trace_context);

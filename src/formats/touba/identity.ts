@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { CanonicalHash, type JsonObject } from "../../json.js";
+import { canonicalDigest, CanonicalHash, type JsonObject } from "../../json.js";
 import type { CheckedEvent } from "./event-rules.js";
 
 /** Touba's own counters, which start again at every launch. */
@@ -71,7 +71,7 @@ export class Identity {
   }
 
   #begin(event: unknown, index: number, observedAt: number): void {
-    this.#family = new CanonicalHash().add([this.#header, event]).hex().slice(0, 32);
+    this.#family = canonicalDigest([this.#header, event]).slice(0, 32);
     this.#firstIndex = index;
     this.#isWeak = isCounter(this.#runId) || Number.isNaN(observedAt);
     if (this.#isWeak && !this.#segmentId) this.#content = new CanonicalHash();

@@ -49,9 +49,11 @@ export interface Finding {
   trail: (string | number)[];
 }
 
+const NO_FINDINGS: Finding[] = [];
+
 /** Walks JSON values and collects what breaks a redaction rule, by position and never by value. */
 export class LeakScan {
-  findings: Finding[] = [];
+  readonly #findings: Finding[] = [];
   #root: object | undefined;
   readonly #trail: (string | number)[] = [];
   readonly #alsoInText: ((text: string) => string | undefined) | undefined;
@@ -62,18 +64,18 @@ export class LeakScan {
   }
 
   /** The findings in one value. Keys under its own `payload` are also held to the contract's rule. */
-  scan(value: object): Finding[] {
-    if (this.findings.length) this.findings = [];
+  scan(value: unknown): Finding[] {
+    if (typeof value !== "object" || value === null) return NO_FINDINGS;
     this.#root = value;
     this.#walk(value, 0, false);
     this.#root = undefined;
-    return this.findings;
+    return this.#findings.length ? this.#findings.splice(0) : NO_FINDINGS;
   }
 
   #found(code: string, depth: number, step: string | number): void {
     // One of each code is enough past the first hundred, and keeps the cost of a hostile value linear.
-    if (this.findings.length >= 100 && this.findings.some((finding) => finding.code === code)) return;
-    this.findings.push({ code, trail: [...this.#trail.slice(0, depth), step] });
+    if (this.#findings.length >= 100 && this.#findings.some((finding) => finding.code === code)) return;
+    this.#findings.push({ code, trail: [...this.#trail.slice(0, depth), step] });
   }
 
   #checkText(text: string, depth: number, step: string | number): void {

@@ -31,20 +31,23 @@ export class ReferencedSegment {
     this.#pending = pending;
     this.#header = header;
     // With the row's id, the run has the same ids as when its journal is read.
-    this.#reader = new SegmentReader({ modifiedAt: origin.modifiedAt, segmentId: reference.segment_id }, options);
+    this.#reader = new SegmentReader(
+      { modifiedAt: origin.modifiedAt, segmentId: reference.segment_id, takesAggregate: origin.named },
+      options,
+    );
   }
 
   /** Takes the next events. Gives spans while more are to come, and then the reading. */
   feed(bodies: string[]): Step {
-    const { reference, origin } = this.#pending.needs;
+    const { reference } = this.#pending.needs;
     try {
       if (!this.position) this.#begin();
       for (const body of bodies) {
         this.#document.update(this.position ? `,${body}` : body);
         const event = this.#parse(body);
         if (!this.position) this.#expect("start_index", objectOrEmpty(event).sequence_index === reference.start_index);
-        this.#reader.push(event);
-        if (this.#reader.isAggregate && !origin.named) return this.#reader.skip();
+        this.#reader.push([event]);
+        if (this.#reader.isPassedOver) return this.#reader.skip();
         if (++this.position === reference.event_count) return this.#end(body, event);
       }
       return { kind: "spans", block: this.#reader.takeSpans() };

@@ -14,20 +14,28 @@ import { isKnownKey } from "./vocabulary.js";
 
 export const AGGREGATE = "aggregate segment, which repeats other runs";
 
+/**
+ * Each stage takes this many events before the next stage does. With every stage run for each event in turn, their code
+ * does not stay in the processor's caches, and reading takes a fifth longer.
+ */
+export const BATCH_EVENTS = 128;
+
 export interface SegmentOrigin {
   modifiedAt: number;
+  /** Project the schedule runner's aggregate too, though it only repeats other segments. */
+  takesAggregate?: boolean;
   /** The journal row's id. */
   segmentId?: string | undefined;
 }
 
 /**
  * Validates and projects one segment: the one path that every source of Touba events takes.
- * Call `begin`, `push` for each event, and `end` if no more can come. They throw a `Violation` at the first broken
+ * Call `begin`, `push` for each batch of events, and `end` if no more can come. They throw a `Violation` at the first broken
  * rule; pass it to `refuse`, and use the reader no further.
  */
 export class SegmentReader {
-  /** The schedule runner's copy of other segments. Known after the first event. */
-  isAggregate = false;
+  /** It is an aggregate that is not wanted. Known after the first event; push no more then. */
+  isPassedOver = false;
   readonly #origin: SegmentOrigin;
   readonly #options: ReadOptions;
   readonly #rules: Rules;
@@ -76,14 +84,22 @@ export class SegmentReader {
     return admission !== undefined;
   }
 
-  push(event: unknown): void {
-    this.#subject = event;
-    const checked = this.#checker.check(event);
-    if (checked.kind === "run_completed") this.#terminal = checked;
-    else if (this.#projector) this.#projector.push(checked);
-    else this.#start(checked);
-    this.#identity!.add(event, checked);
-    if (!this.#terminal) this.#position++;
+  /** Events before a fault are projected, as if they had come one by one. */
+  push(events: unknown[]): void {
+    const { passed, fault } = this.#checker.checkAll(events);
+    for (let i = 0; i < passed.length; i++) {
+      const checked = passed[i]!;
+      this.#subject = events[i];
+      if (checked.kind === "run_completed") this.#terminal = checked;
+      else if (this.#projector) this.#projector.push(checked);
+      else this.#start(checked);
+      if (this.isPassedOver) return;
+      this.#identity!.add(events[i], checked);
+      if (!this.#terminal) this.#position++;
+    }
+    if (!fault) return;
+    this.#subject = events[passed.length];
+    throw fault;
   }
 
   end(): void {
@@ -161,7 +177,7 @@ export class SegmentReader {
   }
 
   #start(first: CheckedEvent): void {
-    this.isAggregate = first.payload.execution_kind === "trigger_runner";
+    this.isPassedOver = first.payload.execution_kind === "trigger_runner" && !this.#origin.takesAggregate;
     this.#projector = new Projector(this.#run, first, this.#origin.modifiedAt, this.#rules, this.#options.level);
   }
 
