@@ -45,8 +45,9 @@ export interface Found {
   live?: boolean;
 }
 
+/** A segment has no pages if it vanished. */
 export type Job =
-  | { kind: "segments"; source: string; modifiedAt: number; segments: { row: SegmentRow; page: Page | undefined }[] }
+  | { kind: "segments"; source: string; modifiedAt: number; segments: { row: SegmentRow; pages: Page[] | undefined }[] }
   | { kind: "files"; files: FileTask[] };
 
 const SEAM_BYTES = 512;
@@ -97,10 +98,10 @@ function readSmallFile(file: FileTask, options: ReadOptions): Found[] {
 
 export function runJob(job: Job, options: ReadOptions): Found[] {
   if (job.kind === "files") return job.files.flatMap((file) => readSmallFile(file, options));
-  return job.segments.map(({ row, page }): Found => {
-    if (!page) return { source: job.source, reading: { kind: "vanished", segmentId: row.id } };
+  return job.segments.map(({ row, pages }): Found => {
+    if (!pages) return { source: job.source, reading: { kind: "vanished", segmentId: row.id } };
     const segment = new JournalSegment(row, job.modifiedAt, options);
-    segment.feed(page);
+    for (const page of pages) segment.feed(page);
     return { source: job.source, reading: segment.reading(true)! };
   });
 }

@@ -1,37 +1,58 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ReadOptions, Step } from "../formats/format.js";
 import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
+import type { Page } from "../formats/touba/page-rows.js";
 import { MIB } from "../limits.js";
 import { Spool } from "../sources/bytes.js";
-import { fitsOnePage, PAGE_BYTES } from "../sources/journal-queries.js";
+import { PAGE_BYTES } from "../sources/journal-queries.js";
 import type { Journal } from "../sources/journal.js";
-import { SMALL_BYTES } from "../sources/json-values.js";
 import { type FileEnd, type FileTask, type Found, type Job, readFile, runJob } from "./jobs.js";
 import type { WorkerPool } from "./worker-pool.js";
 
 /** Less than this is done before a worker would have warmed up. */
 const BACKLOG_BYTES = 12 * MIB;
+/** Anything larger is not held in memory whole. */
+const MAX_ITEM_BYTES = 8 * MIB;
 const MAX_ITEMS_PER_JOB = 128;
 const MAX_TURN_MILLIS = 10;
 
 /** Small things are grouped into a job for any thread; a large or live one is read on this thread, in steps. */
-type Task = Job | { kind: "here"; read: () => AsyncGenerator<Found[]> };
+type Group<T> = { isJob: true; items: T[]; bytes: number } | { isJob: false; item: T };
 
-function* grouped<T>(items: Iterable<T>, sizeOf: (item: T) => number | undefined): Generator<T[] | T> {
-  let [group, bytes]: [T[], number] = [[], 0];
+interface Ways<T> {
+  job(items: T[]): Job | Promise<Job>;
+  here(item: T): AsyncGenerator<Found[]>;
+}
+
+function grouped<T>(items: T[], sizeOf: (item: T) => number | undefined): Group<T>[] {
+  const groups: Group<T>[] = [];
   for (const item of items) {
-    const size = sizeOf(item);
-    if (group.length && (size === undefined || bytes + size > PAGE_BYTES || group.length >= MAX_ITEMS_PER_JOB)) {
-      yield group;
-      [group, bytes] = [[], 0];
-    }
-    if (size === undefined) yield item;
-    else {
-      group.push(item);
-      bytes += size;
-    }
+    const bytes = sizeOf(item);
+    const last = groups.at(-1);
+    if (bytes === undefined || bytes > MAX_ITEM_BYTES) groups.push({ isJob: false, item });
+    else if (last?.isJob && last.bytes + bytes <= PAGE_BYTES && last.items.length < MAX_ITEMS_PER_JOB) {
+      last.items.push(item);
+      last.bytes += bytes;
+    } else groups.push({ isJob: true, items: [item], bytes });
   }
-  if (group.length) yield group;
+  return groups;
+}
+
+/** Small segments share one read. A larger one takes a read for each page, so that the lock is never held for long. */
+async function pagesOf(journal: Journal, rows: SegmentRow[], signal?: AbortSignal): Promise<(Page[] | undefined)[]> {
+  const firsts = await journal.read((queries) => rows.map((row) => queries.page(row, 0)), signal);
+  const all: (Page[] | undefined)[] = [];
+  for (const [index, row] of rows.entries()) {
+    const pages: Page[] = [];
+    let [page, position] = [firsts[index], 0];
+    for (; page; page = await journal.read((queries) => queries.page(row, position), signal)) {
+      pages.push(page);
+      if ((position += page.expected) >= row.eventCount || page.found < page.expected || !page.bodies) break;
+      await nextTurn();
+    }
+    all.push(page && pages);
+  }
+  return all;
 }
 
 /** Reads segments and files, on as many threads as the backlog is worth. Results keep the order of the input. */
@@ -51,8 +72,8 @@ export class Readers {
     this.#spoolFolder = spoolFolder;
   }
 
-  /** Says that so many bytes of small items are coming; workers start once that adds up to a backlog. */
-  async expect(bytes: number): Promise<void> {
+  /** Workers start once the jobs that have come add up to a backlog. */
+  async #expect(bytes: number): Promise<void> {
     if (this.#pool || (this.#backlogBytes += bytes) < BACKLOG_BYTES) return;
     const { defaultThreads, WorkerPool } = await import("./worker-pool.js");
     this.#pool ??= new WorkerPool((this.#threads ?? defaultThreads()) - 1, this.options);
@@ -74,35 +95,42 @@ export class Readers {
     signal?: AbortSignal,
   ): AsyncGenerator<Found[]> {
     const readers = new Map(rows.map((row) => [row, continued(row)]));
-    const sizeOf = (row: SegmentRow): number | undefined =>
-      row.closed && fitsOnePage(row) && !readers.get(row) ? row.bytes : undefined;
-    await this.expect(rows.reduce((sum, row) => sum + (sizeOf(row) ?? 0), 0));
-    yield* this.#inOrder(grouped(rows, sizeOf), signal, async (group): Promise<Task> => {
-      if (!Array.isArray(group)) {
-        const segment = readers.get(group) ?? new JournalSegment(group, journal.modifiedAt, this.options);
-        return { kind: "here", read: () => this.#longSegment(journal, group, segment, signal) };
-      }
-      const segments = await journal.read(
-        (queries) => group.map((row) => ({ row, page: queries.page(row, 0) })),
-        signal,
-      );
-      for (const row of group) this.bytesRead += row.bytes;
-      return { kind: "segments", source: journal.path, modifiedAt: journal.modifiedAt, segments };
-    });
+    const { path: source, modifiedAt } = journal;
+    yield* this.#inOrder(
+      grouped(rows, (row) => (row.closed && !readers.get(row) ? row.bytes : undefined)),
+      signal,
+      {
+        here: (row) =>
+          this.#longSegment(
+            journal,
+            row,
+            readers.get(row) ?? new JournalSegment(row, modifiedAt, this.options),
+            signal,
+          ),
+        async job(items) {
+          const pages = await pagesOf(journal, items, signal);
+          return {
+            kind: "segments",
+            source,
+            modifiedAt,
+            segments: items.map((row, index) => ({ row, pages: pages[index] })),
+          };
+        },
+      },
+    );
   }
 
-  async *files(files: FileTask[], signal?: AbortSignal): AsyncGenerator<Found[]> {
-    const sizeOf = (file: FileTask): number | undefined => (file.size <= SMALL_BYTES ? file.size : undefined);
-    await this.expect(files.reduce((sum, file) => sum + (sizeOf(file) ?? 0), 0));
-    yield* this.#inOrder(grouped(files, sizeOf), signal, (group): Task => {
-      if (Array.isArray(group)) {
-        for (const file of group) this.bytesRead += file.size;
-        return { kind: "files", files: group };
-      }
-      // A large file is read twice: for its outline, then for its events.
-      const steps = readFile(group, this.options, (bytes) => (this.bytesRead += bytes / 2));
-      return { kind: "here", read: () => this.steps(group.path, steps, signal) };
-    });
+  files(files: FileTask[], signal?: AbortSignal): AsyncGenerator<Found[]> {
+    // A large file is read twice: for its outline, then for its events.
+    const onRead = (bytes: number): void => void (this.bytesRead += bytes / 2);
+    return this.#inOrder(
+      grouped(files, ({ size }) => size),
+      signal,
+      {
+        here: (file) => this.steps(file.path, readFile(file, this.options, onRead), signal),
+        job: (items) => ({ kind: "files", files: items }),
+      },
+    );
   }
 
   /** Follows one source's steps on this thread, staging long runs and leaving room for other work. */
@@ -159,29 +187,31 @@ export class Readers {
     }
   }
 
-  async *#inOrder<T>(
-    groups: Iterable<T>,
-    signal: AbortSignal | undefined,
-    taskOf: (group: T) => Task | Promise<Task>,
-  ): AsyncGenerator<Found[]> {
-    const pending: { result: Promise<Found[]>; isDone: boolean }[] = [];
+  async *#inOrder<T>(groups: Group<T>[], signal: AbortSignal | undefined, ways: Ways<T>): AsyncGenerator<Found[]> {
+    let left = groups.reduce((sum, group) => sum + (group.isJob ? group.bytes : 0), 0);
+    await this.#expect(left);
+    const pending: { result: Promise<Found[]>; isDone: boolean; bytes: number }[] = [];
+    const isOverfull = (): boolean =>
+      pending.reduce((sum, { bytes }) => sum + bytes, 0) > 4 * (this.#pool?.capacityBytes ?? 0);
     for (const group of groups) {
       if (signal?.aborted) break;
-      const task = await taskOf(group);
-      if (task.kind === "here") {
+      if (!group.isJob) {
         while (pending.length) yield await pending.shift()!.result;
-        yield* task.read();
+        yield* ways.here(group.item);
         continue;
       }
-      const offered = this.#pool?.offer(task);
-      const entry = { result: offered ?? Promise.resolve(runJob(task, this.options)), isDone: !offered };
+      const { items, bytes } = group;
+      const job = await ways.job(items);
+      const offered = this.#pool?.offer(job, bytes, left);
+      const entry = { result: offered ?? Promise.resolve(runJob(job, this.options)), isDone: !offered, bytes };
       const settle = (): void => void (entry.isDone = true);
       offered?.then(settle, settle);
       pending.push(entry);
+      left -= bytes;
+      this.bytesRead += bytes;
       // Workers' results and the backend's answers arrive only when the event loop turns.
       await nextTurn();
-      while (pending[0]?.isDone || pending.length > 2 * (this.#pool?.capacity ?? 0))
-        yield await pending.shift()!.result;
+      while (pending[0]?.isDone || isOverfull()) yield await pending.shift()!.result;
     }
     while (pending.length) yield await pending.shift()!.result;
   }

@@ -3,12 +3,13 @@ import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import type { ReadOptions } from "../formats/format.js";
+import { MIB } from "../limits.js";
 import { type Found, type Job, movable } from "./jobs.js";
 
 /** The main thread also stores and sends, and cannot feed more. */
 const MAX_THREADS = 4;
 /** Enough to keep a worker busy while the main thread does a job of its own, or a checkpoint of the store. */
-const JOBS_PER_WORKER = 14;
+const QUEUED_BYTES_PER_WORKER = 7 * MIB;
 
 function readOrEmpty(path: string): string {
   try {
@@ -30,6 +31,7 @@ export function defaultThreads(read: (path: string) => string = readOrEmpty): nu
 
 interface Member {
   worker: Worker;
+  queuedBytes: number;
   waiting: { resolve: (found: Found[]) => void; reject: (error: unknown) => void }[];
 }
 
@@ -45,7 +47,7 @@ export class WorkerPool {
         execArgv: [],
         resourceLimits: { maxYoungGenerationSizeMb: 24 },
       });
-      const member: Member = { worker, waiting: [] };
+      const member: Member = { worker, queuedBytes: 0, waiting: [] };
       worker.on("message", (found: Found[]) => member.waiting.shift()?.resolve(found));
       worker.on("error", (error) => {
         this.#members.splice(this.#members.indexOf(member), 1);
@@ -55,19 +57,23 @@ export class WorkerPool {
     });
   }
 
-  get capacity(): number {
-    return this.#members.length * JOBS_PER_WORKER;
+  get capacityBytes(): number {
+    return this.#members.length * QUEUED_BYTES_PER_WORKER;
   }
 
-  /** Undefined when every worker has enough to do. The job's buffers are moved, and cannot be used afterwards. */
-  offer(job: Job): Promise<Found[]> | undefined {
-    const [member] = this.#members.toSorted((a, b) => a.waiting.length - b.waiting.length);
-    if (!member || member.waiting.length >= JOBS_PER_WORKER) return undefined;
-    member.worker.postMessage(
-      job,
-      job.kind === "segments" ? movable(job.segments.map(({ page }) => page?.bodies)) : [],
+  /**
+   * Undefined when every worker has enough to do, which near the end is as much as there is `left`, so that all threads
+   * finish together. The job's buffers are moved, and cannot be used afterwards.
+   */
+  offer(job: Job, bytes: number, left: number): Promise<Found[]> | undefined {
+    const [member] = this.#members.toSorted((a, b) => a.queuedBytes - b.queuedBytes);
+    if (!member || member.queuedBytes >= Math.min(QUEUED_BYTES_PER_WORKER, left)) return undefined;
+    const pages = job.kind === "segments" ? job.segments.flatMap((segment) => segment.pages ?? []) : [];
+    member.worker.postMessage(job, movable(pages.map(({ bodies }) => bodies)));
+    member.queuedBytes += bytes;
+    return new Promise<Found[]>((resolve, reject) => member.waiting.push({ resolve, reject })).finally(
+      () => (member.queuedBytes -= bytes),
     );
-    return new Promise((resolve, reject) => member.waiting.push({ resolve, reject }));
   }
 
   async close(): Promise<void> {

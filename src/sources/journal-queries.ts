@@ -37,7 +37,7 @@ function segmentOf([
   return { rowid, id, runId, header, headerHash, startIndex, eventCount, bytes, closed: closed === 1 };
 }
 
-export const fitsOnePage = (row: SegmentRow): boolean => row.bytes <= PAGE_BYTES && row.eventCount <= PAGE_ROWS;
+const fitsOnePage = (row: SegmentRow): boolean => row.bytes <= PAGE_BYTES && row.eventCount <= PAGE_ROWS;
 
 /** The statements run on a journal. Each is bounded in rows and bytes. Use them only inside `Journal.read`. */
 export class JournalQueries {

@@ -49,11 +49,14 @@ export interface Finding {
   trail: (string | number)[];
 }
 
+const RECENT_PLACES = 127;
 const NO_FINDINGS: Finding[] = [];
 
 /** Walks JSON values and collects what breaks a redaction rule, by position and never by value. */
 export class LeakScan {
   readonly #findings: Finding[] = [];
+  /** The last harmless text under a key. Neighbouring events repeat most of their values. */
+  readonly #harmless: string[] = new Array<string>(RECENT_PLACES).fill("");
   #root: object | undefined;
   readonly #trail: (string | number)[] = [];
   readonly #alsoInText: ((text: string) => string | undefined) | undefined;
@@ -78,9 +81,11 @@ export class LeakScan {
     this.#findings.push({ code, trail: [...this.#trail.slice(0, depth), step] });
   }
 
-  #checkText(text: string, depth: number, step: string | number): void {
+  /** Returns whether it is harmless. */
+  #checkText(text: string, depth: number, step: string | number): boolean {
     const code = leakOfText(text) ?? this.#alsoInText?.(text);
     if (code) this.#found(code, depth, step);
+    return !code;
   }
 
   #checkKey(key: string, depth: number, inPayload: boolean): void {
@@ -117,10 +122,14 @@ export class LeakScan {
     }
     const object = value as JsonObject;
     for (const key in object) {
-      if (SUSPECT_OUTLINES[outlineOf(key)]) this.#checkKey(key, depth, inPayload);
+      const outline = outlineOf(key);
+      if (SUSPECT_OUTLINES[outline]) this.#checkKey(key, depth, inPayload);
       const item = object[key];
-      if (typeof item === "string") this.#checkText(item, depth, key);
-      else if (typeof item === "object" && item !== null) {
+      if (typeof item === "string") {
+        const place = outline % RECENT_PLACES;
+        if (item !== this.#harmless[place] && this.#checkText(item, depth, key) && item.length <= 512)
+          this.#harmless[place] = item;
+      } else if (typeof item === "object" && item !== null) {
         this.#descend(item, depth, key, inPayload || (depth === 0 && key === "payload"));
       }
     }

@@ -20,6 +20,8 @@ export const AGGREGATE = "aggregate segment, which repeats other runs";
  */
 export const BATCH_EVENTS = 128;
 
+const headerLeaks = new LeakScan();
+
 export interface SegmentOrigin {
   modifiedAt: number;
   /** Project the schedule runner's aggregate too, though it only repeats other segments. */
@@ -171,7 +173,7 @@ export class SegmentReader {
   }
 
   #checkLeaks(value: JsonObject, path: string): void {
-    const findings = new LeakScan().scan(value);
+    const findings = headerLeaks.scan(value);
     refuseForbidden(findings, path, this.#rules);
     reportLeaks(findings, path, this.#rules, this.#notices);
   }
