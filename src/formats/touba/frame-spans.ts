@@ -117,7 +117,8 @@ export class FrameSpans {
     const draft = visibleDraft(frame);
     const out = this.builder.beginEvent(draft, rule, time, payload);
     if (!out) return;
-    this.builder.write(out, this.#attributes.eventIndex, index);
+    // Routine events are in order within their span's range, and an index on each would be a tenth of all that is sent.
+    if (rule.isGovernance(payload)) this.builder.write(out, this.#attributes.eventIndex, index);
     this.builder.write(out, this.#attributes.eventNodeId, airRef.node_id);
     this.builder.endEvent(draft);
   }
