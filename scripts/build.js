@@ -18,6 +18,7 @@ await build({
   ...forNode,
   entryPoints: { "touba-otel": "src/touba-otel.ts", worker: "src/pipeline/worker.ts" },
   format: "cjs",
+  supported: { "dynamic-import": false },
   outExtension: { ".js": ".cjs" },
   define: { "import.meta.url": "__filename" },
 });

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { tuneEngineSoon } from "./cli/engine.js";
 import { main } from "./cli/main.js";
 
 // A container's first process has no default action for a signal. A command that handles one itself adds a listener.
@@ -8,4 +9,5 @@ if (process.pid === 1) {
   }
 }
 
+tuneEngineSoon();
 void main(process.argv.slice(2)).then((code) => (process.exitCode = code));

@@ -3,29 +3,15 @@ import { isObject, type JsonObject } from "../json.js";
 import { EVENT, SPAN } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import { Attribute } from "./attribute.js";
+import { FieldList } from "./field-list.js";
 import { KeySet } from "./key-set.js";
 import { StringCache } from "./string-cache.js";
 import type { EventMapping, Fields, Level, Mapping, RefMapping } from "./types.js";
 
-/** An exported field, or an object that holds some. */
-export interface Field {
-  name: string;
-  attribute: Attribute | undefined;
-  children: Field[];
-}
-
-function compileFields(fields: Fields, prefix: string, tag: number): Field[] {
-  return Object.entries(fields).flatMap(([name, spec]): Field[] => {
-    const attribute = typeof spec === "string" ? new Attribute(prefix + name, spec, tag) : undefined;
-    const children = typeof spec === "string" ? [] : compileFields(spec, `${prefix}${name}.`, tag);
-    return attribute?.exported || children.length ? [{ name, attribute, children }] : [];
-  });
-}
-
 export class EventRule {
   readonly kind: string;
   readonly level: Level | "span";
-  readonly fields: Field[];
+  readonly fields: FieldList;
   readonly knownKeys: KeySet;
   readonly encodedName: Uint8Array;
   /** Holds the number of these events on a span, where the level does not keep them. */
@@ -36,7 +22,7 @@ export class EventRule {
     const all = { ...mapping.common_fields, ...fields };
     this.kind = kind;
     this.level = level;
-    this.fields = compileFields(all, mapping.prefix ?? "", level === "span" ? SPAN.attribute : EVENT.attribute);
+    this.fields = new FieldList(all, mapping.prefix ?? "", level === "span" ? SPAN.attribute : EVENT.attribute);
     this.knownKeys = new KeySet(Object.keys(all));
     this.counter = new Attribute(`${mapping.format}.count.${kind}`, "count", SPAN.attribute);
     this.#summaryWhen = Object.entries(summary_when);

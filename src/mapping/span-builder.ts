@@ -4,7 +4,8 @@ import { LOCAL_PARENT_FLAGS, writeUnsignedIds } from "../otlp/block.js";
 import { EVENT, SPAN } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import { Attribute } from "./attribute.js";
-import type { EventRule, Field } from "./rules.js";
+import type { Field, FieldList } from "./field-list.js";
+import type { EventRule } from "./rules.js";
 import type { SpanDraft } from "./span-draft.js";
 import type { Level } from "./types.js";
 
@@ -87,7 +88,7 @@ export class SpanBuilder {
    */
   beginSpan(draft: SpanDraft, end: number, closedAt: number): Writer {
     const out = this.#output();
-    this.#spanStart = out.open(SPAN.frame);
+    this.#spanStart = out.open(SPAN.frame, 2);
     writeUnsignedIds(out, draft, closedAt);
     out.string(SPAN.name, draft.name);
     out.varint(SPAN.kind, draft.kind);
@@ -111,7 +112,7 @@ export class SpanBuilder {
     if (draft.droppedEvents) out.varint(SPAN.droppedEvents, draft.droppedEvents);
     if (errorCode !== undefined) out.bytes(ERROR_STATUS);
     out.bytes(LOCAL_PARENT_FLAGS);
-    out.close(this.#spanStart);
+    out.close(this.#spanStart, 2);
   }
 
   #output(): Writer {
@@ -119,7 +120,7 @@ export class SpanBuilder {
     return this.#out;
   }
 
-  #setFields(draft: SpanDraft, fields: Field[], source: JsonObject): void {
+  #setFields(draft: SpanDraft, { fields }: FieldList, source: JsonObject): void {
     const out = draft.attributes;
     for (const field of fields) {
       const value = source[field.name];
@@ -133,11 +134,13 @@ export class SpanBuilder {
     }
   }
 
-  /** In the mapping's order, so that the order of keys in a file changes nothing. */
-  #writeFields(out: Writer, fields: Field[], source: JsonObject): void {
-    for (const field of fields) {
-      const value = source[field.name];
-      if (value !== undefined && value !== null) this.#writeField(out, field, value);
+  #writeFields(out: Writer, list: FieldList, source: JsonObject): void {
+    const { fields, values } = list;
+    for (let i = list.gather(source); i < fields.length; i++) {
+      const value = values[i];
+      if (value === undefined) continue;
+      values[i] = undefined;
+      if (value !== null) this.#writeField(out, fields[i]!, value);
     }
   }
 
@@ -149,7 +152,7 @@ export class SpanBuilder {
   }
 
   /** A list of objects gives one list for each field. */
-  #writeColumns(out: Writer, fields: Field[], rows: unknown[]): void {
+  #writeColumns(out: Writer, { fields }: FieldList, rows: unknown[]): void {
     for (const { name, attribute, children } of fields) {
       const column = rows.flatMap((row) => (isObject(row) ? (row[name] ?? []) : []));
       if (!attribute) this.#writeColumns(out, children, column);

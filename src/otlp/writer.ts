@@ -94,22 +94,22 @@ export class Writer {
     buffer[at + 3] = value >>> 24;
   }
 
-  /** Starts a nested message; pass the result to `close`. Two bytes are set aside for its length, the usual size. */
-  open(tag: number): number {
+  /** Starts a nested message; pass the result to `close`. `width` bytes are set aside for its length: a wrong guess costs a move. */
+  open(tag: number, width: 1 | 2 = 1): number {
     this.reserve(3);
     this.buffer[this.length] = tag;
-    return (this.length += 3);
+    return (this.length += 1 + width);
   }
 
-  close(start: number): void {
+  close(start: number, width: 1 | 2 = 1): void {
     let size = this.length - start;
-    const shift = size < 128 ? -1 : size < 16_384 ? 0 : size < 2_097_152 ? 1 : 2;
+    const shift = (size < 128 ? 1 : size < 16_384 ? 2 : size < 2_097_152 ? 3 : 4) - width;
     if (shift) {
-      this.reserve(2);
+      this.reserve(3);
       this.buffer.copyWithin(start + shift, start, this.length);
       this.length += shift;
     }
-    let at = start - 2;
+    let at = start - width;
     for (; size > 127; size >>>= 7) this.buffer[at++] = (size & 127) | 128;
     this.buffer[at] = size;
   }

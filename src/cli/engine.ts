@@ -1,0 +1,19 @@
+/** Later than a short command's end: changed flags make Node compile its own modules again. */
+const AFTER_MILLIS = 200;
+
+const FLAGS = [
+  "--max-inlined-bytecode-size-cumulative=200",
+  "--no-turbo-loop-peeling",
+  "--no-use-osr",
+  "--no-parallel-scavenge",
+];
+
+/**
+ * V8 assumes spare cores for its compiler and collector. A backlog keeps every core busy, and each thread compiles the
+ * same code for itself, so less eager optimisation finishes sooner. Only the V8 of Node 20 was measured.
+ */
+export function tuneEngineSoon(): void {
+  if (!process.versions.v8.startsWith("11.")) return;
+  const tune = async (): Promise<void> => (await import("node:v8")).setFlagsFromString(FLAGS.join(" "));
+  setTimeout(() => void tune(), AFTER_MILLIS).unref();
+}
