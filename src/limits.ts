@@ -22,3 +22,6 @@ export const SPAN_LIMITS = {
 } as const;
 
 export const MAX_REQUEST_BYTES = MIB;
+
+/** The longest that a timer can wait. */
+export const MAX_TIMER_MILLIS = 2 ** 31 - 1;

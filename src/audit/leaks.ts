@@ -2,7 +2,7 @@
 import { FORBIDDEN_FIELD, isLeakKey, LeakScan, TOO_DEEP } from "../formats/touba/leak-rules.js";
 import { looksLikeCredential, looksLikeLocalPath } from "../mapping/guards.js";
 
-export interface Leak {
+interface Leak {
   code: string;
   message: string;
   trail: (string | number)[];

@@ -8,7 +8,7 @@ const REDACTION_POLICIES = ["no_secrets_no_raw_prompts_no_memory_content", "no_s
 const DIGESTED: Artifact[] = ["trace", "air", "sources", "manifest"];
 
 /** Bare hex, for the artifacts that were supplied. */
-export type Digests = Partial<Record<Artifact, string | undefined>>;
+type Digests = Partial<Record<Artifact, string | undefined>>;
 
 export interface Labels {
   retentionClass?: string | undefined;

@@ -3,12 +3,12 @@ import { type JsonFile, readJsonFile, readSources } from "../audit/artifacts.js"
 import { type Artifacts, audit } from "../audit/audit.js";
 import { exportOf, textOf, timelineOf } from "../audit/outputs.js";
 import type { Layers } from "../config/layers.js";
-import { outsideTouba, readSettings } from "../config/settings.js";
+import { readSettings } from "../config/settings.js";
 import { oneOf } from "../config/values.js";
+import { checkOutputFile } from "../config/written-paths.js";
 import { ReplacingFile } from "../delivery/replacing-file.js";
 import { UsageError } from "../errors.js";
 import { rulesOf } from "../mapping/rules.js";
-import { identityOf } from "../sources/file-tree.js";
 import { isDatabase } from "../sources/sniff.js";
 import { print, tell } from "./terminal.js";
 
@@ -36,18 +36,12 @@ function artifactsOf(layers: Layers, path: string, sources: string[]): Artifacts
   };
 }
 
-function checkOutputs(layers: Layers, inputs: (string | undefined)[]): void {
-  const fileOf = (path: string | undefined): string | undefined => {
-    const stats = path === undefined ? undefined : statSync(path, { throwIfNoEntry: false });
-    return stats?.isFile() ? identityOf(stats) : undefined;
-  };
+function checkOutputs(layers: Layers, inputs: string[]): void {
   for (const [name, suffix] of Object.entries(SUFFIXES)) {
     const path = layers.flag(name)?.text;
     if (path === undefined) continue;
-    if (!outsideTouba(path, "the output file").endsWith(suffix))
-      throw new UsageError(`--${name}: the name must end in ${suffix}`);
-    if (fileOf(path) && inputs.map(fileOf).includes(fileOf(path)))
-      throw new UsageError(`--${name} ${path} is also an input, which it would replace`);
+    checkOutputFile(path, `--${name}`, inputs);
+    if (!path.endsWith(suffix)) throw new UsageError(`--${name}: the name must end in ${suffix}`);
   }
 }
 
@@ -69,7 +63,11 @@ export async function run(layers: Layers, operands: string[]): Promise<number> {
   const output = oneOf(["text", "json"])(flag("output") ?? (layers.flags.json ? "json" : "text"), "--output");
   const sources = (layers.flags.source as string[] | undefined) ?? [];
   const artifacts = artifactsOf(layers, trace, sources);
-  checkOutputs(layers, [trace, ...sources, flag("air"), flag("manifest"), flag("audit-manifest")]);
+  checkOutputs(layers, [
+    trace,
+    ...sources,
+    ...["air", "manifest", "audit-manifest"].flatMap((name) => flag(name) ?? []),
+  ]);
   const labels = { retentionClass: flag("retention-class"), redactionPolicy: flag("redaction-policy") };
   const result = await audit(artifacts, labels, rulesOf((await readSettings(layers)).mappings.touba!));
   const { status } = result.validationReport;

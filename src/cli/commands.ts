@@ -2,7 +2,7 @@ import type { Layers } from "../config/layers.js";
 import { AUDITING, type OptionName, READING, SENDING, WATCHING } from "./options.js";
 
 /** Returns the exit code. */
-export type Action = (layers: Layers, operands: string[]) => Promise<number>;
+type Action = (layers: Layers, operands: string[]) => Promise<number>;
 
 export interface Command {
   operands: string;

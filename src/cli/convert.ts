@@ -1,37 +1,19 @@
-import { statSync } from "node:fs";
 import type { Layers } from "../config/layers.js";
-import { outsideTouba, readSettings } from "../config/settings.js";
+import { readSettings } from "../config/settings.js";
 import { parseTraceparent } from "../config/values.js";
-import { UsageError } from "../errors.js";
+import { checkOutputFile } from "../config/written-paths.js";
 import { Conversion } from "../pipeline/conversion.js";
 import { refusalMessage } from "../pipeline/messages.js";
-import { isDatabase } from "../sources/sniff.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
 import { openOutputs } from "./outputs.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
 import { tell, withProgress } from "./terminal.js";
 
-function checkOut(out: string, inputs: string[]): void {
-  outsideTouba(out, "the output file");
-  const identityOf = (path: string): string | undefined => {
-    try {
-      const stats = statSync(path);
-      return stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
-    } catch {
-      return undefined;
-    }
-  };
-  const target = identityOf(out);
-  if (target && isDatabase(out)) throw new UsageError(`--out ${out} is a database, which it would replace`);
-  if (target && inputs.some((input) => identityOf(input) === target))
-    throw new UsageError(`--out ${out} is also an input, which it would replace`);
-}
-
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("convert", inputs);
   const settings = await readSettings(layers);
   const [out, parent] = [layers.flag("out")?.text, layers.flag("parent")];
-  if (out !== undefined) checkOut(out, inputs);
+  if (out !== undefined) checkOutputFile(out, "--out", inputs);
   const options = {
     caller: { parent: parent && parseTraceparent(parent.text, parent.where) },
     excluded: out === undefined ? [] : [out],

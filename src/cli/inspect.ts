@@ -6,6 +6,7 @@ import { Inspection } from "../inspect/inspection.js";
 import { Screen } from "../inspect/screen.js";
 import { Conversion } from "../pipeline/conversion.js";
 import { refusalMessage } from "../pipeline/messages.js";
+import { printable } from "../text.js";
 import { remarksOf, requireInputs } from "./tally-report.js";
 import { tell } from "./terminal.js";
 
@@ -39,12 +40,12 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const journal = layers.flag("journal")?.text;
   const conversion = new Conversion(await readSettings(layers), { takesOpenRuns: true, journal });
   for await (const converted of conversion.read(inputs)) {
-    if (converted.kind === "refused") tell(refusalMessage(converted.source, converted.refusal));
+    if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
     else await show(inspection.add(converted));
   }
   await show(inspection.end());
   const { tally } = conversion;
-  for (const line of remarksOf(tally)) tell(line);
+  for (const line of remarksOf(tally)) tell(printable(line));
   if (tally.runs && !inspection.shown) tell("no run matches");
   return Number(tally.refused > 0 || (wishes.run !== undefined && !inspection.shown));
 }

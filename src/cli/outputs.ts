@@ -2,7 +2,7 @@
 import { sendingDestinations } from "../config/destinations.js";
 import type { Layers } from "../config/layers.js";
 import type { ReadSettings } from "../config/settings.js";
-import { describe, type Destination } from "../delivery/destination.js";
+import type { Destination } from "../delivery/destination.js";
 import type { Delivered } from "../delivery/dispatch.js";
 import { writeToStandardOutput } from "../delivery/file-client.js";
 import { Lines } from "../delivery/lines.js";
@@ -18,7 +18,7 @@ import { clearProgress, tell } from "./terminal.js";
 const STANDARD_OUTPUT = new Set(["-", "/dev/stdout"]);
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-export interface Output {
+interface Output {
   add(batch: Batch): Promise<void>;
   /** Without `keep`, a file is left as it was. */
   finish(keep: boolean): Promise<Delivered[]>;
@@ -74,16 +74,8 @@ function standardOutput(resource: ResourceAttributes, isOnlyOutput: boolean): Ou
 }
 
 async function sendingOutput(destinations: Destination[], { resource, logLevel }: ReadSettings): Promise<Output> {
-  const [{ Dispatch }, { openTransport }] = await Promise.all([
-    import("../delivery/dispatch.js"),
-    import("../delivery/transport.js"),
-  ]);
-  const targets = await Promise.all(
-    destinations.map(async (destination) => ({
-      label: describe(destination),
-      transport: await openTransport(destination, resource),
-    })),
-  );
+  const { Dispatch, openTargets } = await import("../delivery/dispatch.js");
+  const targets = await openTargets(destinations, resource);
   const log = new Log(logLevel, ({ message }) => tell(message));
   const dispatch = new Dispatch(targets, (event, label) => {
     const message = messageOf(event, label);

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { type Destination, type OtlpDestination, type Protocol, PROTOCOLS } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
+import { MAX_TIMER_MILLIS } from "../limits.js";
 import { type Given, type Layers, readSettingFile } from "./layers.js";
 import type { DestinationConfig } from "./schema.js";
 import { oneOf, parseCount, parseDuration, parsePairs } from "./values.js";
@@ -8,8 +9,6 @@ import { oneOf, parseCount, parseDuration, parsePairs } from "./values.js";
 type Signal = "traces" | "metrics";
 
 const DEFAULT_TIMEOUT_MILLIS = 10_000;
-/** The longest that a timer can wait, which stands for no limit. */
-const MAX_TIMEOUT_MILLIS = 2 ** 31 - 1;
 const OTLP_FLAGS = ["protocol", "header", "compression", "ca-file", "cert-file", "key-file"];
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
@@ -49,7 +48,7 @@ function timeoutOf(variable: Given | undefined, inFile: Given | undefined): numb
   const millis = variable
     ? variable.text !== "0" && parseCount(variable.text, variable.where)
     : inFile && parseDuration(inFile.text, inFile.where);
-  return millis === undefined ? DEFAULT_TIMEOUT_MILLIS : Math.min(millis || Infinity, MAX_TIMEOUT_MILLIS);
+  return millis === undefined ? DEFAULT_TIMEOUT_MILLIS : Math.min(millis || Infinity, MAX_TIMER_MILLIS);
 }
 
 function checkClientCertificate(name: string, { cert, key }: OtlpDestination["tls"]): void {

@@ -7,7 +7,7 @@ import type { Config, Secret } from "./schema.js";
 import { parseSwitch } from "./values.js";
 
 export type Flags = Record<string, string | boolean | string[] | undefined>;
-export type Environment = Record<string, string | undefined>;
+type Environment = Record<string, string | undefined>;
 
 /** A setting's text, and the name under which it was given. */
 export interface Given {

@@ -1,6 +1,6 @@
 // Flags, variables and the config file become complete settings here. Nothing further in reads any of them.
 import { homedir } from "node:os";
-import { isAbsolute, join, resolve, sep } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import { causeOf, UsageError } from "../errors.js";
 import type { ReadOptions } from "../formats/format.js";
@@ -24,6 +24,7 @@ import {
   type Retention,
   type Since,
 } from "./values.js";
+import { checkOutputFile, outsideTouba } from "./written-paths.js";
 
 export const DEFAULT_RETENTION_MILLIS = 7 * 86_400_000;
 const DEFAULT_ADDRESS: Address = { host: "127.0.0.1", port: 8792 };
@@ -120,13 +121,6 @@ export function stateDirOf(layers: Layers): string {
   return outsideTouba(resolve(layers.setting("state-dir")?.text ?? join(home(), "touba-otel")), "the state folder");
 }
 
-export function outsideTouba(path: string, what: string): string {
-  if (!resolve(path).split(sep).includes(".touba")) return path;
-  throw new UsageError(
-    `${what} ${path} is inside .touba, where a file of ours would make \`touba state adopt\` refuse the project. Choose another place`,
-  );
-}
-
 export function tokenOf(layers: Layers): string | undefined {
   return (layers.variable("TOUBA_OTEL_TOKEN") ?? layers.secretInFile(layers.config.token, "token"))?.text;
 }
@@ -151,7 +145,7 @@ function metricsOf(layers: Layers, destinations: Destination[]): WatchSettings["
 export async function watchSettings(layers: Layers, paths: string[]): Promise<WatchSettings> {
   const destinations = watchDestinations(layers);
   for (const destination of destinations)
-    if (destination.kind === "file") outsideTouba(destination.path, "the output file");
+    if (destination.kind === "file") checkOutputFile(destination.path, "the output file");
   const once = layers.flags.once === true;
   const listen = layers.parsed("listen", parseListen) ?? (once ? "off" : DEFAULT_ADDRESS);
   const inFile = (layers.config.paths ?? []).map((path) => layers.pathInFile(path)!.text);

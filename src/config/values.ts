@@ -3,7 +3,7 @@ import { UsageError } from "../errors.js";
 import type { SpanReference } from "../otlp/block.js";
 import { printable } from "../text.js";
 
-export function invalid(where: string, value: string, expected: string): UsageError {
+function invalid(where: string, value: string, expected: string): UsageError {
   return new UsageError(`${where}: "${printable(value.slice(0, 80))}" is not ${expected}`);
 }
 

@@ -10,7 +10,7 @@ const CHORE_MILLIS = 1000;
 const MAX_EXPIRY_MILLIS = 20;
 const CREDENTIAL_CHECK_MILLIS = 5000;
 
-export interface ChoreParts {
+interface ChoreParts {
   intake: Intake;
   delivery: Delivery;
   eviction: Eviction;

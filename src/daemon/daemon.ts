@@ -25,7 +25,7 @@ export interface Service {
   close(): Promise<void>;
 }
 
-export interface DaemonOptions {
+interface DaemonOptions {
   logSink: LogSink;
   /** Resolves the settings again, for a reload. */
   resolveSettings?: () => Promise<WatchSettings>;

@@ -9,7 +9,7 @@ import type { Spool } from "../sources/bytes.js";
 import { NOT_RETAINED, SpanLog } from "../store/span-log.js";
 import type { Store } from "../store/store.js";
 
-export interface RunOptions extends PublishOptions {
+interface RunOptions extends PublishOptions {
   expiresAt: number;
   /** Sees each block that is stored. */
   onSigned?: ((signed: Signed) => void) | undefined;

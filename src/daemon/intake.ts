@@ -15,7 +15,7 @@ const ROOM_MESSAGES = {
     "the disk under the state folder is nearly full, so reading waits. Free some space; do not archive meanwhile",
 };
 
-export interface IntakeParts extends Omit<RecorderParts, "open"> {
+interface IntakeParts extends Omit<RecorderParts, "open"> {
   eviction: Eviction;
   /** Woken when spans are delivered, which makes room. */
   delivered: Waiter;

@@ -27,7 +27,7 @@ interface Anchor {
   identity: string;
 }
 
-export interface History {
+interface History {
   segments: number;
   events: number;
 }

@@ -1,11 +1,11 @@
 import { causeOf, codeOf } from "../errors.js";
+import { MAX_TIMER_MILLIS } from "../limits.js";
 import { isDamage } from "../store/state-file.js";
 import { Waiter } from "../waiter.js";
 import type { Health } from "./health.js";
 
 /** The last reading gets this long even with no time to drain. */
 const MIN_LAST_READ_MILLIS = 200;
-const MAX_TIMER_MILLIS = 2 ** 31 - 1;
 const PASSING_FAULTS = /^(?:SQLITE_(?:FULL|IOERR|BUSY|CANTOPEN|NOMEM|READONLY)|E[A-Z]+$)/;
 
 /** The subject of the problem that a passing fault raises. */

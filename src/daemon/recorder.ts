@@ -2,7 +2,7 @@ import type { WatchSettings } from "../config/settings.js";
 import type { Refusal, Run, Skip } from "../formats/format.js";
 import { MIB } from "../limits.js";
 import type { Signed } from "../otlp/block.js";
-import { cutRefusal } from "../pipeline/inputs.js";
+import { cutRefusal } from "../pipeline/final-text.js";
 import type { FileEnd, Found } from "../pipeline/jobs.js";
 import { noticeMessage, refusalMessage } from "../pipeline/messages.js";
 import type { Admission, Caller } from "../pipeline/publisher.js";
@@ -24,7 +24,7 @@ const isCut = ({ code, offset }: Refusal): boolean => code === CUT.code && offse
 type Effect = () => void;
 
 /** What a request says of its runs. */
-export interface Posted {
+interface Posted {
   caller: Caller;
   expiresAt: number;
 }

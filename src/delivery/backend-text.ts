@@ -1,9 +1,9 @@
 // What a backend says in its answers, made safe to log.
-import { PbfReader } from "pbf";
 import { type JsonObject, objectOrEmpty, stringOrNone } from "../json.js";
 import { looksLikeCredential } from "../mapping/guards.js";
 import { printable } from "../text.js";
 import type { Answer, OtlpDestination } from "./destination.js";
+import { bytesIn, numberIn, stringIn } from "./protobuf-fields.js";
 
 const MAX_TEXT_LENGTH = 200;
 
@@ -33,20 +33,6 @@ export function redacted(text: string, { headers, url }: OtlpDestination): strin
       .slice(0, MAX_TEXT_LENGTH),
   );
 }
-
-/** The values of one field of a protobuf message, read by `read`. */
-export function fieldOf<T>(message: Uint8Array, field: number, read: (reader: PbfReader) => T): T[] {
-  return new PbfReader(message).readFields((number, values: T[], reader) => {
-    if (number === field) values.push(read(reader));
-  }, []);
-}
-
-export const bytesIn = (message: Uint8Array, field: number): Uint8Array[] =>
-  fieldOf(message, field, (reader) => reader.readBytes());
-export const numberIn = (message: Uint8Array, field: number): number =>
-  fieldOf(message, field, (reader) => reader.readVarint())[0] ?? 0;
-export const stringIn = (message: Uint8Array, field: number): string =>
-  fieldOf(message, field, (reader) => reader.readString())[0] ?? "";
 
 /** Some backends answer protobuf with JSON, so the body decides and not its type. */
 function asJson(body: Buffer): JsonObject | undefined {

@@ -15,7 +15,7 @@ export interface OtlpDestination {
   tls: { ca?: string | undefined; cert?: string | undefined; key?: string | undefined };
 }
 
-export interface FileDestination {
+interface FileDestination {
   kind: "file";
   name: string;
   /** `-` is standard output. */

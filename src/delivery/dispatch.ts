@@ -1,9 +1,11 @@
 import { MIB } from "../limits.js";
+import type { ResourceAttributes } from "../otlp/request.js";
 import { Waiter } from "../waiter.js";
+import { describe, type Destination } from "./destination.js";
 import { GIVE_UP_MILLIS } from "./messages.js";
 import { type Batch, MemoryOutbox } from "./outbox.js";
 import { type DeliveryEvent, Sender } from "./sender.js";
-import type { Transport } from "./transport.js";
+import { openTransport, type Transport } from "./transport.js";
 
 const MAX_QUEUED_BYTES = 8 * MIB;
 
@@ -11,6 +13,12 @@ export interface Target {
   /** Where it leads, for messages. */
   label: string;
   transport: Transport;
+}
+
+export function openTargets(destinations: Destination[], resource: ResourceAttributes): Promise<Target[]> {
+  return Promise.all(
+    destinations.map(async (each) => ({ label: describe(each), transport: await openTransport(each, resource) })),
+  );
 }
 
 export interface Delivered {

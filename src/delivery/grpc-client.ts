@@ -7,9 +7,10 @@ import {
   type ServiceError,
   status,
 } from "@grpc/grpc-js";
-import { acceptance, bytesIn, numberIn, redacted, stringIn } from "./backend-text.js";
+import { acceptance, redacted } from "./backend-text.js";
 import type { Answer, OtlpDestination } from "./destination.js";
 import { USER_AGENT } from "./http-client.js";
+import { bytesIn, numberIn, stringIn } from "./protobuf-fields.js";
 
 const RETRYABLE = new Set([
   status.CANCELLED,

@@ -18,7 +18,7 @@ export interface MappedSpan {
   state: { isClosed: boolean };
 }
 
-export interface Closing {
+interface Closing {
   end: number;
   /** The position of the event that closed it. */
   closedAt: number;

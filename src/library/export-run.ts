@@ -3,7 +3,7 @@ import { resourceFromAttributes } from "@opentelemetry/resources";
 import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
 import { sendingDestinations } from "../config/destinations.js";
 import { type ReadSettings, readSettings } from "../config/settings.js";
-import { describe, type Destination, type OtlpDestination } from "../delivery/destination.js";
+import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
 import { causeOf, OperatorError } from "../errors.js";
 import { leadingSpans, type Signed } from "../otlp/block.js";
@@ -70,16 +70,8 @@ async function stockExporter(destination: OtlpDestination): Promise<SpanExporter
 }
 
 async function toOwnSender(reader: Reader, destinations: Destination[], settings: ReadSettings): Promise<Report> {
-  const [{ Dispatch }, { openTransport }] = await Promise.all([
-    import("../delivery/dispatch.js"),
-    import("../delivery/transport.js"),
-  ]);
-  const targets = await Promise.all(
-    destinations.map(async (each) => ({
-      label: describe(each),
-      transport: await openTransport(each, settings.resource),
-    })),
-  );
+  const { Dispatch, openTargets } = await import("../delivery/dispatch.js");
+  const targets = await openTargets(destinations, settings.resource);
   const troubles = new Map<string, string | undefined>();
   const dispatch = new Dispatch(
     targets,

@@ -3,7 +3,7 @@ import { PbfWriter } from "pbf";
 import { type ResourceAttributes, SCOPE } from "../otlp/request.js";
 import type { Labels, Totals } from "./meter.js";
 
-export interface Period {
+interface Period {
   from: number;
   to: number;
   isDelta: boolean;

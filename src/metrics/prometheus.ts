@@ -8,7 +8,7 @@ interface Sample {
 }
 
 /** A metric in the form that prom-client takes from another process. */
-export interface Family {
+interface Family {
   name: string;
   help: string;
   type: "histogram" | "counter";

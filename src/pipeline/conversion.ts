@@ -11,8 +11,6 @@ import { Readers } from "./readers.js";
 import { BEFORE_SINCE } from "./since.js";
 import { Tally } from "./tally.js";
 
-export type { Tally };
-
 const STILL_OPEN = "still open, and not yet silent for --abandon-after";
 const REPEATED = "copy of a run that was already read";
 /** Each holds its spans in memory until the end. */
@@ -29,7 +27,7 @@ interface Held {
   staged: Spool | undefined;
 }
 
-export interface ConversionOptions {
+interface ConversionOptions {
   caller?: Caller;
   /** Files in the input folders that are not inputs. */
   excluded?: string[];

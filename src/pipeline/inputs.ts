@@ -2,17 +2,18 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import { causeOf, codeOf, OperatorError } from "../errors.js";
-import type { Origin, Refusal, Step } from "../formats/format.js";
+import type { Refusal } from "../formats/format.js";
 import { isPending, type Pending } from "../formats/touba/referenced-segment.js";
-import { type Bytes, Spool } from "../sources/bytes.js";
-import { entryOf, type FileEntry, FileTree, signatureOf } from "../sources/file-tree.js";
+import { Spool } from "../sources/bytes.js";
+import { type FileEntry, FileTree } from "../sources/file-tree.js";
 import { JournalTrouble } from "../sources/journal-trouble.js";
 import { Journal } from "../sources/journal.js";
 import { cutAnswer, fetchRun, isUrl, shownUrl } from "../sources/project-server.js";
-import { isDatabase } from "../sources/sniff.js";
-import { cutShort, readParsed, readText } from "../sources/trace-text.js";
+import { onceChanged } from "../sources/settling.js";
+import { beginsAsDatabase, isDatabase } from "../sources/sniff.js";
+import { readParsed } from "../sources/trace-text.js";
+import { cutRefusal, readFinalText } from "./final-text.js";
 import type { FileTask, Found } from "./jobs.js";
 import { PageSets } from "./page-sets.js";
 import type { Readers } from "./readers.js";
@@ -20,8 +21,6 @@ import { likelyJournals, ReferenceReader } from "./reference-reader.js";
 import { BEFORE_SINCE, endedBefore } from "./since.js";
 
 export const JOURNAL_PATIENCE_MILLIS = 60_000;
-/** A file that changed this recently may still be being written. */
-export const SETTLING_MILLIS = 2000;
 
 /** A path, `-` for standard input, the URL of a run on a project server, or a parsed JSON value. */
 export type Input = string | { value: unknown; name: string };
@@ -33,47 +32,6 @@ const refusal = (source: string, code: string, message: string): Found => ({
 const refusalOf = (source: string, { code, message }: OperatorError): Found => refusal(source, code, message);
 const unreadable = (source: string, cause: string): Found =>
   refusal(source, "InputUnreadable", `cannot be read: ${cause}`);
-
-export const cutRefusal = (size: number): Refusal =>
-  size ? cutShort().toRefusal() : { kind: "refused", code: "InputEmpty", path: "$", message: "is empty" };
-
-/** Text that will not grow and that nothing else goes with, such as a request's body. */
-export function* readWholeText(bytes: Bytes, origin: Omit<Origin, "offset">, readers: Readers): Generator<Step> {
-  const pages = new PageSets();
-  try {
-    for (const step of readFinalText(bytes, origin, readers, cutRefusal(bytes.size))) {
-      if (isPending(step) && step.needs.page) pages.add(origin.source, step);
-      else yield step;
-    }
-    for (const set of pages.all) yield* set.read(readers.options);
-  } finally {
-    pages.clear();
-  }
-}
-
-function* readFinalText(
-  bytes: Bytes,
-  origin: Omit<Origin, "offset">,
-  readers: Readers,
-  ifCut: Refusal,
-): Generator<Step> {
-  if ((yield* readText(bytes, origin, readers.options)).cut) yield ifCut;
-}
-
-/** Waits while a file may still be being written. Returns it as it is then, or undefined if it has not changed. */
-export async function onceChanged(file: FileEntry, signal?: AbortSignal): Promise<FileEntry | undefined> {
-  for (;;) {
-    const stats = statSync(file.path, { throwIfNoEntry: false });
-    if (!stats || signal?.aborted) return undefined;
-    if (signatureOf(stats) !== file.signature) {
-      // Reading it again at every write would take quadratic time.
-      await sleep(100 + stats.size / 100_000);
-      return entryOf(file.path, file.named, statSync(file.path, { throwIfNoEntry: false }) ?? stats);
-    }
-    if (Math.abs(Date.now() - stats.mtimeMs) > SETTLING_MILLIS) return undefined;
-    await sleep(50);
-  }
-}
 
 export class InputReader {
   /** The size of what has been found so far, for progress. */
@@ -222,14 +180,14 @@ export class InputReader {
         if (!codeOf(error)) throw error;
         return yield [error instanceof OperatorError ? refusalOf(source, error) : unreadable(source, causeOf(error))];
       }
-      if (spool.read(0, 16).toString("latin1") === "SQLite format 3\0") {
+      if (beginsAsDatabase(spool)) {
         return yield [
           refusal(source, "InputUnreadable", "is a SQLite database, which cannot be read from a pipe; give its path"),
         ];
       }
       const origin = { source, modifiedAt: Date.now(), named: true };
       const ifCut = isUrl(path) ? (refusalOf(source, cutAnswer()).reading as Refusal) : cutRefusal(spool.size);
-      yield* this.#readers.steps(source, readFinalText(spool, origin, this.#readers, ifCut), this.#signal);
+      yield* this.#readers.steps(source, readFinalText(spool, origin, this.#readers.options, ifCut), this.#signal);
     } finally {
       spool.close();
     }

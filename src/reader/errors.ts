@@ -18,7 +18,7 @@ export const ERROR_STATUS = {
   store_unavailable: 503,
 } as const;
 
-export type ErrorKind = keyof typeof ERROR_STATUS;
+type ErrorKind = keyof typeof ERROR_STATUS;
 
 /** A request that cannot be served. Clients decide on `kind`. */
 export class RequestError extends Error {

@@ -59,7 +59,7 @@ export interface QuarantinePage {
   next_cursor: string | null;
 }
 
-export interface ReaderContext {
+interface ReaderContext {
   mappings(): Mappings;
   now(): number;
   /** Runs that are retained for a session are gone once its daemon is. */

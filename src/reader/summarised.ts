@@ -6,7 +6,7 @@ import type { Span } from "../otlp/decode.js";
 /** As many as fit a cursor. */
 export const MAX_AWAITED = 40;
 
-export interface Summarised {
+interface Summarised {
   spans: Span[];
   /** Marks of the parents that have been named, and lie on later pages. */
   awaited: number[];

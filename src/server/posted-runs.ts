@@ -7,7 +7,7 @@ import { expiryOf, steadyNow } from "../daemon/retention.js";
 import type { Refusal, Run } from "../formats/format.js";
 import { MIB } from "../limits.js";
 import type { Level } from "../mapping/types.js";
-import { readWholeText } from "../pipeline/inputs.js";
+import { readWholeText } from "../pipeline/final-text.js";
 import type { Found } from "../pipeline/jobs.js";
 import { refusalMessage } from "../pipeline/messages.js";
 import { Publisher } from "../pipeline/publisher.js";
@@ -26,7 +26,7 @@ const MAX_DIAGNOSTICS = 20;
 const MAX_QUARANTINED = 1000;
 const MIN_KEY_MILLIS = 86_400_000;
 
-export interface Post {
+interface Post {
   body: Buffer;
   query: Arguments;
   idempotencyKey: string | undefined;
@@ -109,7 +109,7 @@ export class PostedRuns {
         settings.stateDir,
       );
       const origin = { source: terms.source, modifiedAt: terms.receivedAt, named: true };
-      for await (const batch of readers.steps(SOURCE, readWholeText(bytesOf(body), origin, readers))) {
+      for await (const batch of readers.steps(SOURCE, readWholeText(bytesOf(body), origin, readers.options))) {
         for (const each of batch) found.push(each);
         if (found.length > MAX_RUNS) throw new RequestError("too_large", `a request holds at most ${MAX_RUNS} runs`);
       }

@@ -18,14 +18,13 @@ export interface FileEntry {
   /** Given by the user, not found in a folder. */
   named: boolean;
   size: number;
-  modifiedAt: number;
   /** Device and inode. */
   identity: string;
   /** Changes whenever the file does. */
   signature: number;
 }
 
-export type Change =
+type Change =
   | { kind: "file"; file: FileEntry }
   | { kind: "folder"; path: string; entries: number }
   | { kind: "gone"; path: string }
@@ -40,7 +39,6 @@ export function entryOf(path: string, named: boolean, stats: Stats): FileEntry {
     path,
     named,
     size: stats.size,
-    modifiedAt: stats.mtimeMs,
     identity: identityOf(stats),
     signature: signatureOf(stats),
   };

@@ -16,7 +16,7 @@ const REMEDIES = {
   JournalUnreadable: "cannot be read",
 } as const;
 
-export type TroubleCode = keyof typeof REMEDIES;
+type TroubleCode = keyof typeof REMEDIES;
 
 /** Why a journal as a whole cannot be read now. The message follows the file's name. */
 export class JournalTrouble extends OperatorError {

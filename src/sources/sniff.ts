@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { withFile } from "./bytes.js";
+import { type Bytes, bytesOf, withFile } from "./bytes.js";
 
 const SQLITE_MAGIC = Buffer.from("SQLite format 3\0");
 const HEADER_BYTES = 100;
@@ -13,18 +13,20 @@ const PLAINLY_OTHER = /^\..*\.tmp$|\.(?:sqlite3?|db)-(?:journal|wal|shm)$/;
 export const isPlainlyOther = (path: string): boolean =>
   PLAINLY_OTHER.test(basename(path)) || OTHER_DATABASES.test(basename(path));
 
-export type Content =
+type Content =
   /** Nothing, or zeros: SQLite writes the first page of a large copy, such as an archive, last. */
   | { kind: "blank" }
   | { kind: "other"; mayBeJson: boolean }
   /** `changeCounter` rises with each commit, however coarse the file system's clock is. */
   | { kind: "sqlite"; usesWal: boolean; changeCounter: number };
 
+export const beginsAsDatabase = (bytes: Bytes): boolean => bytes.read(0, SQLITE_MAGIC.length).equals(SQLITE_MAGIC);
+
 /** Never call this while a journal is being read: closing any descriptor of a file drops the process's locks on it. */
 export function sniff(path: string): Content {
   const header = withFile(path, (bytes) => bytes.read(0, HEADER_BYTES));
   if (header.every((byte) => !byte)) return { kind: "blank" };
-  if (header.length < HEADER_BYTES || !header.subarray(0, SQLITE_MAGIC.length).equals(SQLITE_MAGIC))
+  if (header.length < HEADER_BYTES || !beginsAsDatabase(bytesOf(header)))
     return { kind: "other", mayBeJson: header.includes("{") || header.includes("[") };
   return { kind: "sqlite", usesWal: header[18] === 2, changeCounter: header.readUInt32BE(24) };
 }

@@ -25,9 +25,6 @@ export interface TextEnd {
   cut: boolean;
 }
 
-export const cutShort = (): Violation =>
-  new Violation("JsonIncomplete", "$", "ends in the middle of a JSON value: it is cut short, or still being written");
-
 /**
  * Whether the start or the end of the text shows one of our formats, in any encoding that keeps ASCII readable.
  * Text that neither begins nor ends as JSON does, such as notes, only mentions one.

@@ -11,7 +11,7 @@ const MAX_DISK_RESERVE = 128 * MIB;
 const DELIVERED = `id < (SELECT min(chunk) FROM destinations WHERE removed_at_span IS NULL)
   AND NOT EXISTS (SELECT 1 FROM destinations WHERE chunks.id >= chunk AND chunks.id < removed_at_span)`;
 
-export type Room = "enough" | "storeFull" | "diskFull";
+type Room = "enough" | "storeFull" | "diskFull";
 
 export interface DiskSpace {
   free: number;

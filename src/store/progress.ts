@@ -18,7 +18,7 @@ interface RunRow {
   open_spans: Buffer | null;
 }
 
-export interface FileProgress extends Bookmark {
+interface FileProgress extends Bookmark {
   signature: number;
 }
 
@@ -110,9 +110,9 @@ export class Progress implements Ledger {
     this.#db.run("REPLACE INTO pauses VALUES (?, ?, ?)", key, traceId, endedAt);
   }
 
-  /** Notes a segment that gives no spans, so that it is not read again. False if it was noted before. */
-  pass(segmentId: string): boolean {
-    return this.#db.run("INSERT OR IGNORE INTO passed_segments VALUES (?)", segmentId) > 0;
+  /** Notes a segment that gives no spans, so that it is not read again. */
+  pass(segmentId: string): void {
+    this.#db.run("INSERT OR IGNORE INTO passed_segments VALUES (?)", segmentId);
   }
 
   /** Whether nothing more is to be read of a segment in this source. A refused copy does not speak for another. */

@@ -28,7 +28,7 @@ function expectDescribed(method: string, url: URL, status: number, body: unknown
     expect(operation.parameters.map((each) => each.name)).toContain(name);
 }
 
-export interface DaemonOptions {
+interface DaemonOptions {
   /** Holds `sources` and `state`. Give an earlier daemon's to restart it. */
   folder?: string;
   receiver?: Receiver;
@@ -89,7 +89,7 @@ export async function startDaemon(args: string[] = [], options: DaemonOptions = 
   };
 }
 
-export const TICKET = strategy(
+const TICKET = strategy(
   "AnswerTicket",
   agent(
     "Support",

@@ -139,6 +139,14 @@ test("a journal is audited whole, with bounded diagnostics", async () => {
   expect((await audit(cwd, "j.sqlite", "--run", clean.header.run.run_id)).code).toBe(0);
 });
 
+test("an export never takes the place of a journal", async () => {
+  const cwd = folderOf(program());
+  const before = readFileSync(writeJournal(join(cwd, "archive"), []));
+  const result = await runCli(["audit", ...FLAGS, "--export", "archive"], { cwd });
+  expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining("--export archive is a database") });
+  expect(readFileSync(join(cwd, "archive"))).toEqual(before);
+});
+
 test.each([
   [["--report-out", "r.json"], ".trace-audit-report.json"],
   [["--export", "air.json"], "also an input"],

@@ -5,6 +5,7 @@ import { Layers } from "../../src/config/layers.js";
 import { watchSettings } from "../../src/config/settings.js";
 import { UsageError } from "../../src/errors.js";
 import { convert, folderWith, lineOf, runsOf } from "../support/conversions.js";
+import { writeJournal } from "../support/journal.js";
 
 /** Nothing is started, so no address here is contacted. */
 async function settingsOf({ flags = {}, env = {}, file = undefined as string | undefined }): Promise<any> {
@@ -14,6 +15,12 @@ async function settingsOf({ flags = {}, env = {}, file = undefined as string | u
 }
 const otlp = (variables: Record<string, string>) =>
   Object.fromEntries(Object.entries(variables).map(([name, value]) => [`OTEL_EXPORTER_OTLP_${name}`, value]));
+
+test("watch never appends to a journal", async () => {
+  const path = writeJournal(join(folderWith({}), "archive"), runsOf(1, 1));
+  for (const given of [{ flags: { out: path } }, { file: `destinations: {copy: {file: "${path}"}}` }])
+    await expect(settingsOf(given)).rejects.toThrow(`${path} is a database`);
+});
 
 test("a flag beats the environment, which beats the config file", async () => {
   const file =

@@ -4,17 +4,9 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { MIB } from "../../src/limits.js";
-import { runCli, startCli, tempFolder, until } from "../support/cli.js";
-import {
-  COMMAND,
-  convert,
-  folderWith,
-  lineOf,
-  runsOf,
-  serverExport,
-  treesIn,
-  withSortedKeys,
-} from "../support/conversions.js";
+import { COMMAND, runCli, startCli, tempFolder, until } from "../support/cli.js";
+import { convert, folderWith, lineOf, runsOf, treesIn, withSortedKeys } from "../support/conversions.js";
+import { serverValueOf } from "../support/shapes.js";
 import { writeJournal } from "../support/journal.js";
 import { spansFromJsonLines } from "../support/spans.js";
 import { documentOf, execute, loop, PRIVATE, strategy, tool } from "../support/standin/index.js";
@@ -94,7 +86,7 @@ describe.each([
   });
 
   test("in a server export is read only when the digest chain holds", async () => {
-    const [good, changed, shortened] = [serverExport(segments), serverExport(segments), serverExport(segments)];
+    const [good, changed, shortened] = [serverValueOf(segments), serverValueOf(segments), serverValueOf(segments)];
     changed.segments[1].trace.events.at(-1)!.payload!.reason = "edited";
     shortened.segments.shift();
     const cwd = folderWith({ good: withSortedKeys(good, -1), changed, shortened });
@@ -159,7 +151,7 @@ describe("bad input", () => {
     const cutAtComma = lineOf(second).slice(0, lineOf(second).indexOf("},{") + 2);
     const cwd = folderWith({
       lines: `${cutAtComma}\n${lineOf(first)}${cutAtComma}\n${lineOf(third)}`,
-      list: [{}, { ...serverExport([second]), run_id: "other" }, documentOf(runs[3])],
+      list: [{}, { ...serverValueOf([second]), run_id: "other" }, documentOf(runs[3])],
     });
     const { spans, stderr } = await convert(["lines", "list"], { cwd });
     assertTrees(spans, treesIn([first, third, runs[3]]));

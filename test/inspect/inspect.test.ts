@@ -18,6 +18,11 @@ test("the manual shows the real waterfall", async () => {
   expect(readFileSync("docs/inspect.md", "utf8")).toContain(shown);
 });
 
+test("a file's name cannot add a line to a refusal", async () => {
+  const { stderr } = await runCli(["inspect", put(tempFolder(), "a\nb.json", "{}")]);
+  expect(stderr).toMatch(/^.*a\\u000ab\.json: FormatUnknown.*\n$/);
+});
+
 test("a run's segments show its approval, its wait and its error", async () => {
   const entry = strategy("Main", { do: "approve", pauseMs: 5000 }, tool("Pay", 20, { error: "ToolHandlerFailed" }));
   const shown = await inspect([fileOf(...execute(entry, { runId: "run-a" })), "--run", "run-a"]);

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseInstant } from "../../src/formats/touba/timestamps.js";
@@ -6,7 +7,7 @@ import { canonicalDigest, LazyArray } from "../../src/json.js";
 import { bytesOf } from "../../src/sources/bytes.js";
 import { outlines } from "../../src/sources/json-outline.js";
 import { parseOutlined, SMALL_BYTES } from "../../src/sources/json-values.js";
-import { sha256, withSortedKeys } from "../support/conversions.js";
+import { withSortedKeys } from "../support/conversions.js";
 import { FUZZING } from "../support/fuzzing.js";
 
 const text = fc.string({ unit: fc.constantFrom(...'"\\{}[],: \n\rue€😀'), maxLength: 6 });
@@ -91,7 +92,7 @@ describe("the JSON outline", () => {
       const json = `{${padding}${body.slice(1).replaceAll('"§"', long)}`;
       const attempt = (read: () => unknown, refusal: Function) => {
         try {
-          return sha256(JSON.stringify(read()));
+          return hash("sha256", JSON.stringify(read()));
         } catch (error) {
           if (error instanceof refusal) return "refused";
           throw error;
@@ -114,7 +115,7 @@ describe("the JSON outline", () => {
 
 test("canonical JSON is JSON.stringify of objects rebuilt with sorted keys, also over a lazy list", () => {
   const property = fc.property(fc.array(object), (values) => {
-    const expected = sha256(JSON.stringify(withSortedKeys(values)));
+    const expected = hash("sha256", JSON.stringify(withSortedKeys(values)));
     expect(canonicalDigest(withSortedKeys(values, -1))).toBe(expected);
     expect(canonicalDigest(new LazyArray(() => values.map((value) => [value])))).toBe(expected);
   });

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { Receiver, type ReceiverOptions } from "./receiver.js";
 
-const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.cjs", import.meta.url));
+export const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.cjs", import.meta.url));
 
 export interface CliOptions {
   stdin?: string | Uint8Array;
@@ -15,14 +15,14 @@ export interface CliOptions {
   cwd?: string;
 }
 
-export interface CliResult {
+interface CliResult {
   /** Null when a signal ended it. */
   code: number | null;
   stdout: string;
   stderr: string;
 }
 
-export interface RunningCli {
+interface RunningCli {
   /** What it has written so far. */
   readonly stdout: string;
   readonly stderr: string;

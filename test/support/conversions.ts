@@ -1,13 +1,8 @@
-import { createHash } from "node:crypto";
 import { mkdirSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { type CliOptions, runCli, tempFolder } from "./cli.js";
 import { spansFromJsonLines } from "./spans.js";
 import { documentOf, generateRuns, type GenerateOptions, type Segment } from "./standin/index.js";
-
-/** The built command, for tests that need a shell around it. */
-export const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.cjs", import.meta.url));
 
 /** Runs of one segment each. */
 export const runsOf = (seed: number, count: number, options?: GenerateOptions) => [
@@ -42,25 +37,4 @@ export function withSortedKeys(value: any, direction = 1): any {
   if (typeof value !== "object" || value === null) return value;
   const keys = Object.keys(value).sort((a, b) => (a < b ? -direction : direction));
   return Object.fromEntries(keys.map((key) => [key, withSortedKeys(value[key], direction)]));
-}
-
-export const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
-
-/** What Touba's project server exports for one run. */
-export function serverExport(segments: Segment[]) {
-  let previous: string | null = null;
-  const entries = segments.map((segment, index) => {
-    const entry = {
-      index,
-      phase: index ? "human_resume" : "initial",
-      state: index === segments.length - 1 ? "terminal" : "paused",
-      reason: null,
-      previous_digest: previous,
-      trace: documentOf(segment),
-    };
-    previous = `sha256:${sha256(JSON.stringify(withSortedKeys(entry)))}`;
-    return { ...entry, digest: previous };
-  });
-  const run_id = segments[0]!.header.run.run_id;
-  return { schema_version: "touba-run-trace-export-v1", run_id, complete: true, segments: entries };
 }

@@ -4,9 +4,9 @@ import { onTestFinished } from "vitest";
 import { otlp, type Span, spansFromProtobuf } from "./spans.js";
 
 /** With a `code` the call fails. No answer at all accepts it. */
-export type GrpcAnswer = { code?: status; details?: string; retryMillis?: number; rejected?: number } | undefined;
+type GrpcAnswer = { code?: status; details?: string; retryMillis?: number; rejected?: number } | undefined;
 
-export interface GrpcCall {
+interface GrpcCall {
   index: number;
   spans: Span[];
   metadata: Record<string, unknown>;

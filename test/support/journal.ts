@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import Database from "better-sqlite3";
@@ -30,8 +30,6 @@ const ARCHIVABLE_RUNS = `
 
 type Stored = Pick<Segment, "id" | "header" | "events">;
 
-const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
-
 /** Writes a journal as Touba does: the same schema, file modes, counters and locks. Like Touba, it checks no event. */
 export class Journal {
   readonly path: string;
@@ -39,14 +37,13 @@ export class Journal {
   readonly db: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
 
-  /** Touba syncs every commit to disk. That is slow and changes no lock, so it is off unless `durable`. */
-  constructor(path: string, { durable = false } = {}) {
+  /** Touba syncs every commit to disk. That is slow and changes no lock, so it is off. */
+  constructor(path: string) {
     this.path = path;
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     createPrivate(path);
     this.db = new Database(path, { timeout: 5000 });
-    const sync = durable ? "EXTRA" : "OFF";
-    for (const pragma of ["trusted_schema=OFF", "cache_size=-2048", "journal_mode=DELETE", `synchronous=${sync}`]) {
+    for (const pragma of ["trusted_schema=OFF", "cache_size=-2048", "journal_mode=DELETE", "synchronous=OFF"]) {
       this.db.pragma(pragma);
     }
     this.#transaction(() => this.db.exec(SCHEMA));
@@ -56,7 +53,7 @@ export class Journal {
   open({ id, header, events }: Stored): void {
     const text = JSON.stringify(header);
     const bytes = Buffer.byteLength(text);
-    const row = [id, header.run.run_id, text, sha256(text), events[0]?.sequence_index ?? 0, bytes];
+    const row = [id, header.run.run_id, text, hash("sha256", text), events[0]?.sequence_index ?? 0, bytes];
     this.#transaction(() => {
       this.#run("INSERT INTO touba_trace_segments VALUES (?, ?, ?, ?, ?, 0, ?, 0)", ...row);
       this.#run("UPDATE touba_trace_storage SET bytes = bytes + ?", bytes);
@@ -70,7 +67,7 @@ export class Journal {
       for (const event of events) {
         const body = JSON.stringify(event);
         bytes += Buffer.byteLength(body);
-        const row = [segmentId, event.sequence_index, event.event_id, event.kind, body, sha256(body)];
+        const row = [segmentId, event.sequence_index, event.event_id, event.kind, body, hash("sha256", body)];
         this.#run("INSERT INTO touba_trace_events VALUES (?, ?, ?, ?, ?, ?)", ...row);
       }
       const closed = Number(events.at(-1)?.kind === "run_completed");

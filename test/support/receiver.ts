@@ -9,7 +9,7 @@ import { otlp, spansFromJsonLines, spansFromProtobuf, type Span } from "./spans.
 export type Answer =
   { status?: number; headers?: http.OutgoingHttpHeaders; body?: string | Uint8Array } | "reset" | "hang" | undefined;
 
-export class Request {
+class Request {
   readonly index: number;
   readonly path: string;
   readonly headers: http.IncomingHttpHeaders;

@@ -65,7 +65,7 @@ export function spansFromJsonLines(text: string): Span[] {
   return text.split("\n").flatMap((line) => (line ? spansFromRequest(JSON.parse(line)) : []));
 }
 
-export function spansFromRequest(request: Wire): Span[] {
+function spansFromRequest(request: Wire): Span[] {
   return (request.resourceSpans ?? []).flatMap((batch: Wire) => {
     const resource = attributesOf(batch.resource?.attributes);
     return (batch.scopeSpans ?? []).flatMap(({ scope, spans = [] }: Wire) =>

@@ -5,7 +5,7 @@ import { PRIVATE, Random } from "./standin/index.js";
 
 export const WINDOW_KEY = "5e".repeat(32);
 
-export interface RequestOptions {
+interface RequestOptions {
   transport?: "mcp" | "api";
   /** The JSON-RPC method. */
   method?: string;

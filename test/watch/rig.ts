@@ -2,17 +2,15 @@ import { spawn, spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { Layers } from "../../src/config/layers.js";
 import { watchSettings } from "../../src/config/settings.js";
 import { Daemon } from "../../src/daemon/daemon.js";
-import { runCli, startCli, startReceiver, tempFolder, until } from "../support/cli.js";
+import { COMMAND, runCli, startCli, startReceiver, tempFolder, until } from "../support/cli.js";
 import { Journal, writeJournal } from "../support/journal.js";
 import { documentOf, execute, generateRuns, skill, strategy, tool } from "../support/standin/index.js";
 import { assertTrees } from "../support/trees.js";
 
-const COMMAND = fileURLToPath(new URL("../../dist/touba-otel.cjs", import.meta.url));
 export const JUMPING_CLOCK = { NODE_OPTIONS: `--import=${new URL("jumping-clock.mjs", import.meta.url)}` };
 
 let nextSeed = 1;

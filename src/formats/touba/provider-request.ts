@@ -4,7 +4,7 @@ const MICROS = /^\d{1,128}$/;
 /** Touba logs at most 1,024 cost events for an attempt. */
 const MAX_CHARGES = 16_384;
 
-export interface Cost {
+interface Cost {
   /** Undefined when nothing is settled: an unknown cost is not zero. */
   micros: bigint | undefined;
   currency: string | undefined;

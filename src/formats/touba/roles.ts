@@ -1,5 +1,5 @@
 /** What an event does to the tree of frames. A kind that is not listed belongs to whichever frame is at work. */
-export type Role =
+type Role =
   | "callStarted"
   | "callCompleted"
   | "failure"

@@ -33,7 +33,7 @@ export interface Group {
   fault?: { unwind: Unwind; branchId: string };
 }
 
-export interface Branch {
+interface Branch {
   ids: { group_id: string; branch_id: string; parent_branch_id: string | null };
   group: Group;
   nestedGroups: number;
@@ -54,7 +54,7 @@ export interface Frame {
   asleep?: boolean;
 }
 
-export interface RunSettings {
+interface RunSettings {
   runId: string;
   startMs: number;
   generation: Generation;

@@ -1,0 +1,36 @@
+// Text that will not grow, so that a value cut short in it is a refusal.
+import type { Origin, ReadOptions, Refusal, Step } from "../formats/format.js";
+import { isPending } from "../formats/touba/referenced-segment.js";
+import type { Bytes } from "../sources/bytes.js";
+import { readText } from "../sources/trace-text.js";
+import { PageSets } from "./page-sets.js";
+
+export const cutRefusal = (size: number): Refusal => ({
+  kind: "refused",
+  code: size ? "JsonIncomplete" : "InputEmpty",
+  path: "$",
+  message: size ? "ends in the middle of a JSON value: it is cut short, or still being written" : "is empty",
+});
+
+/** Text that nothing else goes with, such as a request's body. */
+export function* readWholeText(bytes: Bytes, origin: Omit<Origin, "offset">, options: ReadOptions): Generator<Step> {
+  const pages = new PageSets();
+  try {
+    for (const step of readFinalText(bytes, origin, options, cutRefusal(bytes.size))) {
+      if (isPending(step) && step.needs.page) pages.add(origin.source, step);
+      else yield step;
+    }
+    for (const set of pages.all) yield* set.read(options);
+  } finally {
+    pages.clear();
+  }
+}
+
+export function* readFinalText(
+  bytes: Bytes,
+  origin: Omit<Origin, "offset">,
+  options: ReadOptions,
+  ifCut: Refusal,
+): Generator<Step> {
+  if ((yield* readText(bytes, origin, options)).cut) yield ifCut;
+}
