@@ -52,7 +52,7 @@ export const percentile = (values: number[], share: number) =>
 export const median = (values: number[]) => percentile(values, 0.5);
 
 /** Runs the contenders in turns, so that a slow spell of the machine falls on all of them. */
-export async function inTurns(contenders: (() => Promise<Usage>)[], rounds = ROUNDS): Promise<Usage[]> {
+async function inTurns(contenders: (() => Promise<Usage>)[], rounds = ROUNDS): Promise<Usage[]> {
   const results = contenders.map((): Usage[] => []);
   for (let round = 0; round < rounds; round++)
     for (const [index, run] of contenders.entries()) results[index]!.push(await run());

@@ -45,7 +45,7 @@ const isArrayIndex = (key: string): boolean =>
   key.charCodeAt(0) <= 57 && String(Number(key) >>> 0) === key && key !== "4294967295";
 
 /** Touba's canonical JSON, in pieces. Keys are sorted, but those that look like array indexes come first, by number. */
-export function writeCanonical(value: unknown, write: (text: string) => void): void {
+function writeCanonical(value: unknown, write: (text: string) => void): void {
   let separator = "";
   if (isList(value)) {
     write("[");

@@ -68,8 +68,6 @@ export function leadingSpans(block: Buffer, maxBytes: number): { block: Buffer; 
   return { block: block.subarray(0, end), count };
 }
 
-export const countSpans = (block: Buffer): number => leadingSpans(block, Infinity).count;
-
 /** A bijection on 32 bits (MurmurHash3's finaliser), so that distinct keys always give distinct ids. */
 function scramble(key: number): number {
   key = Math.imul(key ^ (key >>> 16), 0x85ebca6b);

@@ -25,13 +25,13 @@ export const LINK = { traceId: 0x0a, spanId: 0x12, attribute: 0x22 } as const;
 export const PAIR = { key: 0x0a, value: 0x12 } as const;
 export const VALUE = { string: 0x0a, bool: 0x10, int: 0x18, double: 0x21, array: 0x2a, item: 0x0a } as const;
 
-export const SPAN_KIND = { internal: 1, server: 2, client: 3 } as const;
+export const SPAN_KIND = { internal: 1, client: 3 } as const;
 
 export type Scalar = string | number | boolean;
 export type AttributeValue = Scalar | Scalar[];
 
 /** Writes an AnyValue. Numbers are integers when they can be, unless `double` is set. */
-export function writeValue(out: Writer, tag: number, value: AttributeValue, double: boolean = false): void {
+function writeValue(out: Writer, tag: number, value: AttributeValue, double: boolean = false): void {
   const start = out.open(tag);
   if (typeof value === "string") out.string(VALUE.string, value);
   else if (typeof value === "boolean") out.varint(VALUE.bool, Number(value));

@@ -1,6 +1,7 @@
 import { isAscii } from "node:buffer";
 import { hash } from "node:crypto";
 import { objectOrEmpty } from "../../json.js";
+import { asBuffer } from "../../otlp/block.js";
 
 /** Joins the rows of a page. It cannot stand in JSON text. */
 export const ROW_SEPARATOR = 0x1e;
@@ -55,7 +56,7 @@ export class PageRows {
   #at = 0;
 
   constructor(page: Page, bodies: Uint8Array) {
-    this.#bytes = Buffer.from(bodies.buffer, bodies.byteOffset, bodies.length);
+    this.#bytes = asBuffer(bodies);
     this.#text = this.#bytes.toString("latin1");
     this.#isAscii = isAscii(bodies);
     this.#digests = new Column(page.digests);

@@ -12,7 +12,7 @@ import { Projector } from "./projector.js";
 import { parseInstant } from "./timestamps.js";
 import { isKnownKey } from "./vocabulary.js";
 
-export const AGGREGATE = "aggregate segment, which repeats other runs";
+const AGGREGATE = "aggregate segment, which repeats other runs";
 
 /**
  * Each stage takes this many events before the next stage does. With every stage run for each event in turn, their code
