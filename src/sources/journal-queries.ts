@@ -7,6 +7,8 @@ import { JournalTrouble } from "./journal-trouble.js";
 /** About a millisecond of reading. */
 export const PAGE_BYTES = 512 * KIB;
 const PAGE_ROWS = 1024;
+/** A page of rows up to this size needs no measuring first: it is a few milliseconds at worst. */
+const SMALL_ROW_BYTES = 4 * KIB;
 const SEGMENTS_PER_READ = 1000;
 
 const REQUIRED_TABLES = ["touba_trace_storage", "touba_trace_segments", "touba_trace_events"];
@@ -16,7 +18,7 @@ const EVENT_RANGE = "FROM touba_trace_events WHERE segment_id = ? AND sequence_i
 const joined = (column: string): string => `group_concat(${column}, char(${ROW_SEPARATOR}))`;
 
 type SegmentTuple = [number, string, string, string, string, number, number, number, number];
-type PageTuple = [number, Buffer | null, string | null, string | null, string | null];
+type PageTuple = [number, number | null, Buffer | null, string | null, string | null, string | null];
 
 export interface StoredSegment extends SegmentRow {
   /** Reused after an archive, so it only says where a scan stands. */
@@ -37,15 +39,13 @@ function segmentOf([
   return { rowid, id, runId, header, headerHash, startIndex, eventCount, bytes, closed: closed === 1 };
 }
 
-const fitsOnePage = (row: SegmentRow): boolean => row.bytes <= PAGE_BYTES && row.eventCount <= PAGE_ROWS;
-
 /** The statements run on a journal. Each is bounded in rows and bytes. Use them only inside `Journal.read`. */
 export class JournalQueries {
   readonly #after: Statement<[number], SegmentTuple>;
   readonly #byId: Statement<[string], SegmentTuple>;
   readonly #idAt: Statement<[number], string>;
   readonly #lastRowid: Statement<[], number | null>;
-  readonly #page: Statement<[string, number, number], PageTuple>;
+  readonly #page: Statement<[number, string, number, number], PageTuple>;
   readonly #sizes: Statement<[string, number, number], number>;
   readonly #time: Statement<[string, number], unknown>;
   readonly #storage: Statement<[], { format: string; bytes: number }>;
@@ -67,8 +67,9 @@ export class JournalQueries {
     this.#lastRowid = db.prepare<[], number | null>("SELECT max(rowid) FROM touba_trace_segments").pluck();
     // Rows come in the key's order; were it otherwise, the check of each row's index would refuse them.
     this.#page = db
-      .prepare<[string, number, number], PageTuple>(
-        `SELECT count(*), CAST(${joined("body")} AS BLOB), ${joined("digest")}, ${joined("kind")}, ${joined("event_id")} ${EVENT_RANGE}`,
+      .prepare<[number, string, number, number], PageTuple>(
+        `SELECT count(*), max(octet_length(body)), CAST(${joined("iif(octet_length(body) <= ?, body, NULL)")} AS BLOB),
+           ${joined("digest")}, ${joined("kind")}, ${joined("event_id")} ${EVENT_RANGE}`,
       )
       .raw();
     this.#sizes = db
@@ -115,9 +116,16 @@ export class JournalQueries {
   /** The next events from `position`, or undefined if an archive has taken the segment away. */
   page(row: SegmentRow, position: number): Page | undefined {
     const from = row.startIndex + position;
-    const expected = fitsOnePage(row) ? row.eventCount - position : this.#rowsThatFit(row, position);
-    if (expected < 0) return { expected: 1, found: 1, bodies: null, digests: "", kinds: "", eventIds: "" };
-    const [found, bodies, digests, kinds, eventIds] = this.#page.get(row.id, from, from + expected)!;
+    const guess = Math.ceil((PAGE_BYTES * row.eventCount) / Math.max(row.bytes, 1));
+    let expected = Math.min(row.eventCount - position, PAGE_ROWS, guess);
+    const maxRowBytes = row.bytes <= PAGE_BYTES ? PAGE_BYTES : SMALL_ROW_BYTES;
+    let tuple = this.#page.get(maxRowBytes, row.id, from, from + expected)!;
+    if ((tuple[1] ?? 0) > maxRowBytes) {
+      expected = this.#rowsThatFit(row.id, from, expected);
+      if (expected < 0) return { expected: 1, found: 1, bodies: null, digests: "", kinds: "", eventIds: "" };
+      tuple = this.#page.get(LIMITS.eventBytes, row.id, from, from + expected)!;
+    }
+    const [found, , bodies, digests, kinds, eventIds] = tuple;
     if (found < expected && !this.segment(row.id)) return undefined;
     return {
       expected,
@@ -130,12 +138,9 @@ export class JournalQueries {
   }
 
   /** At least one, or -1 when the next event is past the size limit. */
-  #rowsThatFit(row: SegmentRow, position: number): number {
-    const guess = Math.ceil((PAGE_BYTES * row.eventCount) / Math.max(row.bytes, 1));
-    const wanted = Math.min(row.eventCount - position, PAGE_ROWS, guess);
-    const from = row.startIndex + position;
+  #rowsThatFit(segmentId: string, from: number, wanted: number): number {
     let bytes = 0;
-    for (const [count, size] of this.#sizes.all(row.id, from, from + wanted).entries()) {
+    for (const [count, size] of this.#sizes.all(segmentId, from, from + wanted).entries()) {
       if (!count && size > LIMITS.eventBytes) return -1;
       if ((bytes += size) > 2 * PAGE_BYTES && count) return count;
     }
