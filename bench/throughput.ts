@@ -1,5 +1,6 @@
 // One-shot work through each way in, beside the stock bridge.
 import { rmSync } from "node:fs";
+import { counted } from "../src/text.js";
 import type { GenerateOptions } from "../test/support/standin/index.js";
 import { cli, compare, FULL, launch, startSink, watchOnce } from "./measure.js";
 import { makeWorkload, type Workload } from "./workloads.js";
@@ -24,7 +25,7 @@ async function against(
 ) {
   const url = await startSink();
   const stock = () => launch(["bench/stock-bridge.js", workload.journal, url], { oneCore }).usage;
-  const size = `${workload.segments.toLocaleString("en")} segments, ${workload.events.toLocaleString("en")} events`;
+  const size = `${counted(workload.segments, "segment")}, ${counted(workload.events, "event")}`;
   await compare(`${title}: ${size}`, { "stock bridge": stock, ...rows(url) }, rounds);
   rmSync(workload.folder, { recursive: true });
 }
