@@ -29,6 +29,8 @@ beforeAll(async () => {
   await buildah("build", "--format=docker", "--pull-never", "--build-arg=BASE_IMAGE=localhost/base", "-t=it", CHECKOUT);
   config = JSON.parse(await buildah("inspect", "--type=image", "it")).Docker.config;
   container = await buildah("from", "--pull-never", "it");
+  // Given a volume for a path that the image also declares, buildah 1.28 mounts either one, at random.
+  await buildah("config", "--volume=/var/lib/touba-otel-", container);
   root = await buildah("mount", container);
 }, 900_000);
 
