@@ -1,6 +1,8 @@
 import { statSync } from "node:fs";
 import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
+import { batchesAfter, segmentJobs } from "../pipeline/segment-jobs.js";
 import { endedBefore } from "../pipeline/since.js";
+import type { Work, Works } from "../pipeline/threads.js";
 import { identityOf, signatureOf } from "../sources/file-tree.js";
 import type { JournalQueries, StoredSegment } from "../sources/journal-queries.js";
 import { JournalTrouble, troubleOf } from "../sources/journal-trouble.js";
@@ -25,6 +27,11 @@ interface Anchor {
   id: string;
   /** The file that it was in. */
   identity: string;
+}
+
+interface Scan {
+  lastRowid: number | undefined;
+  isDone: boolean;
 }
 
 interface History {
@@ -68,15 +75,17 @@ export class JournalFollower {
   /** What there is to send, within `--since`. */
   async history(): Promise<History> {
     const history = { segments: 0, events: 0 };
+    const since = this.#intake.settings().since?.millis;
     await this.#attempt(async (journal) => {
-      for (
-        let rows, after = 0;
-        (rows = await journal.read((queries) => queries.segmentsAfter(after))).length;
-        after = rows.at(-1)!.rowid
-      ) {
-        const early = await endedBefore(journal, rows, this.#intake.settings().since?.millis);
-        history.segments += rows.length - early.size;
-        for (const row of rows) if (!early.has(row)) history.events += row.eventCount;
+      for (let after = 0; ;) {
+        const [{ rowid, segments, events }, rows] = await journal.read(
+          (queries) => [queries.countAfter(after), since === undefined ? [] : queries.segmentsAfter(after)] as const,
+        );
+        if (!segments) return;
+        const early = await endedBefore(journal, rows, since);
+        history.segments += segments - early.size;
+        history.events += [...early].reduce((sum, { eventCount }) => sum - eventCount, events);
+        after = rowid;
       }
     });
     return history;
@@ -95,7 +104,8 @@ export class JournalFollower {
       async (journal) => {
         this.#isBehind = true;
         const grown = await this.#grownSegments(journal, thorough || this.hasMoved, vanished, signal);
-        this.#isBehind = !((await this.#read(journal, grown, signal)) && (await this.#readNew(journal, signal)));
+        if (grown.length && !(await this.#take(this.#jobs(journal, grown, 0, signal), signal))) return;
+        this.#isBehind = !(await this.#readNew(journal, signal));
       },
       () => this.#mayHaveChanged() || thorough || this.#lacksReaders(),
     );
@@ -183,26 +193,35 @@ export class JournalFollower {
 
   /** Up to the last row that is there now, so that a busy writer cannot keep a scan going for ever. */
   async #readNew(journal: Journal, signal: AbortSignal): Promise<boolean> {
-    const { health, settings } = this.#intake;
-    for (let last: number | undefined; ;) {
+    const scan: Scan = { lastRowid: undefined, isDone: false };
+    while (!scan.isDone) if (!(await this.#take(this.#newJobs(journal, scan, signal), signal))) return false;
+    return true;
+  }
+
+  /** Runs ahead of the anchor, which moves as the runs are stored. It ends early if an archive takes its place away. */
+  async *#newJobs(journal: Journal, scan: Scan, signal: AbortSignal): AsyncGenerator<Work> {
+    for (let newest: StoredSegment | undefined; !scan.isDone;) {
       const rows = await journal.read((queries) => {
-        last ??= queries.lastRowid();
-        const stored = queries.storedBytes();
-        health.journals.set(this.path, {
-          path: this.path,
-          stored_bytes: stored,
-          fullness: stored / settings().journalLimitBytes,
-        });
-        return queries.segmentsAfter(this.#checkedAnchor(queries));
+        scan.lastRowid ??= queries.lastRowid();
+        this.#noteFullness(queries);
+        if (newest && queries.idAt(newest.rowid) !== newest.id) return undefined;
+        return queries.segmentsAfter(newest?.rowid ?? this.#checkedAnchor(queries));
       }, signal);
-      const newest = rows.at(-1);
-      if (!newest) return true;
-      if (!(await this.#read(journal, rows, signal))) return false;
-      this.#anchor = { rowid: newest.rowid, id: newest.id, identity: this.#identity };
-      const isLast = newest.rowid >= last!;
-      this.#advanceMark(rows, isLast);
-      if (isLast) return true;
+      if (!rows) return;
+      newest = rows.at(-1);
+      const isLast = (scan.isDone = !newest || newest.rowid >= scan.lastRowid!);
+      if (!newest) return;
+      const anchor = { rowid: newest.rowid, id: newest.id, identity: this.#identity };
+      yield* this.#jobs(journal, rows, batchesAfter(rows, scan.lastRowid!), signal);
+      yield this.#onceStored(() => this.#advance(anchor, rows, isLast));
     }
+  }
+
+  #noteFullness(queries: JournalQueries): void {
+    const { health, settings } = this.#intake;
+    const stored = queries.storedBytes();
+    const fullness = stored / settings().journalLimitBytes;
+    health.journals.set(this.path, { path: this.path, stored_bytes: stored, fullness });
   }
 
   /** The rowid to scan from. */
@@ -217,8 +236,8 @@ export class JournalFollower {
   }
 
   /** Counts the rows that are missing between the mark and the anchor. Without a mark, the past is not judged. */
-  #advanceMark(rows: StoredSegment[], isLast: boolean): void {
-    const anchor = this.#anchor!;
+  #advance(anchor: Anchor, rows: StoredSegment[], isLast: boolean): void {
+    this.#anchor = anchor;
     const from = this.#mark?.rowid ?? Infinity;
     if (anchor.rowid <= from && !isLast) return;
     this.#intake.store.db.setMeta(this.#markKey, anchor);
@@ -227,42 +246,46 @@ export class JournalFollower {
     if (missing > 0) this.#intake.health.vanished(this.path, missing);
   }
 
-  async #read(journal: Journal, rows: StoredSegment[], signal: AbortSignal): Promise<boolean> {
-    if (!rows.length) return true;
+  #take(works: Works, signal: AbortSignal): Promise<boolean> {
+    return this.#intake.take(this.#intake.readers.read(works, signal), signal);
+  }
+
+  /** Work that only has an effect, once all before it is in the store. */
+  #onceStored(effect: () => void): Work {
+    return { outputs: [], bytes: 0, onTaken: () => this.#intake.recorder.onceStored(effect) };
+  }
+
+  async *#jobs(journal: Journal, rows: StoredSegment[], more: number, signal: AbortSignal): AsyncGenerator<Work> {
     const { store, open, readers, settings } = this.#intake;
-    const unread = rows.filter(({ id }) => !store.progress.isDone(id, this.path));
-    const records = new Map(unread.map((row) => [row, store.progress.bySegmentId(row.id)]));
-    const early = await endedBefore(
-      journal,
-      unread.filter((row) => !records.get(row)),
-      settings().since?.millis,
+    const states = store.progress.statesOf(
+      rows.map(({ id }) => id),
+      this.path,
     );
-    const isAsleep = (row: StoredSegment): boolean => {
-      const record = records.get(row);
-      return (
-        !row.closed && (record ? !record.openSpans && row.eventCount <= record.closedBefore : row.eventCount === 0)
-      );
-    };
-    const continued = (row: SegmentRow): JournalSegment | undefined => {
-      const record = records.get(row as StoredSegment);
-      if (row.closed && !record) return undefined;
-      const reader =
-        open.readers.get(row.id) ??
-        new JournalSegment(row, journal.modifiedAt, {
-          ...readers.options,
-          level: record?.level ?? readers.options.level,
-        });
+    const unmet = rows.filter((_, index) => states[index] === "unmet");
+    const early = await endedBefore(journal, unmet, settings().since?.millis);
+    const due: SegmentRow[] = [];
+    const followed = new Map<SegmentRow, JournalSegment>();
+    for (const [index, row] of rows.entries()) {
+      if (states[index] === "done" || early.has(row)) continue;
+      const record = states[index] === "begun" ? store.progress.bySegmentId(row.id) : undefined;
+      const isAsleep = record ? !record.openSpans && row.eventCount <= record.closedBefore : row.eventCount === 0;
+      if (isAsleep && !row.closed) continue;
+      due.push(row);
+      if (row.closed && !record) continue;
+      const options = { ...readers.options, level: record?.level ?? readers.options.level };
+      const reader = open.readers.get(row.id) ?? new JournalSegment(row, journal.modifiedAt, options);
       open.readers.set(row.id, reader);
-      return reader;
-    };
-    const due = unread.filter((row) => !early.has(row) && !isAsleep(row));
-    if (due.length && !(await this.#intake.take(readers.segments(journal, due, continued, signal), signal)))
-      return false;
+      followed.set(row, reader);
+    }
+    yield* segmentJobs(journal, { rows: due, followed, more }, signal);
+    yield this.#onceStored(() => this.#watchOpen(rows));
+  }
+
+  #watchOpen(rows: StoredSegment[]): void {
     for (const { id, closed, eventCount } of rows) {
-      if (closed || store.progress.isDone(id, this.path)) this.watched.delete(id);
+      if (closed || this.#intake.store.progress.isDone(id, this.path)) this.watched.delete(id);
       else if (this.watched.get(id)?.eventCount !== eventCount)
         this.watched.set(id, { eventCount, changedAt: performance.now() });
     }
-    return true;
   }
 }

@@ -46,6 +46,7 @@ export class Recorder {
   readonly #parts: RecorderParts;
   #pending: Found[] = [];
   #pendingBytes = 0;
+  #afterCommit: Effect[] = [];
   /** The quarantine keys met in each file that is being read. */
   readonly #refusedIn = new Map<string, string[]>();
 
@@ -68,10 +69,17 @@ export class Recorder {
     }
   }
 
+  /** Has an effect when all that was added is stored, and never if that is discarded. */
+  onceStored(effect: Effect): void {
+    if (this.isEmpty) effect();
+    else this.#afterCommit.push(effect);
+  }
+
   /** If it throws, nothing was stored, and all that was added must be read again. */
   commit(): void {
     try {
       if (this.#pending.length) this.#commit((entry) => this.#pending.map((found) => this.#record(entry, found)));
+      for (const effect of this.#afterCommit) effect();
     } finally {
       this.discard();
     }
@@ -80,6 +88,7 @@ export class Recorder {
   discard(): void {
     for (const { staged } of this.#pending.splice(0)) staged?.close();
     this.#pendingBytes = 0;
+    this.#afterCommit = [];
   }
 
   /** Sends the open spans of runs in error, marked incomplete. */

@@ -2,7 +2,7 @@
 import type { Origin, ReadOptions, Refusal, Step } from "../formats/format.js";
 import { isPending } from "../formats/touba/referenced-segment.js";
 import type { Bytes } from "../sources/bytes.js";
-import { readText } from "../sources/trace-text.js";
+import { readThrough, splitText, type UnreadValue } from "../sources/trace-text.js";
 import { PageSets } from "./page-sets.js";
 
 export const cutRefusal = (size: number): Refusal => ({
@@ -16,7 +16,7 @@ export const cutRefusal = (size: number): Refusal => ({
 export function* readWholeText(bytes: Bytes, origin: Omit<Origin, "offset">, options: ReadOptions): Generator<Step> {
   const pages = new PageSets();
   try {
-    for (const step of readFinalText(bytes, origin, options, cutRefusal(bytes.size))) {
+    for (const step of readThrough<Step>(splitFinalText(bytes, origin, options, cutRefusal(bytes.size)), options)) {
       if (isPending(step) && step.needs.page) pages.add(origin.source, step);
       else yield step;
     }
@@ -26,11 +26,11 @@ export function* readWholeText(bytes: Bytes, origin: Omit<Origin, "offset">, opt
   }
 }
 
-export function* readFinalText(
+export function* splitFinalText(
   bytes: Bytes,
   origin: Omit<Origin, "offset">,
   options: ReadOptions,
   ifCut: Refusal,
-): Generator<Step> {
-  if ((yield* readText(bytes, origin, options)).cut) yield ifCut;
+): Generator<Step | UnreadValue> {
+  if ((yield* splitText(bytes, origin, options)).cut) yield ifCut;
 }

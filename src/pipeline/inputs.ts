@@ -13,12 +13,15 @@ import { cutAnswer, fetchRun, isUrl, shownUrl } from "../sources/project-server.
 import { onceChanged } from "../sources/settling.js";
 import { beginsAsDatabase, isDatabase } from "../sources/sniff.js";
 import { readParsed } from "../sources/trace-text.js";
-import { cutRefusal, readFinalText } from "./final-text.js";
-import type { FileTask, Found } from "./jobs.js";
+import { cutRefusal, splitFinalText } from "./final-text.js";
+import type { FileTask, Found, Output } from "./jobs.js";
 import { PageSets } from "./page-sets.js";
 import type { Readers } from "./readers.js";
 import { likelyJournals, ReferenceReader } from "./reference-reader.js";
+import { batchesAfter, segmentJobs } from "./segment-jobs.js";
 import { BEFORE_SINCE, endedBefore } from "./since.js";
+import { stepJobs } from "./text-jobs.js";
+import type { Work } from "./threads.js";
 
 export const JOURNAL_PATIENCE_MILLIS = 60_000;
 
@@ -133,28 +136,33 @@ export class InputReader {
     let journal: Journal | undefined;
     try {
       journal = new Journal(path, JOURNAL_PATIENCE_MILLIS);
-      const [last, bytes] = await journal.read(
-        (queries) => [queries.lastRowid(), queries.storedBytes()] as const,
-        this.#signal,
-      );
-      this.totalBytes += bytes;
-      for (let after = 0; after < last && !this.#signal?.aborted;) {
-        const rows = await journal.read((queries) => queries.segmentsAfter(after), this.#signal);
-        after = rows.at(-1)?.rowid ?? last;
-        const early = await endedBefore(journal, rows, this.#sinceMillis);
-        yield [...early].map((): Found => ({ source: path, reading: { kind: "skipped", reason: BEFORE_SINCE } }));
-        yield* this.#readers.segments(
-          journal,
-          rows.filter((row) => !early.has(row)),
-          () => undefined,
-          this.#signal,
-        );
-      }
+      yield* this.#readers.read(this.#journalJobs(journal), this.#signal);
     } catch (error) {
       if (!(error instanceof JournalTrouble)) throw error;
       if (named || !error.isSomethingElse(path)) yield [refusalOf(path, error)];
     } finally {
       journal?.close();
+    }
+  }
+
+  async *#journalJobs(journal: Journal): AsyncGenerator<Work> {
+    const signal = this.#signal;
+    const [last, bytes] = await journal.read(
+      (queries) => [queries.lastRowid(), queries.storedBytes()] as const,
+      signal,
+    );
+    this.totalBytes += bytes;
+    for (let after = 0; after < last;) {
+      const rows = await journal.read((queries) => queries.segmentsAfter(after), signal);
+      after = rows.at(-1)?.rowid ?? last;
+      const early = await endedBefore(journal, rows, this.#sinceMillis);
+      const skip: Output = { source: journal.path, reading: { kind: "skipped", reason: BEFORE_SINCE } };
+      yield { outputs: [...early].map(() => skip), bytes: 0 };
+      yield* segmentJobs(
+        journal,
+        { rows: rows.filter((row) => !early.has(row)), more: batchesAfter(rows, last) },
+        signal,
+      );
     }
   }
 
@@ -187,7 +195,8 @@ export class InputReader {
       }
       const origin = { source, modifiedAt: Date.now(), named: true };
       const ifCut = isUrl(path) ? (refusalOf(source, cutAnswer()).reading as Refusal) : cutRefusal(spool.size);
-      yield* this.#readers.steps(source, readFinalText(spool, origin, this.#readers.options, ifCut), this.#signal);
+      const steps = splitFinalText(spool, origin, this.#readers.options, ifCut);
+      yield* this.#readers.read(stepJobs(source, steps, spool.size), this.#signal);
     } finally {
       spool.close();
     }

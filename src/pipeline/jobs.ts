@@ -1,13 +1,19 @@
-// Work that needs no state, and so can run on any thread: whole small segments and whole small files.
+// Work that needs neither the journal nor the store, and so can run on any thread.
 import { hash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { causeOf, codeOf } from "../errors.js";
 import type { Reading, ReadOptions, Step } from "../formats/format.js";
 import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
-import type { Page } from "../formats/touba/page-rows.js";
+import { intactRows, type Page } from "../formats/touba/page-rows.js";
+import { KIB, MIB } from "../limits.js";
 import { type Bytes, FileBytes, type Spool } from "../sources/bytes.js";
 import type { FileEntry } from "../sources/file-tree.js";
-import { readText, type TextEnd } from "../sources/trace-text.js";
+import { readThrough, splitText, type TextEnd, type UnreadValue } from "../sources/trace-text.js";
+
+/** Anything larger is not held in memory whole. */
+export const MAX_ITEM_BYTES = 8 * MIB;
+/** A few milliseconds of work. */
+export const JOB_LIMITS = { bytes: 512 * KIB, items: 128 };
 
 /** How far a file was read. */
 export interface Bookmark {
@@ -30,7 +36,7 @@ export interface FileEnd extends TextEnd, Bookmark {
 }
 
 /** A segment that an archive removed before it was read. */
-export interface Vanished {
+interface Vanished {
   kind: "vanished";
   segmentId: string;
 }
@@ -42,13 +48,27 @@ export interface Found {
   /** A long run's earlier spans, unsigned. Whoever takes this closes it. */
   staged?: Spool | undefined;
   /** The segment was still open in its journal. */
-  live?: boolean;
+  live?: boolean | undefined;
 }
 
-/** A segment has no pages if it vanished. */
+/** What a job gives. A long run's spans come in blocks, before its reading. */
+export interface Output extends Pick<Found, "source" | "live"> {
+  reading: Step | FileEnd | Vanished;
+}
+
+export interface SegmentPart {
+  row: SegmentRow;
+  /** Of the page's first event. */
+  position: number;
+  /** Undefined if the segment vanished. */
+  page: Page | undefined;
+  isLast: boolean;
+}
+
 export type Job =
-  | { kind: "segments"; source: string; modifiedAt: number; segments: { row: SegmentRow; pages: Page[] | undefined }[] }
-  | { kind: "files"; files: FileTask[] };
+  | { kind: "segments"; source: string; modifiedAt: number; parts: SegmentPart[] }
+  | { kind: "files"; files: FileTask[] }
+  | { kind: "values"; source: string; values: UnreadValue[] };
 
 const SEAM_BYTES = 512;
 
@@ -61,18 +81,18 @@ function seamOf(bytes: Bytes, end: number): string {
 }
 
 /** `onRead` is told the size of each read, for progress. */
-export function* readFile(
+export function* splitFile(
   file: FileTask,
   options: ReadOptions,
   onRead?: (bytes: number) => void,
-): Generator<Step | FileEnd> {
+): Generator<Step | UnreadValue | FileEnd> {
   let bytes: FileBytes | undefined;
   try {
     bytes = new FileBytes(file.path, onRead);
     const origin = { source: realpathSync.native(file.path), named: file.named, modifiedAt: bytes.modifiedAt };
     const { consumed = 0, seam } = file.bookmark ?? {};
     const from = consumed && consumed < bytes.size && seam === seamOf(bytes, consumed) ? consumed : 0;
-    const end = yield* readText(bytes, origin, options, from);
+    const end = yield* splitText(bytes, origin, options, from);
     yield { kind: "end", file, fromStart: from === 0, ...end, seam: seamOf(bytes, end.consumed) };
   } catch (error) {
     if (!codeOf(error)) throw error;
@@ -82,28 +102,48 @@ export function* readFile(
   }
 }
 
-function readSmallFile(file: FileTask, options: ReadOptions): Found[] {
-  const found: Found[] = [];
-  let blocks: Uint8Array[] = [];
-  for (const step of readFile(file, options)) {
-    if (step.kind === "spans") blocks.push(step.block);
-    else {
-      if (step.kind === "run" && blocks.length) step.spans = Buffer.concat([...blocks, step.spans]);
-      found.push({ source: file.path, reading: step });
-      blocks = [];
-    }
-  }
-  return found;
+export function readPart(source: string, segment: JournalSegment, { row, page, isLast }: SegmentPart): Output[] {
+  if (!page) return [{ source, reading: { kind: "vanished", segmentId: row.id } }];
+  segment.feed(page);
+  if (!isLast && !segment.isDecided) return [{ source, reading: { kind: "spans", block: segment.takeSpans() } }];
+  const reading = segment.reading(row.closed);
+  return reading ? [{ source, reading, live: !row.closed }] : [];
 }
 
-export function runJob(job: Job, options: ReadOptions): Found[] {
-  if (job.kind === "files") return job.files.flatMap((file) => readSmallFile(file, options));
-  return job.segments.map(({ row, pages }): Found => {
-    if (!pages) return { source: job.source, reading: { kind: "vanished", segmentId: row.id } };
-    const segment = new JournalSegment(row, job.modifiedAt, options);
-    for (const page of pages) segment.feed(page);
-    return { source: job.source, reading: segment.reading(true)! };
-  });
+/** Does the share of a job that needs no warming up, ahead of the thread that will run it. */
+export function prepare(job: Job): void {
+  if (job.kind === "segments") for (const { page } of job.parts) if (page) intactRows(page);
+}
+
+/** Runs one thread's jobs. The parts of a segment must come to the same runner, one after another. */
+export class JobRunner {
+  readonly #options: ReadOptions;
+  #unfinished: JournalSegment | undefined;
+
+  constructor(options: ReadOptions) {
+    this.#options = options;
+  }
+
+  run(job: Job): Output[] {
+    if (job.kind === "values") return this.#read(job.source, job.values);
+    if (job.kind === "files") return job.files.flatMap((file) => this.#read(file.path, splitFile(file, this.#options)));
+    return job.parts.flatMap((part) => {
+      const segment = part.position ? this.#unfinished : new JournalSegment(part.row, job.modifiedAt, this.#options);
+      // Parts that were on their way when their segment was refused give nothing.
+      const outputs = segment ? readPart(job.source, segment, part) : [];
+      this.#unfinished = outputs[0]?.reading.kind === "spans" ? segment : undefined;
+      return outputs;
+    });
+  }
+
+  #read(source: string, steps: Iterable<Step | UnreadValue | FileEnd>): Output[] {
+    return Array.from(readThrough<Step | FileEnd>(steps, this.#options), (reading) => ({ source, reading }));
+  }
+}
+
+export function buffersIn(job: Job): (Uint8Array | null | undefined)[] {
+  if (job.kind === "segments") return job.parts.map(({ page }) => page?.bodies);
+  return job.kind === "values" ? job.values.map(({ text }) => text) : [];
 }
 
 /** The buffers that can be moved to another thread rather than copied: those that nothing else shares. */

@@ -1,10 +1,14 @@
 import { parentPort, workerData } from "node:worker_threads";
 import type { ReadOptions } from "../formats/format.js";
-import { type Job, movable, runJob } from "./jobs.js";
+import { type Job, JobRunner, movable } from "./jobs.js";
 
 const port = parentPort!;
+const runner = new JobRunner(workerData as ReadOptions);
 
 port.on("message", (job: Job) => {
-  const found = runJob(job, workerData as ReadOptions);
-  port.postMessage(found, movable(found.map(({ reading }) => (reading.kind === "run" ? reading.spans : undefined))));
+  const outputs = runner.run(job);
+  const blocks = outputs.map(({ reading }) =>
+    reading.kind === "run" ? reading.spans : reading.kind === "spans" ? reading.block : undefined,
+  );
+  port.postMessage(outputs, movable(blocks));
 });

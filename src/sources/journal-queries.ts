@@ -1,11 +1,11 @@
 import type { Database, Statement } from "better-sqlite3";
 import type { SegmentRow } from "../formats/touba/journal-segment.js";
-import { type Page, ROW_SEPARATOR } from "../formats/touba/page-rows.js";
+import { NO_ROWS, type Page, ROW_SEPARATOR } from "../formats/touba/page-rows.js";
 import { KIB, LIMITS } from "../limits.js";
 import { JournalTrouble } from "./journal-trouble.js";
 
 /** About a millisecond of reading. */
-export const PAGE_BYTES = 512 * KIB;
+const PAGE_BYTES = 512 * KIB;
 const PAGE_ROWS = 1024;
 /** A page of rows up to this size needs no measuring first: it is a few milliseconds at worst. */
 const SMALL_ROW_BYTES = 4 * KIB;
@@ -18,11 +18,18 @@ const EVENT_RANGE = "FROM touba_trace_events WHERE segment_id = ? AND sequence_i
 const joined = (column: string): string => `group_concat(${column}, char(${ROW_SEPARATOR}))`;
 
 type SegmentTuple = [number, string, string, string, string, number, number, number, number];
-type PageTuple = [number, number | null, Buffer | null, string | null, string | null, string | null];
+type PageTuple = [number, Buffer | null, string | null, string | null, string | null];
 
 export interface StoredSegment extends SegmentRow {
   /** Reused after an archive, so it only says where a scan stands. */
   rowid: number;
+}
+
+interface SegmentCounts {
+  /** Of the last that was counted. */
+  rowid: number;
+  segments: number;
+  events: number;
 }
 
 function segmentOf([
@@ -42,10 +49,11 @@ function segmentOf([
 /** The statements run on a journal. Each is bounded in rows and bytes. Use them only inside `Journal.read`. */
 export class JournalQueries {
   readonly #after: Statement<[number], SegmentTuple>;
+  readonly #counts: Statement<[number], SegmentCounts>;
   readonly #byId: Statement<[string], SegmentTuple>;
   readonly #idAt: Statement<[number], string>;
   readonly #lastRowid: Statement<[], number | null>;
-  readonly #page: Statement<[number, string, number, number], PageTuple>;
+  readonly #page: Statement<[string, number, number, number], PageTuple>;
   readonly #sizes: Statement<[string, number, number], number>;
   readonly #time: Statement<[string, number], unknown>;
   readonly #storage: Statement<[], { format: string; bytes: number }>;
@@ -60,6 +68,10 @@ export class JournalQueries {
         `SELECT ${SEGMENT_COLUMNS} FROM touba_trace_segments WHERE rowid > ? ORDER BY rowid LIMIT ${SEGMENTS_PER_READ}`,
       )
       .raw();
+    this.#counts = db.prepare(
+      `SELECT max(rowid) AS rowid, count(*) AS segments, total(event_count) AS events
+       FROM (SELECT rowid, event_count FROM touba_trace_segments WHERE rowid > ? ORDER BY rowid LIMIT ${SEGMENTS_PER_READ})`,
+    );
     this.#byId = db
       .prepare<[string], SegmentTuple>(`SELECT ${SEGMENT_COLUMNS} FROM touba_trace_segments WHERE id = ?`)
       .raw();
@@ -67,9 +79,9 @@ export class JournalQueries {
     this.#lastRowid = db.prepare<[], number | null>("SELECT max(rowid) FROM touba_trace_segments").pluck();
     // Rows come in the key's order; were it otherwise, the check of each row's index would refuse them.
     this.#page = db
-      .prepare<[number, string, number, number], PageTuple>(
-        `SELECT count(*), max(octet_length(body)), CAST(${joined("iif(octet_length(body) <= ?, body, NULL)")} AS BLOB),
-           ${joined("digest")}, ${joined("kind")}, ${joined("event_id")} ${EVENT_RANGE}`,
+      .prepare<[string, number, number, number], PageTuple>(
+        `SELECT count(*), CAST(${joined("body")} AS BLOB), ${joined("digest")}, ${joined("kind")}, ${joined("event_id")}
+           ${EVENT_RANGE} AND octet_length(body) <= ?`,
       )
       .raw();
     this.#sizes = db
@@ -88,6 +100,11 @@ export class JournalQueries {
 
   segmentsAfter(rowid: number): StoredSegment[] {
     return this.#after.all(rowid).map(segmentOf);
+  }
+
+  /** What `segmentsAfter` would give, without making its rows. */
+  countAfter(rowid: number): SegmentCounts {
+    return this.#counts.get(rowid)!;
   }
 
   segment(id: string): StoredSegment | undefined {
@@ -119,13 +136,13 @@ export class JournalQueries {
     const guess = Math.ceil((PAGE_BYTES * row.eventCount) / Math.max(row.bytes, 1));
     let expected = Math.min(row.eventCount - position, PAGE_ROWS, guess);
     const maxRowBytes = row.bytes <= PAGE_BYTES ? PAGE_BYTES : SMALL_ROW_BYTES;
-    let tuple = this.#page.get(maxRowBytes, row.id, from, from + expected)!;
-    if ((tuple[1] ?? 0) > maxRowBytes) {
+    let tuple = this.#page.get(row.id, from, from + expected, maxRowBytes)!;
+    if (tuple[0] < expected) {
       expected = this.#rowsThatFit(row.id, from, expected);
-      if (expected < 0) return { expected: 1, found: 1, bodies: null, digests: "", kinds: "", eventIds: "" };
-      tuple = this.#page.get(LIMITS.eventBytes, row.id, from, from + expected)!;
+      if (expected < 0) return { ...NO_ROWS, expected: 1, found: 1, bodies: null };
+      tuple = this.#page.get(row.id, from, from + expected, LIMITS.eventBytes)!;
     }
-    const [found, , bodies, digests, kinds, eventIds] = tuple;
+    const [found, bodies, digests, kinds, eventIds] = tuple;
     if (found < expected && !this.segment(row.id)) return undefined;
     return {
       expected,

@@ -16,7 +16,7 @@ export const notUtf8 = (): Violation => new Violation("EncodingInvalid", "$", "i
 export const notJson = (offset: number, place: "near" | "after" = "after"): Violation =>
   new Violation("JsonInvalid", "$", `is not valid JSON${offset ? `, ${place} byte ${offset}` : ""}`);
 
-export function decode(buffer: Buffer): string {
+export function decode(buffer: Uint8Array): string {
   try {
     return utf8.decode(buffer);
   } catch (error) {
@@ -53,9 +53,11 @@ function lazyList(bytes: Bytes, cuts: number[]): LazyArray {
   });
 }
 
-/** Parses an outlined value. In a large one, each `events` array stays in the file as a `LazyArray`. */
-export function parseOutlined(bytes: Bytes, { start, end, eventLists }: Outline): unknown {
-  if (end - start <= SMALL_BYTES) return parse(decode(bytes.read(start, end)), start);
+/** `start` is where the text begins in its source. */
+export const parseBytes = (text: Uint8Array, start: number): unknown => parse(decode(text), start);
+
+/** Parses an outlined value, in which each `events` array stays in the file as a `LazyArray`. */
+export function parseLarge(bytes: Bytes, { start, end, eventLists }: Outline): unknown {
   const bounds = [start, ...eventLists.flatMap((cuts) => [cuts[0]!, cuts.at(-1)! + 1]), end];
   const inLists = eventLists.reduce((sum, cuts) => sum + cuts.at(-1)! - cuts[0]!, 0);
   if (end - start - inLists > LIMITS.envelopeBytes) {

@@ -8,7 +8,7 @@ import { KIB, LIMITS, MIB } from "../limits.js";
 import { formatBytes } from "../text.js";
 import type { Bytes } from "./bytes.js";
 import { outlines } from "./json-outline.js";
-import { decode, notJson, notUtf8, parseOutlined, SMALL_BYTES } from "./json-values.js";
+import { decode, notJson, notUtf8, parseBytes, parseLarge, SMALL_BYTES } from "./json-values.js";
 
 const SAMPLE_BYTES = 16 * KIB;
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
@@ -16,6 +16,15 @@ const CLI_OUTPUT = /^\s*\[(?:show|result)\]\r?\n/;
 const TRACE_MARKER = "\n[trace]";
 /** A step that only lets the caller attend to other work. */
 const PAUSE: Step = { kind: "spans", block: new Uint8Array(0) };
+
+/** A value that has only been found, and that any thread can read. */
+export interface UnreadValue {
+  kind: "unread";
+  text: Uint8Array;
+  /** Where it begins in its source. */
+  start: number;
+  origin: Origin;
+}
 
 /** How a text ended. */
 export interface TextEnd {
@@ -111,13 +120,34 @@ function logLines(bytes: Bytes): string[] {
   return new TextDecoder().decode(bytes.read(0, bytes.size)).split(/\r?\n/);
 }
 
-/** Reads from the offset `from` on. Unless the origin is named, what is plainly something else gives no step. */
-export function* readText(
+/** The same steps, with each value that they leave unread read in its place. */
+export function* readThrough<Other extends { kind: string }>(
+  steps: Iterable<Other | UnreadValue>,
+  options: ReadOptions,
+): Generator<Other | Step> {
+  for (const step of steps) {
+    if (step.kind !== "unread") yield step as Other;
+    else {
+      const { text, start, origin } = step as UnreadValue;
+      yield* refusing(
+        origin.offset,
+        () => readValue(parseBytes(text, start), origin, options),
+        () => true,
+      );
+    }
+  }
+}
+
+/**
+ * Reads from the offset `from` on, but for the small values of a text that holds several. Unless the origin is named,
+ * what is plainly something else gives no step.
+ */
+export function* splitText(
   bytes: Bytes,
   origin: Omit<Origin, "offset">,
   options: ReadOptions,
   from: number = 0,
-): Generator<Step, TextEnd> {
+): Generator<Step | UnreadValue, TextEnd> {
   let ours: boolean | undefined;
   const isOurs = (): boolean => origin.named || (ours ??= looksLikeTrace(bytes));
   const done = { consumed: bytes.size, cut: false };
@@ -158,9 +188,15 @@ export function* readText(
     else if (outline.state === "cut") return { consumed: count ? outline.start : 0, cut: true };
     else {
       // The first value stands at 0 whatever precedes it, so that its identity does not change when the file grows.
-      yield* read(count++ ? outline.start : 0, () => {
+      const offset = count++ ? outline.start : 0;
+      if (outline.state === "whole" && outline.end - outline.start <= SMALL_BYTES) {
+        const text = bytes.read(outline.start, outline.end);
+        yield { kind: "unread", text, start: outline.start, origin: { ...origin, offset } };
+        continue;
+      }
+      yield* read(offset, () => {
         if (outline.state === "broken") throw notJson(outline.start);
-        return parseOutlined(bytes, outline);
+        return parseLarge(bytes, outline);
       });
     }
   }

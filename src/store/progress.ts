@@ -22,6 +22,8 @@ interface FileProgress extends Bookmark {
   signature: number;
 }
 
+type SegmentState = "unmet" | "begun" | "done";
+
 function recordOf(row: RunRow): RunRecord {
   return {
     id: row.id,
@@ -115,12 +117,19 @@ export class Progress implements Ledger {
     this.#db.run("INSERT OR IGNORE INTO passed_segments VALUES (?)", segmentId);
   }
 
-  /** Whether nothing more is to be read of a segment in this source. A refused copy does not speak for another. */
+  /** `done`: nothing more is to be read of it in this source. A refused copy does not speak for another. */
+  statesOf(segmentIds: string[], source: string): SegmentState[] {
+    const sql = `SELECT json_group_array(CASE
+        WHEN runs.finished OR EXISTS (SELECT 1 FROM passed_segments WHERE segment_id = ids.value)
+          OR EXISTS (SELECT 1 FROM quarantine WHERE key = ids.value AND (state = 'discarded' OR (state = 'held' AND source = ?)))
+          THEN 'done'
+        WHEN runs.id IS NULL THEN 'unmet' ELSE 'begun' END ORDER BY ids.key)
+      FROM json_each(?) AS ids LEFT JOIN runs ON runs.segment_id = ids.value`;
+    return JSON.parse(this.#db.value<string>(sql, source, JSON.stringify(segmentIds))!) as SegmentState[];
+  }
+
   isDone(segmentId: string, source: string): boolean {
-    const sql = `SELECT EXISTS (SELECT 1 FROM runs WHERE segment_id = @segmentId AND finished)
-      OR EXISTS (SELECT 1 FROM passed_segments WHERE segment_id = @segmentId)
-      OR EXISTS (SELECT 1 FROM quarantine WHERE key = @segmentId AND (state = 'discarded' OR (state = 'held' AND source = @source)))`;
-    return this.#db.value(sql, { segmentId, source }) === 1;
+    return this.statesOf([segmentId], source)[0] === "done";
   }
 
   file(path: string): FileProgress | undefined {

@@ -6,7 +6,7 @@ import { Violation } from "../../src/formats/violation.js";
 import { canonicalDigest, LazyArray } from "../../src/json.js";
 import { bytesOf } from "../../src/sources/bytes.js";
 import { outlines } from "../../src/sources/json-outline.js";
-import { parseOutlined, SMALL_BYTES } from "../../src/sources/json-values.js";
+import { parseLarge, SMALL_BYTES } from "../../src/sources/json-values.js";
 import { withSortedKeys } from "../support/conversions.js";
 import { FUZZING } from "../support/fuzzing.js";
 
@@ -39,7 +39,7 @@ const expanded = (value) =>
   JSON.parse(JSON.stringify(value, (_, item) => (item instanceof LazyArray ? [...item] : item)));
 const valuesIn = (buffer: Buffer, chunkBytes?: number) =>
   outlined(buffer, chunkBytes).map((outline) =>
-    outline.state === "whole" ? expanded(parseOutlined(bytesOf(buffer), outline)) : outline.state,
+    outline.state === "whole" ? expanded(parseLarge(bytesOf(buffer), outline)) : outline.state,
   );
 
 describe("the JSON outline", () => {

@@ -4,7 +4,7 @@ import { jsonRequests } from "../../src/otlp/request.js";
 import { MemoryLedger } from "../../src/pipeline/ledger.js";
 import { Publisher } from "../../src/pipeline/publisher.js";
 import { bytesOf } from "../../src/sources/bytes.js";
-import { readText } from "../../src/sources/trace-text.js";
+import { readThrough, splitText } from "../../src/sources/trace-text.js";
 import { FILE_TIME } from "./project.js";
 import { spansFromJsonLines, type Span } from "./spans.js";
 
@@ -23,7 +23,8 @@ export class TextReader {
   read(text: string, { giveUp = false, source = "test", named = true } = {}) {
     const result = { spans: [] as Span[], runs: [], refusals: [], skipped: [], notices: {} };
     const staged: Uint8Array[] = [];
-    for (const step of readText(bytesOf(Buffer.from(text)), { source, named, modifiedAt: FILE_TIME }, this.#options)) {
+    const steps = splitText(bytesOf(Buffer.from(text)), { source, named, modifiedAt: FILE_TIME }, this.#options);
+    for (const step of readThrough(steps, this.#options)) {
       if (step.kind === "spans") staged.push(step.block);
       else if (step.kind === "refused") result.refusals.push(step);
       else if (step.kind === "skipped") result.skipped.push(step.reason);

@@ -17,7 +17,11 @@ export interface Page {
   digests: string;
   kinds: string;
   eventIds: string;
+  /** Set by `intactRows`. */
+  intact?: number;
 }
+
+export const NO_ROWS: Page = { expected: 0, found: 0, bodies: new Uint8Array(0), digests: "", kinds: "", eventIds: "" };
 
 /** Steps through a joined column. */
 class Column {
@@ -41,6 +45,22 @@ class Column {
   }
 }
 
+/** How many rows, from the first on, match their digests. The page keeps the answer in place of its digests. */
+export function intactRows(page: Page): number {
+  if (page.intact !== undefined || !page.bodies) return page.intact ?? 0;
+  const bytes = asBuffer(page.bodies);
+  const { buffer, byteOffset, length } = bytes;
+  const digests = new Column(page.digests);
+  let count = 0;
+  for (let start = 0; count < page.found && start <= length; count++) {
+    const end = count === page.found - 1 ? length : Math.min(bytes.indexOf(ROW_SEPARATOR, start) >>> 0, length);
+    if (!digests.holds(hash("sha256", new Uint8Array(buffer, byteOffset + start, end - start)))) break;
+    start = end + 1;
+  }
+  page.digests = "";
+  return (page.intact = count);
+}
+
 /** A page's events, held to their digests and columns as Touba's own reader holds them. */
 export class PageRows {
   /** What is wrong with the row after the last one given. */
@@ -49,20 +69,21 @@ export class PageRows {
   /** A character for each byte. Rows are cut from it directly when all are ASCII, as they nearly always are. */
   readonly #text: string;
   readonly #isAscii: boolean;
-  readonly #digests: Column;
   readonly #kinds: Column;
   readonly #eventIds: Column;
-  #rowsLeft: number;
+  readonly #found: number;
+  readonly #intact: number;
+  #given = 0;
   #at = 0;
 
   constructor(page: Page, bodies: Uint8Array) {
     this.#bytes = asBuffer(bodies);
     this.#text = this.#bytes.toString("latin1");
     this.#isAscii = isAscii(bodies);
-    this.#digests = new Column(page.digests);
     this.#kinds = new Column(page.kinds);
     this.#eventIds = new Column(page.eventIds);
-    this.#rowsLeft = page.found;
+    this.#found = page.found;
+    this.#intact = intactRows(page);
   }
 
   /** The next `count` events, or fewer if there is `damage`. */
@@ -80,17 +101,17 @@ export class PageRows {
 
   /** The same as text, held to their digests alone. */
   bodies(count: number): string[] {
-    const { buffer, byteOffset, length } = this.#bytes;
+    const { length } = this.#bytes;
     const bodies: string[] = [];
-    while (bodies.length < count && !this.damage) {
-      const start = Math.min(this.#at, length);
-      const end = Math.min(this.#text.indexOf(SEPARATOR_TEXT, start) >>> 0, length);
+    for (; bodies.length < count && this.#given < this.#intact; this.#given++) {
+      const start = this.#at;
+      const end = this.#given === this.#found - 1 ? length : this.#text.indexOf(SEPARATOR_TEXT, start);
       this.#at = end + 1;
-      if (this.#rowsLeft-- <= 0) this.damage = "is missing, though the segment counts it";
-      else if (!this.#digests.holds(hash("sha256", new Uint8Array(buffer, byteOffset + start, end - start))))
-        this.damage = "does not match its digest";
-      else bodies.push(this.#isAscii ? this.#text.slice(start, end) : this.#bytes.toString("utf8", start, end));
+      bodies.push(this.#isAscii ? this.#text.slice(start, end) : this.#bytes.toString("utf8", start, end));
     }
+    if (bodies.length < count)
+      this.damage =
+        this.#given < this.#found ? "does not match its digest" : "is missing, though the segment counts it";
     return bodies;
   }
 
