@@ -44,6 +44,9 @@ export const stringOrNone = (value: unknown): string | undefined => (typeof valu
 const isArrayIndex = (key: string): boolean =>
   key.charCodeAt(0) <= 57 && String(Number(key) >>> 0) === key && key !== "4294967295";
 
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+const quoted = (text: string): string => (NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text));
+
 /** Touba's canonical JSON, in pieces. Keys are sorted, but those that look like array indexes come first, by number. */
 function writeCanonical(value: unknown, write: (text: string) => void): void {
   let separator = "";
@@ -63,12 +66,12 @@ function writeCanonical(value: unknown, write: (text: string) => void): void {
     write("{");
     for (const key of indexes ? [...keys.slice(0, indexes), ...keys.slice(indexes).sort()] : keys.sort()) {
       if (value[key] === undefined) continue;
-      write(`${separator}${JSON.stringify(key)}:`);
+      write(`${separator}${quoted(key)}:`);
       writeCanonical(value[key], write);
       separator = ",";
     }
     write("}");
-  } else write(JSON.stringify(value));
+  } else write(typeof value === "string" ? quoted(value) : JSON.stringify(value));
 }
 
 /** SHA-256 over the canonical JSON of the values added to it. */

@@ -1,7 +1,7 @@
 import { SPAN_LIMITS } from "../limits.js";
 import { type AttributeValue, PAIR, type Scalar, VALUE, writePair } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
-import { type FieldClass, guard } from "./guards.js";
+import { FIELD_CLASSES, type FieldClass, guard } from "./guards.js";
 import { StringCache } from "./string-cache.js";
 
 const CACHED_VALUES = 512;
@@ -12,6 +12,7 @@ export class Attribute {
   readonly key: string;
   readonly fieldClass: FieldClass;
   readonly exported: boolean;
+  readonly #isList: boolean;
   readonly #tag: number;
   /** The pair up to its value, with two bytes to spare for lengths. */
   #prefix: Uint8Array | undefined;
@@ -21,8 +22,10 @@ export class Attribute {
   /** `tag` is that of the attribute list in the span or event that it is written to. */
   constructor(key: string, fieldClass: FieldClass, tag: number) {
     this.key = key;
-    this.fieldClass = fieldClass;
+    // The constant, since a copy that came from another thread would be compared letter by letter.
+    this.fieldClass = FIELD_CLASSES.find((name) => name === fieldClass)!;
     this.exported = fieldClass !== "text" && fieldClass !== "omit";
+    this.#isList = fieldClass === "list-of-ref";
     this.#tag = tag;
   }
 
@@ -34,17 +37,17 @@ export class Attribute {
   /** False when the guard left out the value, or part of it. */
   write(out: Writer, value: unknown): boolean {
     if (value === undefined || value === null || !this.exported) return true;
-    const { fieldClass } = this;
-    if (fieldClass === "list-of-ref") return Array.isArray(value) && this.writeList(out, value);
+    if (this.#isList) return Array.isArray(value) && this.writeList(out, value);
     if (typeof value === "string") {
       const encoding = this.#encoding(value);
       if (encoding) out.bytes(encoding);
       return encoding !== null;
     }
-    const allowed = guard(fieldClass, value);
+    const allowed = guard(this.fieldClass, value);
     if (typeof allowed === "boolean") this.#writeShort(out, VALUE.bool, Number(allowed));
     else if (allowed === undefined) return false;
-    else if (fieldClass === "count" && (allowed as number) >>> 0 === allowed) this.#writeShort(out, VALUE.int, allowed);
+    else if (this.fieldClass === "count" && (allowed as number) >>> 0 === allowed)
+      this.#writeShort(out, VALUE.int, allowed);
     else this.#writePair(out, allowed);
     return true;
   }

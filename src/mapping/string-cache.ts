@@ -1,34 +1,40 @@
+/** A slot holds two keys, each followed by its value, so that a lookup touches one line of memory. */
+const SLOT_LENGTH = 4;
+
 /**
  * A small cache keyed by strings that come fresh from JSON.parse. A Map would hash each of them whole, which costs
  * more than the rest of encoding it; this samples a few characters, and a clash only evicts an entry.
  */
 export class StringCache<Value> {
-  readonly #keys: (string | undefined)[];
-  readonly #values: (Value | undefined)[];
+  readonly #slots: unknown[];
   readonly #mask: number;
 
   /** `size` is a power of two. */
   constructor(size: number) {
-    this.#keys = Array.from({ length: size });
-    this.#values = Array.from({ length: size });
-    this.#mask = size - 2;
+    // Keys are never undefined, so that V8 compiles their comparisons for strings alone.
+    this.#slots = new Array<unknown>(2 * size).fill("");
+    this.#mask = 2 * size - SLOT_LENGTH;
   }
 
   get(key: string): Value | undefined {
-    const slot = this.#slotOf(key);
-    if (this.#keys[slot] === key) return this.#values[slot];
-    return this.#keys[slot + 1] === key ? this.#values[slot + 1] : undefined;
+    if (!key) return undefined;
+    const slots = this.#slots;
+    const at = this.#slotOf(key);
+    if (slots[at] === key) return slots[at + 1] as Value;
+    return slots[at + 2] === key ? (slots[at + 3] as Value) : undefined;
   }
 
   set(key: string, value: Value): void {
-    const slot = this.#slotOf(key);
-    this.#keys[slot + 1] = this.#keys[slot];
-    this.#values[slot + 1] = this.#values[slot];
-    this.#keys[slot] = key;
-    this.#values[slot] = value;
+    if (!key) return;
+    const slots = this.#slots;
+    const at = this.#slotOf(key);
+    slots[at + 2] = slots[at];
+    slots[at + 3] = slots[at + 1];
+    slots[at] = key;
+    slots[at + 1] = value;
   }
 
-  /** The first of two neighbouring places. Refs and ids differ mostly at their ends. */
+  /** Refs and ids differ mostly at their ends. */
   #slotOf(key: string): number {
     const { length } = key;
     if (length < 2) return 0;

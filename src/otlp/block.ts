@@ -75,15 +75,25 @@ function scramble(key: number): number {
   return key ^ (key >>> 16);
 }
 
-function writeSpanId(target: Buffer, at: number, traceId: Buffer, key: number): void {
-  const low = scramble(key + 1);
-  target.writeInt32LE(traceId.readInt32LE(0) ^ low, at);
-  target.writeInt32LE(traceId.readInt32LE(4) ^ scramble(low + 1), at + 4);
+const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+
+/** A trace id as four numbers, which are written without a call into Node. */
+function wordsOf(traceId: string): number[] {
+  const bytes = Buffer.from(traceId, "hex");
+  return [bytes.readInt32LE(0), bytes.readInt32LE(4), bytes.readInt32LE(8), bytes.readInt32LE(12)];
+}
+
+/** Turns the key at this place into its span's id. */
+function signKey(target: DataView, at: number, traceId: number[]): void {
+  const low = scramble(target.getUint32(at, true) + 1);
+  target.setInt32(at, traceId[0]! ^ low, true);
+  target.setInt32(at + 4, traceId[1]! ^ scramble(low + 1), true);
 }
 
 export function rootSpanId(traceId: string): string {
   const id = Buffer.alloc(8);
-  writeSpanId(id, 0, Buffer.from(traceId, "hex"), ROOT_KEY);
+  id.writeUInt32LE(ROOT_KEY);
+  signKey(viewOf(id), 0, wordsOf(traceId));
   return id.toString("hex");
 }
 
@@ -104,18 +114,19 @@ export interface Signed {
 /** Writes ids in place and drops the spans that were published before. `joinTraceId` moves them into another trace. */
 export function sign(unsigned: Uint8Array, traceId: string, published: Published, joinTraceId?: string): Signed {
   const block = asBuffer(unsigned);
-  const own = Buffer.from(traceId, "hex");
-  const written = joinTraceId ? Buffer.from(joinTraceId, "hex") : own;
+  const view = viewOf(block);
+  const own = wordsOf(traceId);
+  const written = joinTraceId ? wordsOf(joinTraceId) : own;
   const cursor = new SpanCursor(block);
   let [length, count, hasRoot] = [0, 0, false];
   while (cursor.next()) {
     const { start, body, end } = cursor;
-    if (block.readUInt32LE(body + TRACE_ID_AT) < published.openedBefore) continue;
-    if (block.readUInt32LE(body + TRACE_ID_AT + 4) < published.closedBefore) continue;
-    block.set(written, body + TRACE_ID_AT);
-    writeSpanId(block, body + SPAN_ID_AT, own, block.readUInt32LE(body + SPAN_ID_AT));
+    if (view.getUint32(body + TRACE_ID_AT, true) < published.openedBefore) continue;
+    if (view.getUint32(body + TRACE_ID_AT + 4, true) < published.closedBefore) continue;
+    for (let word = 0; word < 4; word++) view.setInt32(body + TRACE_ID_AT + 4 * word, written[word]!, true);
+    signKey(view, body + SPAN_ID_AT, own);
     if (block[body + PARENT_TAG_AT] !== SPAN.parentSpanId) hasRoot = true;
-    else writeSpanId(block, body + PARENT_ID_AT, own, block.readUInt32LE(body + PARENT_ID_AT));
+    else signKey(view, body + PARENT_ID_AT, own);
     if (start !== length) block.copyWithin(length, start, end);
     length += end - start;
     count++;

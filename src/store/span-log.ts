@@ -1,6 +1,7 @@
 import { INCOMPLETE, type Run } from "../formats/format.js";
 import { KIB } from "../limits.js";
 import { leadingSpans, type Signed } from "../otlp/block.js";
+import { Writer } from "../otlp/writer.js";
 import type { RunRecord } from "../pipeline/ledger.js";
 import type { StateDatabase } from "./database.js";
 
@@ -12,6 +13,9 @@ export const NOT_RETAINED = 0;
 export const UNTIL_STOP: number = Number.MAX_SAFE_INTEGER;
 
 export const nextSpanNumber = (db: StateDatabase): number => db.meta<number>("next_span") ?? 0;
+
+/** The chunk being filled. SQLite copies it, so one buffer serves every transaction. */
+const filling = new Writer(0);
 
 interface Part {
   record: RunRecord;
@@ -26,8 +30,6 @@ export class SpanLog {
   readonly #db: StateDatabase;
   readonly #now: number;
   readonly #firstNumber: number;
-  #blocks: Buffer[] = [];
-  #bytes = 0;
   #chunkStart = 0;
   #expiresAt = NOT_RETAINED;
   #parts: Part[] = [];
@@ -37,17 +39,17 @@ export class SpanLog {
     this.#db = db;
     this.#now = now;
     this.#firstNumber = nextSpanNumber(db);
+    filling.length = 0;
   }
 
   add(block: Buffer, record: RunRecord, expiresAt: number): void {
     if (expiresAt !== this.#expiresAt) this.#flush();
     this.#expiresAt = expiresAt;
     while (block.length) {
-      const part = leadingSpans(block, CHUNK_BYTES - this.#bytes);
-      if (this.#bytes && this.#bytes + part.block.length > CHUNK_BYTES) this.#flush();
-      if (expiresAt !== NOT_RETAINED) this.#parts.push({ record, offset: this.#bytes, bytes: part.block.length });
-      this.#blocks.push(part.block);
-      this.#bytes += part.block.length;
+      const part = leadingSpans(block, CHUNK_BYTES - filling.length);
+      if (filling.length && filling.length + part.block.length > CHUNK_BYTES) this.#flush();
+      if (expiresAt !== NOT_RETAINED) this.#parts.push({ record, offset: filling.length, bytes: part.block.length });
+      filling.bytes(part.block);
       this.count += part.count;
       block = block.subarray(part.block.length);
     }
@@ -121,17 +123,16 @@ export class SpanLog {
     if (this.count) this.#db.setMeta("next_span", this.#firstNumber + this.count);
   }
 
-  #insertChunk(id: number, spanCount: number, block: Buffer, expiresAt: number): void {
+  #insertChunk(id: number, spanCount: number, block: Uint8Array, expiresAt: number): void {
     this.#db.run("INSERT INTO chunks VALUES (?, ?, ?, ?)", id, spanCount, this.#now, expiresAt);
     this.#db.run("INSERT INTO chunk_spans VALUES (?, ?)", id, block);
   }
 
   #flush(): void {
-    if (!this.#bytes) return;
+    if (!filling.length) return;
     const chunk = this.#firstNumber + this.#chunkStart;
-    const block = this.#blocks.length === 1 ? this.#blocks[0]! : Buffer.concat(this.#blocks);
-    this.#insertChunk(chunk, this.count - this.#chunkStart, block, this.#expiresAt);
+    this.#insertChunk(chunk, this.count - this.#chunkStart, filling.view(), this.#expiresAt);
     for (const part of this.#parts) this.#placed.push({ ...part, chunk });
-    [this.#blocks, this.#parts, this.#bytes, this.#chunkStart] = [[], [], 0, this.count];
+    [this.#parts, filling.length, this.#chunkStart] = [[], 0, this.count];
   }
 }

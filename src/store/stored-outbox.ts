@@ -1,5 +1,6 @@
 import { type Batch, joinBlocks, type Outbox } from "../delivery/outbox.js";
 import { leadingSpans } from "../otlp/block.js";
+import { Writer } from "../otlp/writer.js";
 import type { StateDatabase } from "./database.js";
 
 /** The next span that a destination is owed. At the end of the log, `chunk` is the id that the next chunk will have. */
@@ -18,6 +19,7 @@ interface Chunk {
 export class StoredOutbox implements Outbox {
   readonly #db: StateDatabase;
   readonly #name: string;
+  readonly #peeked = new Writer(0);
   /** Takes the peeked batch out of the queue. */
   #advance: () => void = () => undefined;
 
@@ -69,7 +71,7 @@ export class StoredOutbox implements Outbox {
       this.#name,
     )!;
     let to = from;
-    const batch = joinBlocks(this.#chunksFrom(from, maxBytes), maxBytes, ({ id, block }, part) => {
+    const batch = joinBlocks(this.#chunksFrom(from, maxBytes), maxBytes, this.#peeked, ({ id, block }, part) => {
       const start = id === from.chunk ? from : { offset: 0, nextSpan: id };
       const nextSpan = start.nextSpan + part.count;
       to =

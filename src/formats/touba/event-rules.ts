@@ -32,6 +32,14 @@ export interface CheckedEvent {
 const leaks = new LeakScan();
 const PLAIN_KIND = /^[a-z]{2,16}(?:_[a-z]{2,16}){1,7}$/;
 
+/** Whether the id is the prefix and then the number, without building that string for each event. */
+function isNumbered(id: string, prefix: string, number: number): boolean {
+  let at = id.length;
+  for (let rest = number; rest > 0; rest = Math.floor(rest / 10))
+    if (id.charCodeAt(--at) !== 48 + (rest % 10)) return false;
+  return at === prefix.length && id.indexOf(prefix) === 0;
+}
+
 export class EventChecker {
   /** The number of events that have passed. */
   position = 0;
@@ -179,7 +187,7 @@ export class EventChecker {
   #checkIdentity({ event_id: id, run_id: runId, sequence_index: actual }: JsonObject): number {
     const index = this.#firstIndex + this.position;
     if (!isNonBlank(id)) throw mismatch(this.path(".event_id"), "a non-blank string");
-    const isExpected = id === this.#idPrefix + (index + 1);
+    const isExpected = isNumbered(id, this.#idPrefix, index + 1);
     if (this.#mode === "document" && (!isExpected || this.#oddIds.size)) this.#checkUnique(id, isExpected);
     if (runId !== this.#run.run_id) throw unsupported(this.path(".run_id"), "the header's run id");
     if (actual !== index || index > Number.MAX_SAFE_INTEGER) {

@@ -39,7 +39,7 @@ class Column {
     const end = start + value.length;
     this.#at = end + 1;
     return (
-      this.#text.slice(start, end) === value &&
+      this.#text.indexOf(value, start) === start &&
       (end === this.#text.length || this.#text.charCodeAt(end) === ROW_SEPARATOR)
     );
   }

@@ -49,6 +49,9 @@ const KINDS: Record<Role, string> = {
   run: "run_cancelled human_approval_checkpoint_loaded",
 };
 
-export const ROLES: ReadonlyMap<string, Role> = new Map(
-  Object.entries(KINDS).flatMap(([role, kinds]) => kinds.split(/\s+/).map((kind) => [kind, role as Role] as const)),
+const BY_KIND = Object.entries(KINDS).flatMap(([role, kinds]) =>
+  kinds.split(/\s+/).map((kind) => [kind, role as Role]),
 );
+
+/** Made through an object, whose keys are interned and so are compared as pointers. */
+export const ROLES: ReadonlyMap<string, Role> = new Map(Object.entries(Object.fromEntries(BY_KIND)));
