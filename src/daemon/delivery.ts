@@ -61,7 +61,7 @@ export class Delivery {
     for (const destination of destinations) {
       const { name } = destination;
       this.#health.delivery.set(name, { sent_spans: 0, rejected_spans: 0, retries: 0, last_sent_at: null });
-      const outbox = new StoredOutbox(this.#store.db, name);
+      const outbox = new StoredOutbox(this.#store, name);
       const sender = new Sender(
         outbox,
         await openTransport(destination, resource),

@@ -38,7 +38,7 @@ export class Entry {
   private constructor(store: Store, mappings: Mappings) {
     this.#store = store;
     this.#mappings = mappings;
-    this.#log = new SpanLog(store.db, Date.now());
+    this.#log = new SpanLog(store.db, store.chunks, Date.now());
     this.publisher = new Publisher(store.progress, mappings);
   }
 

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
+import type { Level } from "../mapping/types.js";
 import { batchesAfter, segmentJobs } from "../pipeline/segment-jobs.js";
 import { endedBefore } from "../pipeline/since.js";
 import type { Work, Works } from "../pipeline/threads.js";
@@ -256,29 +257,36 @@ export class JournalFollower {
   }
 
   async *#jobs(journal: Journal, rows: StoredSegment[], more: number, signal: AbortSignal): AsyncGenerator<Work> {
-    const { store, open, readers, settings } = this.#intake;
+    const { store, settings } = this.#intake;
     const states = store.progress.statesOf(
       rows.map(({ id }) => id),
       this.path,
     );
     const unmet = rows.filter((_, index) => states[index] === "unmet");
     const early = await endedBefore(journal, unmet, settings().since?.millis);
-    const due: SegmentRow[] = [];
     const followed = new Map<SegmentRow, JournalSegment>();
-    for (const [index, row] of rows.entries()) {
-      if (states[index] === "done" || early.has(row)) continue;
+    const due = rows.filter((row, index) => {
+      if (states[index] === "done" || early.has(row)) return false;
       const record = states[index] === "begun" ? store.progress.bySegmentId(row.id) : undefined;
       const isAsleep = record ? !record.openSpans && row.eventCount <= record.closedBefore : row.eventCount === 0;
-      if (isAsleep && !row.closed) continue;
-      due.push(row);
-      if (row.closed && !record) continue;
-      const options = { ...readers.options, level: record?.level ?? readers.options.level };
-      const reader = open.readers.get(row.id) ?? new JournalSegment(row, journal.modifiedAt, options);
-      open.readers.set(row.id, reader);
-      followed.set(row, reader);
-    }
+      if (isAsleep && !row.closed) return false;
+      if (record || !row.closed) followed.set(row, this.#readerOf(row, journal, record?.level));
+      return true;
+    });
     yield* segmentJobs(journal, { rows: due, followed, more }, signal);
     yield this.#onceStored(() => this.#watchOpen(rows));
+  }
+
+  /** A run goes on at the level that it began at. */
+  #readerOf(row: SegmentRow, { modifiedAt }: Journal, level: Level | undefined): JournalSegment {
+    const {
+      open,
+      readers: { options },
+    } = this.#intake;
+    const reader =
+      open.readers.get(row.id) ?? new JournalSegment(row, modifiedAt, { ...options, level: level ?? options.level });
+    open.readers.set(row.id, reader);
+    return reader;
   }
 
   #watchOpen(rows: StoredSegment[]): void {

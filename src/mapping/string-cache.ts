@@ -12,7 +12,7 @@ export class StringCache<Value> {
   /** `size` is a power of two. */
   constructor(size: number) {
     // Keys are never undefined, so that V8 compiles their comparisons for strings alone.
-    this.#slots = new Array<unknown>(2 * size).fill("");
+    this.#slots = Array<unknown>(2 * size).fill("");
     this.#mask = 2 * size - SLOT_LENGTH;
   }
 

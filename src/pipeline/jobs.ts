@@ -5,7 +5,7 @@ import { causeOf, codeOf } from "../errors.js";
 import type { Reading, ReadOptions, Step } from "../formats/format.js";
 import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
 import { intactRows, type Page } from "../formats/touba/page-rows.js";
-import { KIB, MIB } from "../limits.js";
+import { MIB } from "../limits.js";
 import { type Bytes, FileBytes, type Spool } from "../sources/bytes.js";
 import type { FileEntry } from "../sources/file-tree.js";
 import { readThrough, splitText, type TextEnd, type UnreadValue } from "../sources/trace-text.js";
@@ -13,7 +13,7 @@ import { readThrough, splitText, type TextEnd, type UnreadValue } from "../sourc
 /** Anything larger is not held in memory whole. */
 export const MAX_ITEM_BYTES = 8 * MIB;
 /** A few milliseconds of work. */
-export const JOB_LIMITS = { bytes: 512 * KIB, items: 128 };
+export const JOB_LIMITS = { bytes: MIB, items: 192 };
 
 /** How far a file was read. */
 export interface Bookmark {

@@ -197,7 +197,7 @@ export class RunReader {
    * stays good while a live run grows.
    */
   #take(run: number, [fromChunk, fromOffset]: number[], accepts: (span: Buffer) => boolean): number[] | undefined {
-    const { db } = this.#store;
+    const { db, chunks } = this.#store;
     const sql = `SELECT chunk, byte_offset AS offset, bytes FROM parts WHERE run = @run AND chunk >= @fromChunk
       AND (chunk > @fromChunk OR byte_offset + bytes > @fromOffset) ORDER BY chunk, byte_offset LIMIT ${MAX_PARTS_PER_PAGE + 1}`;
     const parts = db.all<{ chunk: number; offset: number; bytes: number }>(sql, { run, fromChunk, fromOffset });
@@ -206,7 +206,7 @@ export class RunReader {
     for (const [nth, { chunk, offset, bytes }] of parts.entries()) {
       if (nth === MAX_PARTS_PER_PAGE || loadedBytes > MAX_LOADED_BYTES) return [chunk, offset];
       if (chunk !== parts[nth - 1]?.chunk) {
-        spans = db.value("SELECT spans FROM chunk_spans WHERE id = ?", chunk);
+        spans = chunks.read(chunk);
         loadedBytes += spans?.length ?? 0;
       }
       if (!spans || offset + bytes > spans.length)

@@ -43,9 +43,15 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX quarantine_sources ON quarantine (source);
 
-  -- Encoded spans. They are numbered in the order stored, and a chunk's id is the number of its first.
+  -- Encoded spans, compressed. They are numbered in the order stored, and a chunk's id is the number of its first.
   -- A chunk with a negative id is a copy kept only to be looked up, and is owed to no destination.
-  CREATE TABLE chunks (id INTEGER PRIMARY KEY, span_count INTEGER NOT NULL, stored_at REAL NOT NULL, expires_at REAL NOT NULL) STRICT;
+  CREATE TABLE chunks (
+    id INTEGER PRIMARY KEY,
+    span_count INTEGER NOT NULL,
+    bytes INTEGER NOT NULL, -- before compression, as are all offsets into a chunk
+    stored_at REAL NOT NULL,
+    expires_at REAL NOT NULL
+  ) STRICT;
   CREATE INDEX chunks_expiry ON chunks (expires_at);
   CREATE TABLE chunk_spans (id INTEGER PRIMARY KEY, spans BLOB NOT NULL) STRICT;
 

@@ -1,8 +1,9 @@
 import { INCOMPLETE, type Run } from "../formats/format.js";
 import { KIB } from "../limits.js";
 import { leadingSpans, type Signed } from "../otlp/block.js";
-import { Writer } from "../otlp/writer.js";
+import type { Writer } from "../otlp/writer.js";
 import type { RunRecord } from "../pipeline/ledger.js";
+import type { Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
 
 /** Four fit one request. */
@@ -13,9 +14,6 @@ export const NOT_RETAINED = 0;
 export const UNTIL_STOP: number = Number.MAX_SAFE_INTEGER;
 
 export const nextSpanNumber = (db: StateDatabase): number => db.meta<number>("next_span") ?? 0;
-
-/** The chunk being filled. SQLite copies it, so one buffer serves every transaction. */
-const filling = new Writer(0);
 
 interface Part {
   record: RunRecord;
@@ -28,26 +26,30 @@ export class SpanLog {
   /** How many spans were added. */
   count = 0;
   readonly #db: StateDatabase;
+  readonly #chunks: Chunks;
   readonly #now: number;
   readonly #firstNumber: number;
+  #filling: Writer | undefined;
   #chunkStart = 0;
   #expiresAt = NOT_RETAINED;
   #parts: Part[] = [];
   readonly #placed: (Part & { chunk: number })[] = [];
 
-  constructor(db: StateDatabase, now: number) {
+  constructor(db: StateDatabase, chunks: Chunks, now: number) {
     this.#db = db;
+    this.#chunks = chunks;
     this.#now = now;
     this.#firstNumber = nextSpanNumber(db);
-    filling.length = 0;
   }
 
   add(block: Buffer, record: RunRecord, expiresAt: number): void {
     if (expiresAt !== this.#expiresAt) this.#flush();
     this.#expiresAt = expiresAt;
     while (block.length) {
-      const part = leadingSpans(block, CHUNK_BYTES - filling.length);
-      if (filling.length && filling.length + part.block.length > CHUNK_BYTES) this.#flush();
+      const filled = this.#filling?.length ?? 0;
+      const part = leadingSpans(block, CHUNK_BYTES - filled);
+      if (filled + part.block.length > CHUNK_BYTES) this.#flush();
+      const filling = (this.#filling ??= this.#chunks.blank());
       if (expiresAt !== NOT_RETAINED) this.#parts.push({ record, offset: filling.length, bytes: part.block.length });
       filling.bytes(part.block);
       this.count += part.count;
@@ -104,7 +106,7 @@ export class SpanLog {
     const kept = [...blocks].filter(({ count }) => count);
     let chunk = Math.min(0, db.value<number>("SELECT min(id) FROM chunks") ?? 0) - kept.length;
     for (const { block } of kept) {
-      this.#insertChunk(chunk, 0, block, expiresAt);
+      this.#chunks.insert({ id: chunk, spanCount: 0, storedAt: this.#now, expiresAt }, block);
       this.#placed.push({ record, chunk: chunk++, offset: 0, bytes: block.length });
     }
     this.describe(
@@ -123,16 +125,12 @@ export class SpanLog {
     if (this.count) this.#db.setMeta("next_span", this.#firstNumber + this.count);
   }
 
-  #insertChunk(id: number, spanCount: number, block: Uint8Array, expiresAt: number): void {
-    this.#db.run("INSERT INTO chunks VALUES (?, ?, ?, ?)", id, spanCount, this.#now, expiresAt);
-    this.#db.run("INSERT INTO chunk_spans VALUES (?, ?)", id, block);
-  }
-
   #flush(): void {
-    if (!filling.length) return;
+    if (!this.#filling) return;
     const chunk = this.#firstNumber + this.#chunkStart;
-    this.#insertChunk(chunk, this.count - this.#chunkStart, filling.view(), this.#expiresAt);
+    const spanCount = this.count - this.#chunkStart;
+    this.#chunks.append({ id: chunk, spanCount, storedAt: this.#now, expiresAt: this.#expiresAt }, this.#filling);
     for (const part of this.#parts) this.#placed.push({ ...part, chunk });
-    [this.#parts, filling.length, this.#chunkStart] = [[], 0, this.count];
+    [this.#parts, this.#filling, this.#chunkStart] = [[], undefined, this.count];
   }
 }

@@ -14,7 +14,7 @@ const WAY_OUT =
   "It was left as it is. Restore it from a backup, or move the state folder away and start again with --since set to " +
   "the time of the last delivery: without --since, all that the journals still hold is sent a second time";
 
-const damage = (cause: string): Error => Object.assign(new Error(cause), { code: "SQLITE_CORRUPT" });
+export const damage = (cause: string): Error => Object.assign(new Error(cause), { code: "SQLITE_CORRUPT" });
 
 export const isDamage = (error: unknown): boolean =>
   /^SQLITE_(?:CORRUPT|NOTADB)/.test(codeOf(error)) || causeOf(error) === "damaged span data";

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { OperatorError } from "../errors.js";
+import { Chunks } from "./chunks.js";
 import { StateDatabase } from "./database.js";
 import { isLocked, type Lock, takeLock } from "./lock.js";
 import { Progress } from "./progress.js";
@@ -14,6 +15,7 @@ export const statePath = (stateDir: string): string => join(stateDir, "state.sql
 export class Store {
   readonly path: string;
   readonly db: StateDatabase;
+  readonly chunks: Chunks;
   readonly progress: Progress;
   readonly quarantine: Quarantine;
   readonly queues: Queues;
@@ -51,6 +53,7 @@ export class Store {
     this.path = statePath(stateDir);
     if (!lock && !isLocked(stateDir)) checkStateFile(this.path, true);
     this.db = new StateDatabase(openStateFile(this.path, lock !== undefined));
+    this.chunks = new Chunks(this.db);
     this.progress = new Progress(this.db);
     this.quarantine = new Quarantine(this.db);
     this.queues = new Queues(this.db);

@@ -1,7 +1,10 @@
 import { type Batch, joinBlocks, type Outbox } from "../delivery/outbox.js";
 import { leadingSpans } from "../otlp/block.js";
 import { Writer } from "../otlp/writer.js";
+import type { Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
+import { pack, unpack } from "./packing.js";
+import type { Store } from "./store.js";
 
 /** The next span that a destination is owed. At the end of the log, `chunk` is the id that the next chunk will have. */
 interface Cursor {
@@ -18,13 +21,15 @@ interface Chunk {
 /** One destination's view of the store: first its parked spans that are due again, then the log from its cursor. */
 export class StoredOutbox implements Outbox {
   readonly #db: StateDatabase;
+  readonly #chunks: Chunks;
   readonly #name: string;
   readonly #peeked = new Writer(0);
   /** Takes the peeked batch out of the queue. */
   #advance: () => void = () => undefined;
 
-  constructor(db: StateDatabase, name: string) {
+  constructor({ db, chunks }: Store, name: string) {
     this.#db = db;
+    this.#chunks = chunks;
     this.#name = name;
   }
 
@@ -43,7 +48,7 @@ export class StoredOutbox implements Outbox {
         count,
         parkedBecause,
       );
-      db.run("INSERT INTO parked_spans VALUES (?, ?)", id, block);
+      db.run("INSERT INTO parked_spans VALUES (?, ?)", id, pack(block));
     });
   }
 
@@ -53,12 +58,13 @@ export class StoredOutbox implements Outbox {
       "SELECT id, spans AS block FROM parked JOIN parked_spans USING (id) WHERE destination = ? AND due = 1 ORDER BY id LIMIT 1";
     const parked = db.get<Chunk>(sql, this.#name);
     if (!parked) return undefined;
-    const batch = leadingSpans(parked.block, maxBytes);
-    const rest = parked.block.subarray(batch.block.length);
+    const block = unpack(parked.block);
+    const batch = leadingSpans(block, maxBytes);
+    const rest = block.subarray(batch.block.length);
     this.#advance = () => {
       if (rest.length) {
         db.run("UPDATE parked SET span_count = span_count - ? WHERE id = ?", batch.count, parked.id);
-        db.run("UPDATE parked_spans SET spans = ? WHERE id = ?", rest, parked.id);
+        db.run("UPDATE parked_spans SET spans = ? WHERE id = ?", pack(rest), parked.id);
       } else for (const table of ["parked", "parked_spans"]) db.run(`DELETE FROM ${table} WHERE id = ?`, parked.id);
     };
     return batch;
@@ -86,12 +92,11 @@ export class StoredOutbox implements Outbox {
 
   /** After the first, a chunk is read only if it fits whole, so that few are read twice. */
   *#chunksFrom({ chunk, offset }: Cursor, maxBytes: number): Generator<Chunk> {
-    const sql =
-      "SELECT id, iif(length(spans) <= ?, spans, NULL) AS block FROM chunk_spans WHERE id >= ? ORDER BY id LIMIT 1";
+    const sql = "SELECT id, bytes FROM chunks WHERE id >= ? ORDER BY id LIMIT 1";
     for (let [id, room] = [chunk, maxBytes], isFirst = true; ; isFirst = false) {
-      const row = this.#db.get<{ id: number; block: Buffer | null }>(sql, isFirst ? Number.MAX_SAFE_INTEGER : room, id);
-      if (!row?.block) return;
-      const block = row.id === chunk ? row.block.subarray(offset) : row.block;
+      const row = this.#db.get<{ id: number; bytes: number }>(sql, id);
+      if (!row || (row.bytes > room && !isFirst)) return;
+      const block = this.#chunks.take(row.id).subarray(row.id === chunk ? offset : 0);
       yield { id: row.id, block };
       [id, room] = [row.id + 1, room - block.length];
     }

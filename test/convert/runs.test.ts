@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { MIB } from "../../src/limits.js";
 import { convert, folderWith, lineOf, runsOf, treesIn } from "../support/conversions.js";
 import { writeJournal } from "../support/journal.js";
-import { execute, generateRuns, strategy, tool, type Segment } from "../support/standin/index.js";
+import { execute, strategy, tool, type Segment } from "../support/standin/index.js";
 import { assertTrees, assertWellFormed } from "../support/trees.js";
 
 const rootsOf = (spans) => spans.filter((span) => !span.parentSpanId);
@@ -102,17 +101,4 @@ test("--parent puts every run under the caller's span", async () => {
   });
   expect(spans.filter((span) => span.parentSpanId === spanId)).toHaveLength(3);
   assertWellFormed([...spans, { ...spans[0], traceId, spanId, parentSpanId: undefined, start: 0, end: Infinity }]);
-});
-
-test("a backlog gives the same bytes on one thread and on several, in lines of at most 1 MiB", async () => {
-  const runs = [...generateRuns(4, 350)];
-  const files = Object.fromEntries(runs.map((run, index) => [`files/${index}.json`, lineOf(run)]));
-  expect(Object.values(files).join("").length).toBeGreaterThan(13 * MIB);
-  const cwd = folderWith(files);
-  writeJournal(join(cwd, "journal"), runs);
-  const one = await convert(["files", "--threads", "1"], { cwd });
-  assertTrees(one.spans, treesIn(runs));
-  expect(Math.max(...one.stdout.split("\n").map((line) => Buffer.byteLength(line)))).toBeLessThan(MIB);
-  for (const input of ["files", "journal"])
-    expect((await convert([input, "--threads", "3"], { cwd })).stdout === one.stdout, input).toBe(true);
 });

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { watch } from "../../src/index.js";
@@ -7,6 +7,7 @@ import { Journal, writeJournal } from "../support/journal.js";
 import { pagesOf, put, referenceOf } from "../support/shapes.js";
 import { spansFromJsonLines } from "../support/spans.js";
 import { documentOf, PRIVATE } from "../support/standin/index.js";
+import { stateText } from "../support/state-text.js";
 import { idsOf, long, plain } from "./runs.js";
 
 function project() {
@@ -21,10 +22,7 @@ function project() {
     inbox,
     spans,
     ofRuns: () => spans().filter(({ name }) => /^(invoke|execute)_/.test(name)),
-    stateText: () =>
-      readdirSync(stateDir)
-        .map((name) => readFileSync(join(stateDir, name), "latin1"))
-        .join(),
+    stateText: () => stateText(stateDir),
     once: () => runCli(["watch", inbox, "--once", "--state-dir", stateDir, "--out", out]),
     async start(options = {}) {
       const watcher = await watch(inbox, { stateDir, out, onLog: () => {}, ...options });

@@ -50,6 +50,20 @@ describe("each span is sent once", () => {
     await rig.finish(daemon, all);
   });
 
+  test("when an archive does that in the middle of a scan", async () => {
+    const rig = await Rig.create();
+    const [backlog, late] = [runs(1200, { shape: "short" }), runs(5)];
+    const journal = rig.journal(backlog);
+    const { daemon } = await rig.embed({ threads: "1" });
+    // The daemon shares this thread, so it has listed the first thousand segments and read only a few.
+    while (!daemon.intake.readers.bytesRead) await new Promise(setImmediate);
+    journal.db.exec(
+      "DELETE FROM touba_trace_segments WHERE rowid > 900; DELETE FROM touba_trace_events WHERE segment_id NOT IN (SELECT id FROM touba_trace_segments)",
+    );
+    journal.write([...late, ...backlog.slice(900)]);
+    await rig.receives([...backlog, ...late]);
+  });
+
   test("when the journal is renamed away with a last commit unread, and later put back", async () => {
     const rig = await Rig.create();
     rig.paths = [rig.path];

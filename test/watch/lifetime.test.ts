@@ -183,7 +183,7 @@ describe("no room", () => {
     rig.backend.answer = () => ({ status: 503 });
     const daemon = await rig.watch(["--max-store-size", "1MiB"]);
     await logged(daemon, "StoreFull");
-    expect((await rig.status()).store.bytes).toBeLessThan(5 * 2 ** 20);
+    expect((await rig.status()).store.bytes).toBeLessThan(1.5 * 2 ** 20);
     rig.backend.answer = undefined;
     await rig.finish(daemon, segments);
   });

@@ -9,6 +9,7 @@ import { Daemon } from "../../src/daemon/daemon.js";
 import { COMMAND, runCli, startCli, startReceiver, tempFolder, until } from "../support/cli.js";
 import { Journal, writeJournal } from "../support/journal.js";
 import { documentOf, execute, generateRuns, skill, strategy, tool } from "../support/standin/index.js";
+import { stateText } from "../support/state-text.js";
 import { assertTrees } from "../support/trees.js";
 
 export const JUMPING_CLOCK = { NODE_OPTIONS: `--import=${new URL("jumping-clock.mjs", import.meta.url)}` };
@@ -202,11 +203,8 @@ export class Rig {
     expectRuns(this.backend.spans, segments);
   }
 
-  /** Every byte in the state folder. */
   stateText() {
-    return readdirSync(this.stateDir)
-      .map((name) => readFileSync(join(this.stateDir, name), "latin1"))
-      .join();
+    return stateText(this.stateDir);
   }
 }
 

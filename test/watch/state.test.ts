@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { MIGRATIONS } from "../../src/store/schema.js";
 import { openStateFile } from "../../src/store/state-file.js";
 import { until } from "../support/cli.js";
-import { expectRuns, Rig, runs } from "./rig.js";
+import { expectRuns, logged, Rig, runs } from "./rig.js";
 
 async function withState(segments = runs(20)) {
   const rig = await Rig.withRuns(segments);
@@ -38,6 +38,22 @@ describe("a state file that cannot be used is named with the way out, and left b
     expect(doctor.stdout).toMatch(message);
     expect(status.stderr).toMatch(message);
     expect(readFileSync(path).equals(before)).toBe(true);
+  });
+
+  test("with one bit changed in its queued spans, which are then not sent", async () => {
+    const rig = await Rig.withRuns(runs(20));
+    rig.backend.answer = () => ({ status: 503 });
+    const daemon = await rig.watch(["--drain-timeout", "0s"]);
+    await logged(daemon, "delivery_retrying");
+    await daemon.stop();
+    const db = new Database(join(rig.stateDir, "state.sqlite"));
+    const spans = db.prepare("SELECT spans FROM chunk_spans WHERE id = 0").pluck().get();
+    spans[spans.length >> 1] ^= 1;
+    db.prepare("UPDATE chunk_spans SET spans = ? WHERE id = 0").run(spans);
+    db.close();
+    rig.backend.answer = undefined;
+    expect(await rig.once()).toMatchObject({ code: 2, stderr: expect.stringMatching(DAMAGED) });
+    expect(rig.backend.spans).toEqual([]);
   });
 
   test("gone, while its write-ahead log is still there", async () => {

@@ -1,10 +1,11 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runCli, startCli, startReceiver, tempFolder, until } from "../support/cli.js";
 import { response } from "../support/pilotage.js";
 import { spansFromJsonLines } from "../support/spans.js";
 import { PRIVATE } from "../support/standin/index.js";
+import { stateText } from "../support/state-text.js";
 import { RequestLog, writeRoot } from "../support/webcodex.js";
 import { outline } from "./outline.js";
 
@@ -66,6 +67,6 @@ test("watch follows a request through a half-written line, a restart and evictio
   await until(() => receiver.spans.length >= 5);
   const { code, stderr } = await daemon.stop();
   expect([code, outline(receiver.spans).length]).toEqual([0, 5]);
-  const stored = readdirSync(state).map((name) => readFileSync(join(state, name), "latin1"));
-  expect(stderr + stored.join("")).not.toContain(PRIVATE);
+  expect(stateText(state)).toContain("gen_ai.operation.name");
+  expect(stderr + stateText(state)).not.toContain(PRIVATE);
 });

@@ -1,0 +1,25 @@
+// Spans as the store keeps them: the CRC-32 of the rest, then Brotli, which has no checksum of its own.
+import { brotliCompressSync, brotliDecompressSync, constants, crc32 } from "node:zlib";
+import { KIB } from "../limits.js";
+import { damage } from "./state-file.js";
+
+const CHECKSUM_BYTES = 4;
+/** Spans repeat so much that the fastest setting leaves a ninth of them, and costs less than writing the rest would. */
+const COMPRESSION = {
+  chunkSize: 64 * KIB,
+  params: { [constants.BROTLI_PARAM_QUALITY]: 0, [constants.BROTLI_PARAM_LGWIN]: 18 },
+};
+
+export function pack(spans: Uint8Array): Buffer {
+  const compressed = brotliCompressSync(spans, COMPRESSION);
+  const packed = Buffer.allocUnsafe(CHECKSUM_BYTES + compressed.length);
+  compressed.copy(packed, packed.writeUInt32LE(crc32(compressed)));
+  return packed;
+}
+
+export function unpack(packed: Buffer): Buffer {
+  const compressed = packed.subarray(CHECKSUM_BYTES);
+  if (!compressed.length || crc32(compressed) !== packed.readUInt32LE())
+    throw damage("spans differ from their checksum");
+  return brotliDecompressSync(compressed, { chunkSize: 256 * KIB });
+}
