@@ -17,3 +17,12 @@ export function tuneEngineSoon(): void {
   const tune = async (): Promise<void> => (await import("node:v8")).setFlagsFromString(FLAGS.join(" "));
   setTimeout(() => void tune(), AFTER_MILLIS).unref();
 }
+
+/** V8 keeps what a backlog made it take for half a minute, and for ever if the daemon is never quite still. */
+export async function releaseMemory(): Promise<void> {
+  if (!process.features.inspector) return;
+  const session = new (await import("node:inspector/promises")).Session();
+  session.connect();
+  await session.post("HeapProfiler.collectGarbage");
+  session.disconnect();
+}

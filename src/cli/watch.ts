@@ -5,6 +5,7 @@ import { UsageError } from "../errors.js";
 import { toStandardError } from "../log.js";
 import { startServices } from "../server/services.js";
 import { isUrl } from "../sources/project-server.js";
+import { releaseMemory } from "./engine.js";
 
 /** Runs a daemon under this process's signals, and returns the exit code. */
 export async function runDaemon(
@@ -20,7 +21,12 @@ export async function runDaemon(
     wasStopped = true;
   };
   for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, onSignal);
-  const daemon = new Daemon(settings, { logSink: toStandardError, resolveSettings, giveUpMillis });
+  const daemon = new Daemon(settings, {
+    logSink: toStandardError,
+    resolveSettings,
+    giveUpMillis,
+    afterBacklog: releaseMemory,
+  });
   const { complete } = await daemon.run(startServices);
   return Number(settings.once && !wasStopped && !complete);
 }

@@ -33,6 +33,8 @@ interface DaemonOptions {
   giveUpMillis?: number;
   /** False leaves polling to find every change. */
   watchEvents?: boolean;
+  /** Called when reading has come to rest after a backlog. */
+  afterBacklog?: () => Promise<void>;
 }
 
 /** How a daemon ended. */
@@ -100,7 +102,7 @@ export class Daemon {
     const { intake, eviction, reporter } = this;
     const [lifetime, delivery] = [this.#lifetime, this.#delivery];
     const { once, isReplay, abandonOnExit, destinations } = this.#settings;
-    const { giveUpMillis = GIVE_UP_MILLIS, resolveSettings, watchEvents = true } = this.#options;
+    const { giveUpMillis = GIVE_UP_MILLIS, resolveSettings, watchEvents = true, afterBacklog } = this.#options;
     const patienceMillis = once ? giveUpMillis : Infinity;
     const chores = new Chores({ intake, delivery, eviction, reporter, lifetime, resolveSettings, patienceMillis });
     try {
@@ -109,7 +111,7 @@ export class Daemon {
       this.#services.push(...(await start(this)));
       reporter.announce(this.#services.find(({ url }) => url)?.url);
       await delivery.start(this.#settings, (error) => lifetime.fail(error));
-      await (once ? this.#scans.readOnce(patienceMillis) : this.#scans.follow(watchEvents));
+      await (once ? this.#scans.readOnce(patienceMillis) : this.#scans.follow(watchEvents, afterBacklog));
       if (abandonOnExit && !isReplay && !lifetime.failure)
         lifetime.attempt(() => intake.recorder.giveUp([...intake.open.runs.values()], "was open at exit"));
       await this.#drain(patienceMillis);

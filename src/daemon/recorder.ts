@@ -2,6 +2,7 @@ import type { WatchSettings } from "../config/settings.js";
 import type { Refusal, Run, Skip } from "../formats/format.js";
 import { MIB } from "../limits.js";
 import type { Signed } from "../otlp/block.js";
+import { free } from "../pipeline/buffers.js";
 import { cutRefusal } from "../pipeline/final-text.js";
 import type { FileEnd, Found } from "../pipeline/jobs.js";
 import { noticeMessage, refusalMessage } from "../pipeline/messages.js";
@@ -86,7 +87,9 @@ export class Recorder {
   }
 
   discard(): void {
-    for (const { staged } of this.#pending.splice(0)) staged?.close();
+    const done = this.#pending.splice(0);
+    for (const { staged } of done) staged?.close();
+    free(done.map(({ reading }) => (reading.kind === "run" ? reading.spans : undefined)));
     this.#pendingBytes = 0;
     this.#afterCommit = [];
   }

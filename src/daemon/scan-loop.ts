@@ -34,7 +34,7 @@ export class ScanLoop {
   }
 
   /** Scans until the daemon is told to end, and then once more, since a job's last run ends just before the job. */
-  async follow(withEvents: boolean): Promise<void> {
+  async follow(withEvents: boolean, afterBacklog?: () => Promise<void>): Promise<void> {
     const lifetime = this.#lifetime;
     if (withEvents) await this.#useWakeUps();
     let [bytesRead, readAt] = [0, 0];
@@ -43,7 +43,7 @@ export class ScanLoop {
       const isSound = await this.#scan(false);
       const { readers } = this.#intake;
       if (readers.bytesRead !== bytesRead) [bytesRead, readAt] = [readers.bytesRead, performance.now()];
-      else if (performance.now() - readAt > WORKER_REST_MILLIS) await readers.rest();
+      else if (performance.now() - readAt > WORKER_REST_MILLIS && (await readers.rest())) await afterBacklog?.();
       if (lifetime.isEnding) break;
       if (!isSound) await sleep(AFTER_FAULT_MILLIS);
       else if (!this.#isWoken) await lifetime.changed.wait(POLL_MILLIS);

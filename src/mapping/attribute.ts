@@ -4,7 +4,8 @@ import { Writer } from "../otlp/writer.js";
 import { FIELD_CLASSES, type FieldClass, guard } from "./guards.js";
 import { StringCache } from "./string-cache.js";
 
-const CACHED_VALUES = 512;
+/** A program has few refs and codes. Other values seldom come again after their own span or run. */
+const cacheSizeOf = (fieldClass: FieldClass): number => (/ref|code/.test(fieldClass) ? 512 : 8);
 const scratch = new Writer();
 
 /** One exportable attribute: its key, its guard, and the encodings of the values it has met. */
@@ -70,7 +71,7 @@ export class Attribute {
 
   #encoding(value: string): Uint8Array | null {
     if (value.length > SPAN_LIMITS.valueLength) return null;
-    let encoding = (this.#encodings ??= new StringCache(CACHED_VALUES)).get(value);
+    let encoding = (this.#encodings ??= new StringCache(cacheSizeOf(this.fieldClass))).get(value);
     if (encoding !== undefined) return encoding;
     const allowed = guard(this.fieldClass, value);
     encoding = null;

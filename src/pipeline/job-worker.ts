@@ -4,7 +4,8 @@ import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import type { ReadOptions } from "../formats/format.js";
 import { Waiter } from "../waiter.js";
-import { buffersIn, type Job, movable, type Output } from "./jobs.js";
+import { movable } from "./buffers.js";
+import { buffersIn, type Job, type Output } from "./jobs.js";
 
 /** The main thread also stores and sends, and cannot feed more. */
 const MAX_THREADS = 4;

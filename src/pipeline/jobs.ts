@@ -9,6 +9,7 @@ import { MIB } from "../limits.js";
 import { type Bytes, FileBytes, type Spool } from "../sources/bytes.js";
 import type { FileEntry } from "../sources/file-tree.js";
 import { readThrough, splitText, type TextEnd, type UnreadValue } from "../sources/trace-text.js";
+import { free } from "./buffers.js";
 
 /** Anything larger is not held in memory whole. */
 export const MAX_ITEM_BYTES = 8 * MIB;
@@ -125,6 +126,12 @@ export class JobRunner {
   }
 
   run(job: Job): Output[] {
+    const outputs = this.#outputsOf(job);
+    if (job.kind === "segments") free(buffersIn(job));
+    return outputs;
+  }
+
+  #outputsOf(job: Job): Output[] {
     if (job.kind === "values") return this.#read(job.source, job.values);
     if (job.kind === "files") return job.files.flatMap((file) => this.#read(file.path, splitFile(file, this.#options)));
     return job.parts.flatMap((part) => {
@@ -144,11 +151,4 @@ export class JobRunner {
 export function buffersIn(job: Job): (Uint8Array | null | undefined)[] {
   if (job.kind === "segments") return job.parts.map(({ page }) => page?.bodies);
   return job.kind === "values" ? job.values.map(({ text }) => text) : [];
-}
-
-/** The buffers that can be moved to another thread rather than copied: those that nothing else shares. */
-export function movable(views: (Uint8Array | null | undefined)[]): ArrayBuffer[] {
-  return views.flatMap((view) =>
-    view?.length && view.length === view.buffer.byteLength ? [view.buffer as ArrayBuffer] : [],
-  );
 }

@@ -22,7 +22,7 @@ export class Readers {
     return this.#threads.bytesTaken;
   }
 
-  rest(): Promise<void> {
+  rest(): Promise<boolean> {
     return this.#threads.rest();
   }
 

@@ -6,12 +6,12 @@ import type { JobWorker } from "./job-worker.js";
 
 /** Less than this is done before a worker would have warmed up. */
 const BACKLOG_BYTES = 12 * MIB;
-/** Enough to keep a worker busy while the main thread does a job of its own, or a checkpoint of the store. */
-const QUEUED_BYTES = 7 * MIB;
+/** Enough to keep a worker busy while the main thread does a job of its own, and a commit. */
+const QUEUED_BYTES = 5 * MIB;
 /** A worker with less than this to do would soon be waiting. */
 const HUNGRY_BYTES = 2 * MIB;
 /** How far the main thread may get ahead of a slow worker, in queues. */
-const MAX_LEAD = 4;
+const MAX_LEAD = 3;
 
 interface Share {
   /** The size of its input. */
@@ -51,12 +51,13 @@ export class Threads {
     this.#count = count;
   }
 
-  /** Ends the workers, to give their memory back. They start again with the next backlog. */
-  async rest(): Promise<void> {
-    const workers = this.#workers ?? [];
+  /** Ends the workers, to give their memory back. They start again with the next backlog. False if there was none. */
+  async rest(): Promise<boolean> {
+    const workers = this.#workers;
     this.#workers = undefined;
     this.#backlogBytes = 0;
-    await Promise.all(workers.map((worker) => worker.close()));
+    await Promise.all(workers?.map((worker) => worker.close()) ?? []);
+    return workers !== undefined;
   }
 
   /** The outputs, in the order of the work. */

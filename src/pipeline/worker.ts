@@ -1,6 +1,7 @@
 import { parentPort, workerData } from "node:worker_threads";
 import type { ReadOptions } from "../formats/format.js";
-import { type Job, JobRunner, movable } from "./jobs.js";
+import { movable } from "./buffers.js";
+import { type Job, JobRunner } from "./jobs.js";
 
 const port = parentPort!;
 const runner = new JobRunner(workerData as ReadOptions);

@@ -62,7 +62,7 @@ export class Journal {
   #readNow<T>(query: (queries: JournalQueries) => T): T {
     const db = this.#db;
     if (!this.#queries) {
-      db.exec("PRAGMA trusted_schema = OFF; PRAGMA cache_size = -2048; PRAGMA temp_store = MEMORY");
+      db.exec("PRAGMA trusted_schema = OFF; PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY");
       this.#queries = new JournalQueries(db);
     }
     const began = performance.now();

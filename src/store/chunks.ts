@@ -1,9 +1,12 @@
+import { KIB } from "../limits.js";
 import { Writer } from "../otlp/writer.js";
 import type { StateDatabase } from "./database.js";
 import { pack, unpack } from "./packing.js";
 import { damage } from "./state-file.js";
 
-const MAX_FRESH_CHUNKS = 32;
+/** Four fit one request. */
+export const CHUNK_BYTES = 250 * KIB;
+const MAX_FRESH_CHUNKS = 24;
 const MAX_SPARE_WRITERS = 10;
 
 interface NewChunk {
@@ -26,7 +29,7 @@ export class Chunks {
 
   /** An empty writer, to fill and give to `append`. */
   blank(): Writer {
-    return this.#spare.pop() ?? new Writer(0);
+    return this.#spare.pop() ?? new Writer(CHUNK_BYTES);
   }
 
   insert({ id, spanCount, storedAt, expiresAt }: NewChunk, spans: Uint8Array): void {

@@ -1,13 +1,9 @@
 import { INCOMPLETE, type Run } from "../formats/format.js";
-import { KIB } from "../limits.js";
 import { leadingSpans, type Signed } from "../otlp/block.js";
 import type { Writer } from "../otlp/writer.js";
 import type { RunRecord } from "../pipeline/ledger.js";
-import type { Chunks } from "./chunks.js";
+import { CHUNK_BYTES, type Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
-
-/** Four fit one request. */
-const CHUNK_BYTES = 250 * KIB;
 
 /** When a run stops being available: a time, or one of these. Its spans stay in any case until delivered. */
 export const NOT_RETAINED = 0;
