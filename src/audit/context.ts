@@ -35,10 +35,11 @@ export class AuditContext {
   /** Looks for leaks in a value, and follows its references to sources. False if it leaks. */
   scan(value: unknown, place: Place): boolean {
     const { artifact, path: base = "$" } = place;
-    const ids = artifact === "trace" || artifact === "air" ? sourceIdsIn(value) : undefined;
-    if (this.#sources.length) for (const id of ids ?? []) this.#follow(id, place);
+    let found = artifact === "trace" || artifact === "air" ? undefined : new Set<string>();
+    const ids = (): Set<string> => (found ??= sourceIdsIn(value));
+    if (this.#sources.length) for (const id of ids()) this.#follow(id, place);
     const isScalar = typeof value !== "object" || value === null;
-    const leaks = leaksIn(isScalar ? [value] : value, artifact === "trace", ids);
+    const leaks = leaksIn(isScalar ? [value] : value, artifact === "trace", (text) => ids().has(text));
     for (const { code, message, trail, field } of leaks) {
       const path = base + (isScalar ? "" : trail.map((step) => this.#stepOf(step)).join(""));
       this.diagnostics.add(code, message, { ...place, field, path });

@@ -1,6 +1,9 @@
 // Touba's redaction rules, and ours for what values hold.
 import { FORBIDDEN_FIELD, isLeakKey, LeakScan, TOO_DEEP } from "../formats/touba/leak-rules.js";
 import { looksLikeCredential, looksLikeLocalPath } from "../mapping/guards.js";
+import { StringCache } from "../mapping/string-cache.js";
+
+type Shape = "credential" | "path" | "plain";
 
 interface Leak {
   code: string;
@@ -18,12 +21,23 @@ const OUR_RULES: Record<string, Pick<Leak, "code" | "message">> = {
 /** Programs and manifests are full of routes and relative paths, so in them only a person's own folder counts. */
 const inHomeFolder = (text: string): boolean => /(?<![\w.:/-])(?:[A-Za-z]:)?[\\/](?:home|Users|root)[\\/]\w/.test(text);
 
-/** `sourceIds` may be absolute paths: Touba allows that, and checks them against the sources. */
-export function leaksIn(value: object, isTrace: boolean, sourceIds?: ReadonlySet<string>): Leak[] {
-  const isPath = isTrace ? looksLikeLocalPath : inHomeFolder;
+const recentShapes = new StringCache<Shape>(4096);
+const MAX_CACHED_LENGTH = 512;
+
+function shapeOf(text: string): Shape {
+  let shape = recentShapes.get(text);
+  if (shape) return shape;
+  shape = looksLikeCredential(text) ? "credential" : looksLikeLocalPath(text) ? "path" : "plain";
+  if (text.length <= MAX_CACHED_LENGTH) recentShapes.set(text, shape);
+  return shape;
+}
+
+/** A source's id may be an absolute path: Touba allows that, and checks it against the sources. */
+export function leaksIn(value: object, isTrace: boolean, isSourceId?: (text: string) => boolean): Leak[] {
   const scan = new LeakScan((text) => {
-    if (looksLikeCredential(text)) return "credential";
-    return isPath(text) && !sourceIds?.has(text) ? "path" : undefined;
+    const shape = shapeOf(text);
+    if (shape === "credential") return shape;
+    return (isTrace ? shape === "path" : inHomeFolder(text)) && !isSourceId?.(text) ? "path" : undefined;
   });
   return scan.scan(value).flatMap(({ code, trail }): Leak[] => {
     const key = trail.at(-1);

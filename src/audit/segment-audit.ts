@@ -51,7 +51,8 @@ export class SegmentAudit {
 
   push(event: unknown): void {
     const { event_id: id, sequence_index: index, air_ref: airRef } = objectOrEmpty(event);
-    const place = { ...this.#place, path: `$.events[${this.#position++}]`, event_id: stringOrNone(id) };
+    const { artifact, run_id, segment_id } = this.#place;
+    const place = { artifact, run_id, segment_id, path: `$.events[${this.#position++}]`, event_id: stringOrNone(id) };
     const checker = this.#checker;
     if (checker && !this.#context.holds(() => void checker.check(event), place)) this.#checker = undefined;
     if (this.#lastIndex !== undefined) {

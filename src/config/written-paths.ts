@@ -2,7 +2,7 @@
 import { statSync } from "node:fs";
 import { resolve, sep } from "node:path";
 import { UsageError } from "../errors.js";
-import { identityOf } from "../sources/file-tree.js";
+import { identityOf } from "../sources/file-entry.js";
 import { isDatabase } from "../sources/sniff.js";
 
 export function outsideTouba(path: string, what: string): string {

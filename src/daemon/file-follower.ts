@@ -1,6 +1,6 @@
 import { cutRefusal } from "../pipeline/final-text.js";
 import type { FileEnd, FileTask, Found } from "../pipeline/jobs.js";
-import type { FileEntry } from "../sources/file-tree.js";
+import type { FileEntry } from "../sources/file-entry.js";
 import { onceChanged } from "../sources/settling.js";
 import type { Intake } from "./intake.js";
 import { PartialTraces, unread } from "./partial-traces.js";

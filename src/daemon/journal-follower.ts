@@ -4,7 +4,7 @@ import type { Level } from "../mapping/types.js";
 import { batchesAfter, segmentJobs } from "../pipeline/segment-jobs.js";
 import { endedBefore } from "../pipeline/since.js";
 import type { Work, Works } from "../pipeline/threads.js";
-import { identityOf, signatureOf } from "../sources/file-tree.js";
+import { identityOf, signatureOf } from "../sources/file-entry.js";
 import type { JournalQueries, StoredSegment } from "../sources/journal-queries.js";
 import { JournalTrouble, troubleOf } from "../sources/journal-trouble.js";
 import { Journal } from "../sources/journal.js";

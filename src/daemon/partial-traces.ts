@@ -2,7 +2,7 @@ import { isPending, type Pending } from "../formats/touba/referenced-segment.js"
 import type { FileEnd, Found } from "../pipeline/jobs.js";
 import { type PageSet, PageSets } from "../pipeline/page-sets.js";
 import { likelyJournals, ReferenceReader } from "../pipeline/reference-reader.js";
-import type { FileEntry } from "../sources/file-tree.js";
+import type { FileEntry } from "../sources/file-entry.js";
 import type { Intake } from "./intake.js";
 
 /** Other sources wait meanwhile. */

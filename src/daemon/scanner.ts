@@ -1,5 +1,6 @@
 import { causeOf } from "../errors.js";
-import { type FileEntry, FileTree } from "../sources/file-tree.js";
+import type { FileEntry } from "../sources/file-entry.js";
+import { FileTree } from "../sources/file-tree.js";
 import type { JournalTrouble } from "../sources/journal-trouble.js";
 import { isDatabase } from "../sources/sniff.js";
 import { counted, formatDuration } from "../text.js";

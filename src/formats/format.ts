@@ -73,6 +73,11 @@ export interface Run {
   spans: Uint8Array;
   /** Unsigned: the spans still open, marked incomplete, to send if the run is given up on. */
   openSpans?: Uint8Array | undefined;
+  /**
+   * The source has lost its events before `position`, so spans that were open then are no longer among `openSpans`.
+   * Those that hold one of the `continued` ids have been opened anew.
+   */
+  gap?: { position: number; continued: string[] } | undefined;
   summary: RunSummary;
   /** Opaque keys: a run that `resumes` one of another's `pauses` continues it. */
   resumes?: string | undefined;

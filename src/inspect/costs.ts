@@ -12,6 +12,9 @@ interface Sum {
 const moneyOf = (micros: number, currency: string): string =>
   `${(micros / 1e6).toFixed(6).replace(/0{1,4}$/, "")} ${currency}`;
 
+/** False for encoded spans that need not be decoded for `costOf`. */
+export const mayHoldCosts = (block: Buffer): boolean => block.includes("chat") || block.includes("touba.cost.micros");
+
 /** Undefined for a span that is not a provider request. */
 export function costOf({ attributes }: Span): Sum | undefined {
   const micros = attributes["touba.cost.micros"] as number | undefined;

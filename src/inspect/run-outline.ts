@@ -2,7 +2,7 @@ import type { RunSummary } from "../formats/format.js";
 import type { Signed } from "../otlp/block.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
 import { formatDuration } from "../text.js";
-import { amountOf, costOf, Costs } from "./costs.js";
+import { amountOf, costOf, Costs, mayHoldCosts } from "./costs.js";
 
 const GOVERNANCE = /approval|review|refused|fallback|exceeded|cancel|rate_limited|user_interaction_paused/;
 
@@ -55,7 +55,11 @@ export function outlineOf(traceId: string, summary: RunSummary, blocks: Iterable
   const outline: RunOutline = { traceId, summary, spans: 0, costs: new Costs(), rows: [] };
   const parents = new Set<string | null>();
   let notableLeft = maxRows;
-  for (const { block } of blocks) {
+  for (const { block, count } of blocks) {
+    if (!maxRows && !mayHoldCosts(block)) {
+      outline.spans += count;
+      continue;
+    }
     for (const span of decodeSpans(block)) {
       const { span_id: id, parent_span_id: parentId, name, start_ms: start, end_ms: end, error } = span;
       const cost = costOf(span);

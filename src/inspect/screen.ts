@@ -12,7 +12,8 @@ const WIDE =
 const columnsOf = (character: string): number =>
   character < "\u0300" ? 1 : /[\p{Mn}\p{Me}]/u.test(character) ? 0 : WIDE.test(character) ? 2 : 1;
 
-export const widthOf = (text: string): number => [...text].reduce((sum, character) => sum + columnsOf(character), 0);
+export const widthOf = (text: string): number =>
+  /^[ -~]*$/.test(text) ? text.length : [...text].reduce((sum, character) => sum + columnsOf(character), 0);
 
 function clipped(text: string, width: number): string {
   if (widthOf(text) <= width) return text;

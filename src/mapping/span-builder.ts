@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../json.js";
+import { isObject, type JsonObject, objectOrEmpty } from "../json.js";
 import { SPAN_LIMITS } from "../limits.js";
 import { LOCAL_PARENT_FLAGS, writeUnsignedIds } from "../otlp/block.js";
 import { EVENT, SPAN } from "../otlp/fields.js";
@@ -154,7 +154,12 @@ export class SpanBuilder {
   /** A list of objects gives one list for each field. */
   #writeColumns(out: Writer, { fields }: FieldList, rows: unknown[]): void {
     for (const { name, attribute, children } of fields) {
-      const column = rows.flatMap((row) => (isObject(row) ? (row[name] ?? []) : []));
+      const column: unknown[] = [];
+      for (const row of rows) {
+        const value = objectOrEmpty(row)[name] ?? [];
+        if (Array.isArray(value)) for (const item of value) column.push(item);
+        else column.push(value);
+      }
       if (!attribute) this.#writeColumns(out, children, column);
       else if (!attribute.writeList(out, column)) this.omitted++;
     }

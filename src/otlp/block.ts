@@ -68,6 +68,16 @@ export function leadingSpans(block: Buffer, maxBytes: number): { block: Buffer; 
   return { block: block.subarray(0, end), count };
 }
 
+/** The spans of an unsigned block, other than the root, that opened before a position. */
+export function* childrenOpenedBefore(unsigned: Uint8Array, position: number): Generator<Buffer> {
+  const block = asBuffer(unsigned);
+  for (const cursor = new SpanCursor(block); cursor.next();) {
+    const { start, body, end } = cursor;
+    if (block[body + PARENT_TAG_AT] === SPAN.parentSpanId && block.readUInt32LE(body + TRACE_ID_AT) < position)
+      yield block.subarray(start, end);
+  }
+}
+
 /** A bijection on 32 bits (MurmurHash3's finaliser), so that distinct keys always give distinct ids. */
 function scramble(key: number): number {
   key = Math.imul(key ^ (key >>> 16), 0x85ebca6b);

@@ -3,7 +3,8 @@ import type { ReadSettings } from "../config/settings.js";
 import type { Refusal, Run } from "../formats/format.js";
 import type { Signed } from "../otlp/block.js";
 import type { Spool } from "../sources/bytes.js";
-import { type Input, InputReader } from "./inputs.js";
+import type { Input } from "./input-jobs.js";
+import { InputReader } from "./inputs.js";
 import type { Found } from "./jobs.js";
 import { MemoryLedger, type RunRecord } from "./ledger.js";
 import { type Caller, Publisher } from "./publisher.js";
@@ -61,9 +62,8 @@ export class Conversion {
     this.#publisher = new Publisher(this.#ledger, mappings);
   }
 
-  /** The share of the input found so far that has been read. */
   get progress(): number {
-    return Math.min(1, this.#readers.bytesRead / (this.#inputs.totalBytes || 1));
+    return this.#inputs.progress;
   }
 
   async *read(inputs: Input[]): AsyncGenerator<Converted> {

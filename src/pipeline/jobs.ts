@@ -5,9 +5,9 @@ import { causeOf, codeOf } from "../errors.js";
 import type { Reading, ReadOptions, Step } from "../formats/format.js";
 import { JournalSegment, type SegmentRow } from "../formats/touba/journal-segment.js";
 import { intactRows, type Page } from "../formats/touba/page-rows.js";
-import { MIB } from "../limits.js";
-import { type Bytes, FileBytes, type Spool } from "../sources/bytes.js";
-import type { FileEntry } from "../sources/file-tree.js";
+import { KIB, MIB } from "../limits.js";
+import { type Bytes, bytesOf, FileBytes, type Spool } from "../sources/bytes.js";
+import type { FileEntry } from "../sources/file-entry.js";
 import { readThrough, splitText, type TextEnd, type UnreadValue } from "../sources/trace-text.js";
 import { free } from "./buffers.js";
 
@@ -72,6 +72,8 @@ export type Job =
   | { kind: "values"; source: string; values: UnreadValue[] };
 
 const SEAM_BYTES = 512;
+/** Up to this size, one read of all of a file is cheaper than the several small ones that look at its ends. */
+const ONE_READ_BYTES = 256 * KIB;
 
 function seamOf(bytes: Bytes, end: number): string {
   if (!end) return "";
@@ -87,11 +89,12 @@ export function* splitFile(
   options: ReadOptions,
   onRead?: (bytes: number) => void,
 ): Generator<Step | UnreadValue | FileEnd> {
-  let bytes: FileBytes | undefined;
+  let opened: FileBytes | undefined;
   try {
-    bytes = new FileBytes(file.path, onRead);
-    const origin = { source: realpathSync.native(file.path), named: file.named, modifiedAt: bytes.modifiedAt };
+    opened = new FileBytes(file.path, onRead);
+    const origin = { source: realpathSync.native(file.path), named: file.named, modifiedAt: opened.modifiedAt };
     const { consumed = 0, seam } = file.bookmark ?? {};
+    const bytes = opened.size <= ONE_READ_BYTES ? bytesOf(opened.read(0, opened.size)) : opened;
     const from = consumed && consumed < bytes.size && seam === seamOf(bytes, consumed) ? consumed : 0;
     const end = yield* splitText(bytes, origin, options, from);
     yield { kind: "end", file, fromStart: from === 0, ...end, seam: seamOf(bytes, end.consumed) };
@@ -99,7 +102,7 @@ export function* splitFile(
     if (!codeOf(error)) throw error;
     yield { kind: "end", file, fromStart: false, consumed: 0, seam: "", cut: false, failure: causeOf(error) };
   } finally {
-    bytes?.close();
+    opened?.close();
   }
 }
 

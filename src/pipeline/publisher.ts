@@ -1,7 +1,16 @@
 import { hash } from "node:crypto";
 import type { Run } from "../formats/format.js";
 import type { Mappings } from "../mapping/types.js";
-import { type Published, type RootContext, rootSpanId, sign, type Signed, withRootContext } from "../otlp/block.js";
+import {
+  childrenOpenedBefore,
+  EMPTY_BLOCK,
+  type Published,
+  type RootContext,
+  rootSpanId,
+  sign,
+  type Signed,
+  withRootContext,
+} from "../otlp/block.js";
 import type { Spool } from "../sources/bytes.js";
 import type { Ledger, RunRecord } from "./ledger.js";
 import { outcomeSpan } from "./own-spans.js";
@@ -72,7 +81,7 @@ export class Publisher {
       yield this.#sign(outcomeSpan(run, this.#mappings), record, record, caller);
     }
     const { fingerprint, finished, position: closedBefore, summary } = run;
-    const openSpans = run.openSpans?.length ? run.openSpans : undefined;
+    const openSpans = openSpansOf(run, record);
     this.#ledger.save(
       Object.assign(record, { fingerprint, finished, hasOutcome, closedBefore, lastEventAt: summary.end, openSpans }),
     );
@@ -118,6 +127,20 @@ export class Publisher {
     };
     return { ...signed, block: withRootContext(signed.block, { ...caller, resumes }) };
   }
+}
+
+/** What was open before a gap stays so, since only the record still knows of it. */
+function openSpansOf({ openSpans, gap }: Run, record: RunRecord): Uint8Array | undefined {
+  if (gap && record.openSpans) {
+    // An id is encoded after its length, which keeps it from matching a part of another.
+    const ids = gap.continued.map((id) => Buffer.from(String.fromCharCode(Buffer.byteLength(id)) + id));
+    const earlier = [...childrenOpenedBefore(record.openSpans, gap.position)];
+    openSpans = Buffer.concat([
+      ...earlier.filter((span) => !ids.some((id) => span.includes(id))),
+      openSpans ?? EMPTY_BLOCK,
+    ]);
+  }
+  return openSpans?.length ? openSpans : undefined;
 }
 
 function isAnotherRun(holder: RunRecord, run: Run): boolean {

@@ -51,8 +51,9 @@ function largeFileJobs(file: FileTask, options: ReadOptions): Generator<Work> {
   });
 }
 
-export function* fileJobs(files: FileTask[], options: ReadOptions): Generator<Work> {
-  let left = files.reduce((sum, { size }) => sum + (size > MAX_ITEM_BYTES ? 0 : size), 0);
+/** `bytesAfter` is a guess at the files that are still to come. */
+export function* fileJobs(files: FileTask[], options: ReadOptions, bytesAfter: number = 0): Generator<Work> {
+  let left = files.reduce((sum, { size }) => sum + (size > MAX_ITEM_BYTES ? 0 : size), bytesAfter);
   for (let index = 0; index < files.length;) {
     const first = files[index++]!;
     if (first.size > MAX_ITEM_BYTES) {

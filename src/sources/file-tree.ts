@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, type Stats, statSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
 import { FORMATS } from "../formats/index.js";
+import { entryOf, type FileEntry, identityOf, signatureOf } from "./file-entry.js";
 import { PollSchedule } from "./poll-schedule.js";
 import { isPlainlyOther } from "./sniff.js";
 
@@ -13,36 +14,11 @@ const LISTING_SHARE = 0.05;
 const LISTING_CREDIT_MILLIS = 10_000;
 const LARGE_FOLDER_ENTRIES = 1000;
 
-export interface FileEntry {
-  path: string;
-  /** Given by the user, not found in a folder. */
-  named: boolean;
-  size: number;
-  /** Device and inode. */
-  identity: string;
-  /** Changes whenever the file does. */
-  signature: number;
-}
-
 type Change =
   | { kind: "file"; file: FileEntry }
   | { kind: "folder"; path: string; entries: number }
   | { kind: "gone"; path: string }
   | { kind: "unreadable"; path: string; error: unknown };
-
-export const identityOf = (stats: Stats): string => `${stats.dev}:${stats.ino}`;
-export const signatureOf = (stats: Stats): number =>
-  stats.ctimeMs + stats.mtimeMs / 3 + stats.size * 1e3 + (stats.ino % 1e9) / 7;
-
-export function entryOf(path: string, named: boolean, stats: Stats): FileEntry {
-  return {
-    path,
-    named,
-    size: stats.size,
-    identity: identityOf(stats),
-    signature: signatureOf(stats),
-  };
-}
 
 const isRacy = (stats: Stats): boolean => Math.abs(Date.now() - stats.ctimeMs) < RACY_MILLIS;
 

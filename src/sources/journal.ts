@@ -6,6 +6,8 @@ import { JournalQueries } from "./journal-queries.js";
 import { JournalTrouble, troubleOf } from "./journal-trouble.js";
 import { sniff } from "./sniff.js";
 
+/** How long a command that keeps no state waits for a journal's lock. */
+export const JOURNAL_PATIENCE_MILLIS = 60_000;
 const MAX_RETRY_MILLIS = 20;
 
 /**

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { entryOf, type FileEntry, signatureOf } from "./file-tree.js";
+import { entryOf, type FileEntry, signatureOf } from "./file-entry.js";
 
 /** A file that changed this recently may still be being written. */
 const SETTLING_MILLIS = 2000;

@@ -14,6 +14,7 @@ const SAMPLE_BYTES = 16 * KIB;
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
 const CLI_OUTPUT = /^\s*\[(?:show|result)\]\r?\n/;
 const TRACE_MARKER = "\n[trace]";
+const lenient = new TextDecoder();
 /** A step that only lets the caller attend to other work. */
 const PAUSE: Step = { kind: "spans", block: new Uint8Array(0) };
 
@@ -117,7 +118,7 @@ function wholeValue(bytes: Bytes, from: number): { value: unknown } | undefined 
 function logLines(bytes: Bytes): string[] {
   if (bytes.size > LIMITS.envelopeBytes)
     throw new Violation("EnvelopeSizeLimitExceeded", "$", `is larger than ${formatBytes(LIMITS.envelopeBytes)}`);
-  return new TextDecoder().decode(bytes.read(0, bytes.size)).split(/\r?\n/);
+  return lenient.decode(bytes.read(0, bytes.size)).split(/\r?\n/);
 }
 
 /** The same steps, with each value that they leave unread read in its place. */
@@ -152,7 +153,7 @@ export function* splitText(
   const isOurs = (): boolean => origin.named || (ours ??= looksLikeTrace(bytes));
   const done = { consumed: bytes.size, cut: false };
   const head = bytes.read(0, 4 * KIB);
-  const headText = new TextDecoder().decode(head);
+  const headText = lenient.decode(head);
   const log = FORMATS.find((format) => format.log?.recognises(headText))?.log;
   if (log) {
     yield* refusing(

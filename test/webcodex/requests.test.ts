@@ -182,6 +182,26 @@ describe("a log that grows", () => {
     }
     expect(readOnce(lines.at(-1)).skipped).toEqual(["late events of a WebCodex trace that was evicted"]);
   });
+
+  test("evicted while Runners work, keeps the request that never answers, and doubles none", () => {
+    const log = request().dispatched().enqueued("r1").enqueued("r10");
+    const before = log.text;
+    const after = log.runner("result_accepted", "r1").returned().lines.slice(-4);
+    const reader = new TextReader();
+    for (const text of [before, after[0], after.join("")]) reader.read(text);
+    reader.read(after.join(""), { giveUp: true });
+    const [root, ...others] = reader.spans.toSorted((a, b) => Number(!!a.parentSpanId) - Number(!!b.parentSpanId));
+    expect(
+      others.map(({ parentSpanId, attributes }) => [
+        parentSpanId,
+        attributes["webcodex.runner.request_id"],
+        attributes["touba.span.incomplete"],
+      ]),
+    ).toEqual([
+      [root.spanId, "r1", undefined],
+      [root.spanId, "r10", true],
+    ]);
+  });
 });
 
 describe("lines", () => {

@@ -56,7 +56,7 @@ const NO_FINDINGS: Finding[] = [];
 export class LeakScan {
   readonly #findings: Finding[] = [];
   /** The last harmless text under a key. Neighbouring events repeat most of their values. */
-  readonly #harmless: string[] = Array.from({ length: RECENT_PLACES }, () => "");
+  readonly #harmless: string[] = Array<string>(RECENT_PLACES).fill("");
   #root: object | undefined;
   readonly #trail: (string | number)[] = [];
   readonly #alsoInText: ((text: string) => string | undefined) | undefined;

@@ -24,10 +24,10 @@ function filesIn(names: string[]): string[] | undefined {
 
 /** By whole lines: another format's trace may quote WebCodex's events. */
 function recognises(head: string): boolean {
-  const lines = head.includes('"server_trace_id"') ? head.split("\n") : [];
+  const lines = head.includes("server_trace_id") ? head.split("\n") : [];
   const holdsEvent = (line: string, index: number): boolean =>
     line.startsWith("{") && eventsOnLine(line, index < lines.length - 1).events.length > 0;
-  return lines.some(holdsEvent) || LONG_DIAGNOSTIC.test(head);
+  return lines.some(holdsEvent) || (head.includes("max_bytes") && LONG_DIAGNOSTIC.test(head));
 }
 
 /** A file is one trace, or several that were joined with `cat`. */

@@ -83,6 +83,7 @@ export class RequestTrace {
       finished: false,
       spans,
       openSpans: builder.take(),
+      gap: this.#hasBeginning ? undefined : { position: AFTER_EVICTION, continued: this.#runners.ids },
       summary: {
         runId: this.#spans.allow("touba.run.id", this.#id),
         entry: tool,

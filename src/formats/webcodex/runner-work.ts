@@ -34,6 +34,11 @@ export class RunnerWork {
     this.#root = root;
   }
 
+  /** The ids of every request and Job met. */
+  get ids(): string[] {
+    return [...this.#byRequestId.keys(), ...this.#byJobId.keys()] as string[];
+  }
+
   /** False when the event belongs to no open request. `key` and the one after it are free for spans. */
   add(event: LogEvent, rule: EventRule, position: number, key: number): boolean {
     const { kind, time, fields } = event;
