@@ -21,8 +21,6 @@ import { makeWorkload } from "./workloads.js";
 
 const TOKEN = "benchmark-token";
 const IDLE_SECONDS = 30;
-/** V8 gives memory back some seconds after the last work. */
-const SETTLE_SECONDS = 70;
 const CLOCK_TICK_MILLIS = 10;
 
 /** Starts a daemon and waits until it has delivered all that is there. */
@@ -53,14 +51,14 @@ export async function startDaemon(path: string, url: string, stateDir = newState
 }
 
 /** Linux only. */
-export async function idleCost(pid: number): Promise<string[]> {
+export async function idleCost(pid: number, settleSeconds = 10): Promise<string[]> {
   const ticks = () =>
     readFileSync(`/proc/${pid}/stat`, "utf8")
       .split(") ")[1]!
       .split(" ")
       .slice(11, 13)
       .reduce((sum, field) => sum + Number(field), 0);
-  await sleep(1000 * SETTLE_SECONDS);
+  await sleep(1000 * settleSeconds);
   const before = ticks();
   await sleep(1000 * IDLE_SECONDS);
   const share = ((ticks() - before) * CLOCK_TICK_MILLIS) / (1000 * IDLE_SECONDS);

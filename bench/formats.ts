@@ -43,7 +43,8 @@ export const formats = {
   async "webcodex-idle"() {
     const root = webcodexRoot(100_000);
     const daemon = await startDaemon(root, await startSink());
-    const idle = await idleCost(daemon.pid);
+    // Files that changed in the last minute are looked at in every poll.
+    const idle = await idleCost(daemon.pid, 65);
     const { peakMib } = await daemon.stop();
     printTable(
       "Idle beside a WebCodex root of 100,000 folders, after sending them all",

@@ -12,13 +12,13 @@ export const SEED = Number(process.env.SEED ?? 1);
 export const ROUNDS = Number(process.env.ROUNDS ?? 3);
 export const SCRATCH = mkdtempSync(join(tmpdir(), "touba-otel-bench-"));
 
-export interface Usage {
+interface Usage {
   wallMillis: number;
   cpuMillis: number;
   peakMib: number;
 }
 
-export interface Launch {
+interface Launch {
   stdin?: string;
   env?: Record<string, string>;
   /** Pin it to one core, on Linux. */

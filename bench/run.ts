@@ -4,9 +4,10 @@ import { availableParallelism, cpus } from "node:os";
 import { daemon } from "./daemon.js";
 import { formats } from "./formats.js";
 import { ROUNDS, SCRATCH, SEED } from "./measure.js";
+import { shapes } from "./shapes.js";
 import { throughput } from "./throughput.js";
 
-const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...daemon, ...formats };
+const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...daemon, ...shapes, ...formats };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
 
 try {

@@ -21,6 +21,7 @@ export function tuneEngineSoon(): void {
 /** V8 keeps what a backlog made it take for half a minute, and for ever if the daemon is never quite still. */
 export async function releaseMemory(): Promise<void> {
   if (!process.features.inspector) return;
+  // A session within the process opens no port. It is the only way to ask for a collection that also shrinks the heap.
   const session = new (await import("node:inspector/promises")).Session();
   session.connect();
   await session.post("HeapProfiler.collectGarbage");

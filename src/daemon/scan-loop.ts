@@ -41,9 +41,12 @@ export class ScanLoop {
     while (!lifetime.isEnding) {
       this.#isWoken = false;
       const isSound = await this.#scan(false);
-      const { readers } = this.#intake;
+      const { readers, health } = this.#intake;
       if (readers.bytesRead !== bytesRead) [bytesRead, readAt] = [readers.bytesRead, performance.now()];
-      else if (performance.now() - readAt > WORKER_REST_MILLIS && (await readers.rest())) await afterBacklog?.();
+      else if (performance.now() - readAt > WORKER_REST_MILLIS && (await readers.rest())) {
+        await afterBacklog?.();
+        health.log.write("debug", "rested", "the backlog is through, and its workers have ended");
+      }
       if (lifetime.isEnding) break;
       if (!isSound) await sleep(AFTER_FAULT_MILLIS);
       else if (!this.#isWoken) await lifetime.changed.wait(POLL_MILLIS);

@@ -40,7 +40,7 @@ export class EventRule {
   }
 }
 
-export interface RefRule {
+interface RefRule {
   operation: string | undefined;
   name: string;
   level: Level;

@@ -4,7 +4,7 @@ const MAX_HOT = 300;
 /** What is first met this soon after its last change is taken for one of the recent. */
 const RECENT_MILLIS = 3_600_000;
 const MAX_RECENT = 2500;
-const PER_TURN = 30;
+const PER_TURN = 100;
 /** A busy source causes many polls, which must not make the turns cost more. */
 const TURN_MILLIS = 100;
 

@@ -151,6 +151,16 @@ describe("each span is sent once", () => {
     await rig.finish(daemon, segments);
   });
 
+  test("through a backlog on several threads, the rest after it, and a long run that wakes them again", async () => {
+    const [backlog, long] = [runs(400), runs(1, { shape: "long", events: 25_000 })];
+    const rig = await Rig.withRuns(backlog);
+    const daemon = await rig.watch(["--threads", "2", "--log-level", "debug"]);
+    await logged(daemon, "rested");
+    writeJournal(rig.path, long);
+    await rig.receives([...backlog, ...long]);
+    await rig.finish(daemon, [...backlog, ...long]);
+  });
+
   test("by polling alone", async () => {
     const rig = await Rig.create();
     await rig.embed({}, { watchEvents: false });

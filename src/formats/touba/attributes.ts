@@ -48,7 +48,7 @@ const SPAN_KEYS = {
 };
 
 /** What all spans of one type and ref have in common. */
-export interface Template {
+interface Template {
   spanName: string;
   /** The part of the ref after its last slash, if it may be exported. */
   name: string | undefined;

@@ -22,7 +22,7 @@ export const BATCH_EVENTS = 128;
 
 const headerLeaks = new LeakScan();
 
-export interface SegmentOrigin {
+interface SegmentOrigin {
   modifiedAt: number;
   /** Project the schedule runner's aggregate too, though it only repeats other segments. */
   takesAggregate?: boolean;
