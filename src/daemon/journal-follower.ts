@@ -10,6 +10,7 @@ import { JournalTrouble, troubleOf } from "../sources/journal-trouble.js";
 import { Journal } from "../sources/journal.js";
 import { sniff } from "../sources/sniff.js";
 import type { Intake } from "./intake.js";
+import { ScanAnchor } from "./scan-anchor.js";
 
 const PATIENCE_MILLIS = 1000;
 /** A file's times can miss a second change soon after the first, so it is read for this long after each. */
@@ -18,17 +19,6 @@ const SETTLE_MILLIS = 2000;
 const DORMANT_MILLIS = 1000;
 const ACTIVE_MILLIS = 60_000;
 const IDS_PER_READ = 500;
-
-/**
- * The last row that a scan reached. While that row is still there, every new row has a higher rowid; if an archive
- * took it, rowids may have been used again, and the scan starts over. It spares work only: progress is in the store.
- */
-interface Anchor {
-  rowid: number;
-  id: string;
-  /** The file that it was in. */
-  identity: string;
-}
 
 interface Scan {
   lastRowid: number | undefined;
@@ -52,13 +42,10 @@ export class JournalFollower {
   readonly #identity: string;
   readonly #intake: Intake;
   #journal: Journal | undefined;
-  #anchor: Anchor | undefined;
-  /** The furthest that any scan has come, also before a restart. Rowids missing above it were there once, unread. */
-  #mark: Anchor | undefined;
+  readonly #anchor: ScanAnchor;
   #signature = NaN;
   #changeCounter = 0;
   #changedAt = 0;
-  #isWrittenOver = false;
   #isBehind = true;
   #dormantCheckedAt = 0;
 
@@ -66,11 +53,7 @@ export class JournalFollower {
     this.path = path;
     this.#identity = identity;
     this.#intake = intake;
-    this.#mark = intake.store.db.meta<Anchor>(this.#markKey);
-  }
-
-  get #markKey(): string {
-    return `anchor ${this.path}`;
+    this.#anchor = new ScanAnchor(intake.store.db, path, identity);
   }
 
   /** What there is to send, within `--since`. */
@@ -94,7 +77,7 @@ export class JournalFollower {
 
   /** Makes the next poll look at every segment again. */
   startOver(): void {
-    this.#anchor = undefined;
+    this.#anchor.drop();
     this.#isBehind = true;
   }
 
@@ -129,7 +112,7 @@ export class JournalFollower {
       this.#isBehind = true;
       if (error.code === "JournalBusy" || this.hasMoved) return;
       this.close();
-      this.#anchor = undefined;
+      this.#anchor.drop();
     }
   }
 
@@ -154,11 +137,7 @@ export class JournalFollower {
       if (content.kind !== "sqlite") return true;
       if (content.usesWal) throw new JournalTrouble("JournalInWalMode");
       if (content.changeCounter === this.#changeCounter) this.#journal?.forgetPages();
-      if (content.changeCounter < this.#changeCounter) {
-        // An older copy was written over it, and the gaps in its rowids say nothing of what we have read.
-        this.startOver();
-        this.#isWrittenOver = true;
-      }
+      if (content.changeCounter < this.#changeCounter) this.#anchor.noteWrittenOver();
       this.#changeCounter = content.changeCounter;
       return true;
     } catch (error) {
@@ -206,15 +185,17 @@ export class JournalFollower {
         scan.lastRowid ??= queries.lastRowid();
         this.#noteFullness(queries);
         if (newest && queries.idAt(newest.rowid) !== newest.id) return undefined;
-        return queries.segmentsAfter(newest?.rowid ?? this.#checkedAnchor(queries));
+        return queries.segmentsAfter(newest?.rowid ?? this.#anchor.check(queries));
       }, signal);
       if (!rows) return;
       newest = rows.at(-1);
       const isLast = (scan.isDone = !newest || newest.rowid >= scan.lastRowid!);
       if (!newest) return;
-      const anchor = { rowid: newest.rowid, id: newest.id, identity: this.#identity };
       yield* this.#jobs(journal, rows, batchesAfter(rows, scan.lastRowid!), signal);
-      yield this.#onceStored(() => this.#advance(anchor, rows, isLast));
+      yield this.#onceStored(() => {
+        const missing = this.#anchor.advance(rows, isLast);
+        if (missing) this.#intake.health.vanished(this.path, missing);
+      });
     }
   }
 
@@ -223,28 +204,6 @@ export class JournalFollower {
     const stored = queries.storedBytes();
     const fullness = stored / settings().journalLimitBytes;
     health.journals.set(this.path, { path: this.path, stored_bytes: stored, fullness });
-  }
-
-  /** The rowid to scan from. */
-  #checkedAnchor(queries: JournalQueries): number {
-    const holds = ({ rowid, id }: Anchor): boolean => queries.idAt(rowid) === id;
-    if (this.#anchor && holds(this.#anchor)) return this.#anchor.rowid;
-    const isAnotherFile = this.#isWrittenOver || this.#mark?.identity !== this.#identity;
-    if (this.#mark && isAnotherFile && !holds(this.#mark)) this.#mark = undefined;
-    this.#anchor = undefined;
-    this.#isWrittenOver = false;
-    return 0;
-  }
-
-  /** Counts the rows that are missing between the mark and the anchor. Without a mark, the past is not judged. */
-  #advance(anchor: Anchor, rows: StoredSegment[], isLast: boolean): void {
-    this.#anchor = anchor;
-    const from = this.#mark?.rowid ?? Infinity;
-    if (anchor.rowid <= from && !isLast) return;
-    this.#intake.store.db.setMeta(this.#markKey, anchor);
-    this.#mark = anchor;
-    const missing = anchor.rowid - from - rows.filter(({ rowid }) => rowid > from).length;
-    if (missing > 0) this.#intake.health.vanished(this.path, missing);
   }
 
   #take(works: Works, signal: AbortSignal): Promise<boolean> {

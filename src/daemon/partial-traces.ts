@@ -1,5 +1,6 @@
 import { isPending, type Pending } from "../formats/touba/referenced-segment.js";
-import type { FileEnd, Found } from "../pipeline/jobs.js";
+import type { FileEnd } from "../pipeline/file-reading.js";
+import type { Found } from "../pipeline/jobs.js";
 import { type PageSet, PageSets } from "../pipeline/page-sets.js";
 import { likelyJournals, ReferenceReader } from "../pipeline/reference-reader.js";
 import type { FileEntry } from "../sources/file-entry.js";

@@ -41,9 +41,10 @@ export class ScanLoop {
     while (!lifetime.isEnding) {
       this.#isWoken = false;
       const isSound = await this.#scan(false);
-      const { readers, health } = this.#intake;
+      const { readers, store, health } = this.#intake;
       if (readers.bytesRead !== bytesRead) [bytesRead, readAt] = [readers.bytesRead, performance.now()];
       else if (performance.now() - readAt > WORKER_REST_MILLIS && (await readers.rest())) {
+        store.rest();
         await afterBacklog?.();
         health.log.write("debug", "rested", "the backlog is through, and its workers have ended");
       }

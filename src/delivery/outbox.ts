@@ -8,7 +8,7 @@ export interface Batch {
 
 /** One destination's queue of spans. */
 export interface Outbox {
-  /** The next spans, up to `maxBytes` but at least one. They stay queued until settled, and the block is good until the next call. */
+  /** The next spans, up to `maxBytes` but at least one. They stay queued until settled. The next call reuses the block. */
   peek(maxBytes: number): Batch | undefined;
   /** Removes the batch last peeked: delivered, or with a reason, parked. It may throw, and then changes nothing. */
   settle(batch: Batch, parkedBecause?: string): void;

@@ -11,13 +11,13 @@ export class StringCache<Value> {
 
   /** `size` is a power of two. */
   constructor(size: number) {
+    this.#slots = Array<unknown>(2 * size).fill(undefined);
     // Keys are never undefined, so that V8 compiles their comparisons for strings alone.
-    this.#slots = Array<unknown>(2 * size).fill("");
+    for (let at = 0; at < 2 * size; at += 2) this.#slots[at] = "";
     this.#mask = 2 * size - SLOT_LENGTH;
   }
 
   get(key: string): Value | undefined {
-    if (!key) return undefined;
     const slots = this.#slots;
     const at = this.#slotOf(key);
     if (slots[at] === key) return slots[at + 1] as Value;
@@ -25,7 +25,6 @@ export class StringCache<Value> {
   }
 
   set(key: string, value: Value): void {
-    if (!key) return;
     const slots = this.#slots;
     const at = this.#slotOf(key);
     slots[at + 2] = slots[at];

@@ -6,9 +6,10 @@ let nowhere: MessagePort | undefined;
 
 /** The buffers that can be moved to another thread rather than copied: those that nothing else shares. */
 export function movable(views: Views): ArrayBuffer[] {
-  return views.flatMap((view) =>
-    view?.length && view.length === view.buffer.byteLength ? [view.buffer as ArrayBuffer] : [],
-  );
+  const buffers: ArrayBuffer[] = [];
+  for (const view of views)
+    if (view?.length && view.length === view.buffer.byteLength) buffers.push(view.buffer as ArrayBuffer);
+  return buffers;
 }
 
 /**

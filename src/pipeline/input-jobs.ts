@@ -14,7 +14,8 @@ import { cutAnswer, fetchRun, isUrl, shownUrl } from "../sources/project-server.
 import { beginsAsDatabase, isDatabase } from "../sources/sniff.js";
 import { readParsed } from "../sources/trace-text.js";
 import { cutRefusal, splitFinalText } from "./final-text.js";
-import type { FileTask, Found, Output } from "./jobs.js";
+import type { FileTask } from "./file-reading.js";
+import type { Found, Output } from "./jobs.js";
 import { batchesAfter, segmentJobs } from "./segment-jobs.js";
 import { BEFORE_SINCE, endedBefore } from "./since.js";
 import { fileJobs, stepJobs } from "./text-jobs.js";

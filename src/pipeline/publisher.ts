@@ -125,7 +125,8 @@ export class Publisher {
       spanId: rootSpanId(pause.traceId),
       waitedMillis: run!.summary.timed ? Math.max(0, Math.round(run!.summary.start - pause.endedAt)) : undefined,
     };
-    return { ...signed, block: withRootContext(signed.block, { ...caller, resumes }) };
+    signed.block = withRootContext(signed.block, { parent: caller.parent, link: caller.link, resumes });
+    return signed;
   }
 }
 

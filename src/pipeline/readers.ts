@@ -1,6 +1,7 @@
 import type { ReadOptions, Step } from "../formats/format.js";
 import { Spool } from "../sources/bytes.js";
-import type { FileTask, Found } from "./jobs.js";
+import type { FileTask } from "./file-reading.js";
+import type { Found } from "./jobs.js";
 import { fileJobs, stepJobs } from "./text-jobs.js";
 import { Threads, type Works } from "./threads.js";
 

@@ -1,7 +1,8 @@
 // Cuts text into jobs: several small files, or several of the values in a large text.
 import type { ReadOptions, Step } from "../formats/format.js";
 import type { UnreadValue } from "../sources/trace-text.js";
-import { type FileEnd, type FileTask, JOB_LIMITS, MAX_ITEM_BYTES, type Output, splitFile } from "./jobs.js";
+import { type FileEnd, type FileTask, splitFile } from "./file-reading.js";
+import { JOB_LIMITS, MAX_ITEM_BYTES, type Output } from "./jobs.js";
 import type { Work } from "./threads.js";
 
 const MAX_TURN_MILLIS = 10;

@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ReadOptions } from "../formats/format.js";
 import { MIB } from "../limits.js";
-import { type Job, JobRunner, type Output, prepare } from "./jobs.js";
 import type { JobWorker } from "./job-worker.js";
+import { type Job, JobRunner, type Output, prepare } from "./jobs.js";
 
 /** Less than this is done before a worker would have warmed up. */
 const BACKLOG_BYTES = 12 * MIB;

@@ -58,6 +58,10 @@ export class Chunks {
     return spans;
   }
 
+  dropSpares(): void {
+    this.#spare.length = 0;
+  }
+
   #release(id: number): void {
     const writer = this.#fresh.get(id)!;
     this.#fresh.delete(id);

@@ -1,5 +1,5 @@
 import type { Level } from "../mapping/types.js";
-import type { Bookmark } from "../pipeline/jobs.js";
+import type { Bookmark } from "../pipeline/file-reading.js";
 import type { Ledger, Pause, RunRecord } from "../pipeline/ledger.js";
 import type { StateDatabase } from "./database.js";
 

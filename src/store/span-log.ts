@@ -13,6 +13,7 @@ export const nextSpanNumber = (db: StateDatabase): number => db.meta<number>("ne
 
 interface Part {
   record: RunRecord;
+  chunk: number;
   offset: number;
   bytes: number;
 }
@@ -28,8 +29,7 @@ export class SpanLog {
   #filling: Writer | undefined;
   #chunkStart = 0;
   #expiresAt = NOT_RETAINED;
-  #parts: Part[] = [];
-  readonly #placed: (Part & { chunk: number })[] = [];
+  readonly #parts: Part[] = [];
 
   constructor(db: StateDatabase, chunks: Chunks, now: number) {
     this.#db = db;
@@ -46,7 +46,8 @@ export class SpanLog {
       const part = leadingSpans(block, CHUNK_BYTES - filled);
       if (filled + part.block.length > CHUNK_BYTES) this.#flush();
       const filling = (this.#filling ??= this.#chunks.blank());
-      if (expiresAt !== NOT_RETAINED) this.#parts.push({ record, offset: filling.length, bytes: part.block.length });
+      if (expiresAt !== NOT_RETAINED)
+        this.#parts.push({ record, chunk: this.#chunkId, offset: filling.length, bytes: part.block.length });
       filling.bytes(part.block);
       this.count += part.count;
       block = block.subarray(part.block.length);
@@ -103,7 +104,7 @@ export class SpanLog {
     let chunk = Math.min(0, db.value<number>("SELECT min(id) FROM chunks") ?? 0) - kept.length;
     for (const { block } of kept) {
       this.#chunks.insert({ id: chunk, spanCount: 0, storedAt: this.#now, expiresAt }, block);
-      this.#placed.push({ record, chunk: chunk++, offset: 0, bytes: block.length });
+      this.#parts.push({ record, chunk: chunk++, offset: 0, bytes: block.length });
     }
     this.describe(
       record,
@@ -116,17 +117,22 @@ export class SpanLog {
   finish(): void {
     this.#flush();
     // Only now does every record have its id.
-    for (const { record, chunk, offset, bytes } of this.#placed)
+    for (const { record, chunk, offset, bytes } of this.#parts)
       this.#db.run("INSERT INTO parts VALUES (?, ?, ?, ?)", record.id, chunk, offset, bytes);
     if (this.count) this.#db.setMeta("next_span", this.#firstNumber + this.count);
   }
 
+  get #chunkId(): number {
+    return this.#firstNumber + this.#chunkStart;
+  }
+
   #flush(): void {
     if (!this.#filling) return;
-    const chunk = this.#firstNumber + this.#chunkStart;
     const spanCount = this.count - this.#chunkStart;
-    this.#chunks.append({ id: chunk, spanCount, storedAt: this.#now, expiresAt: this.#expiresAt }, this.#filling);
-    for (const part of this.#parts) this.#placed.push({ ...part, chunk });
-    [this.#parts, this.#filling, this.#chunkStart] = [[], undefined, this.count];
+    this.#chunks.append(
+      { id: this.#chunkId, spanCount, storedAt: this.#now, expiresAt: this.#expiresAt },
+      this.#filling,
+    );
+    [this.#filling, this.#chunkStart] = [undefined, this.count];
   }
 }

@@ -60,6 +60,12 @@ export class Store {
     this.#lock = lock;
   }
 
+  /** Frees the caches that a backlog has filled. */
+  rest(): void {
+    this.db.connection.exec("PRAGMA shrink_memory");
+    this.chunks.dropSpares();
+  }
+
   close(): void {
     this.db.connection.close();
     this.#lock?.release();

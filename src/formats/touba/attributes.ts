@@ -58,7 +58,6 @@ interface Template {
 }
 
 const CACHED_TEMPLATES = 1024;
-const NO_REF = " ";
 
 /** The attributes that Touba's spans can have, as the mappings allow them. */
 export class ToubaAttributes {
@@ -83,10 +82,10 @@ export class ToubaAttributes {
   template(type: string, ref: string | undefined): Template {
     let byRef = this.#templates.get(type);
     if (!byRef) this.#templates.set(type, (byRef = new StringCache(CACHED_TEMPLATES)));
-    let template = byRef.get(ref || NO_REF);
+    let template = byRef.get(ref ?? "");
     if (!template) {
       template = this.#build(type, ref);
-      if (!template.omitted) byRef.set(ref || NO_REF, template);
+      if (!template.omitted) byRef.set(ref ?? "", template);
     }
     return template;
   }
