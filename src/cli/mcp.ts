@@ -1,6 +1,7 @@
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { Layers } from "../config/layers.js";
-import { readSettings, stateDirOf } from "../config/settings.js";
+import { readSettings } from "../config/settings.js";
+import { stateDirOf } from "../config/state-dir.js";
 import { mcpServer } from "../mcp/server.js";
 
 /** Serves until standard input ends. */

@@ -1,5 +1,6 @@
 import type { Layers } from "../config/layers.js";
-import { stateDirOf, type WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "../config/settings.js";
+import { stateDirOf } from "../config/state-dir.js";
 import { lastSetup } from "../daemon/last-setup.js";
 import { replaySettings } from "../daemon/replay-settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";

@@ -1,5 +1,6 @@
 import type { Layers } from "../config/layers.js";
-import { stateDirOf, tokenOf } from "../config/settings.js";
+import { tokenOf } from "../config/settings.js";
+import { stateDirOf } from "../config/state-dir.js";
 import { parseDuration } from "../config/values.js";
 import { withholdsSpans } from "../daemon/health.js";
 import type { Status } from "../reader/status.js";

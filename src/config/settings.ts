@@ -1,6 +1,5 @@
 // Flags, variables and the config file become complete settings here. Nothing further in reads any of them.
-import { homedir } from "node:os";
-import { isAbsolute, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import { causeOf, UsageError } from "../errors.js";
 import type { ReadOptions } from "../formats/format.js";
@@ -11,6 +10,7 @@ import type { ResourceAttributes } from "../otlp/request.js";
 import { VERSION } from "../version.js";
 import { metricsDestination, watchDestinations } from "./destinations.js";
 import type { Layers } from "./layers.js";
+import { stateDirOf } from "./state-dir.js";
 import {
   type Address,
   oneOf,
@@ -24,7 +24,7 @@ import {
   type Retention,
   type Since,
 } from "./values.js";
-import { checkOutputFile, outsideTouba } from "./written-paths.js";
+import { checkOutputFile } from "./written-paths.js";
 
 export const DEFAULT_RETENTION_MILLIS = 7 * 86_400_000;
 const DEFAULT_ADDRESS: Address = { host: "127.0.0.1", port: 8792 };
@@ -43,6 +43,8 @@ export interface ReadSettings extends ReadOptions {
 export interface WatchSettings extends ReadSettings {
   paths: string[];
   destinations: Destination[];
+  /** The variable, as `NAME=value`, that has taken network destinations out of `destinations`. */
+  switchedOffBy: string | undefined;
   stateDir: string;
   /** `isDefault`: if it is taken, go on without it. */
   listen: (Address & { isDefault: boolean }) | undefined;
@@ -115,12 +117,6 @@ export async function readSettings(layers: Layers): Promise<ReadSettings> {
   };
 }
 
-export function stateDirOf(layers: Layers): string {
-  const xdg = layers.variable("XDG_STATE_HOME")?.text;
-  const home = (): string => (xdg && isAbsolute(xdg) ? xdg : join(homedir(), ".local", "state"));
-  return outsideTouba(resolve(layers.setting("state-dir")?.text ?? join(home(), "touba-otel")), "the state folder");
-}
-
 export function tokenOf(layers: Layers): string | undefined {
   return (layers.variable("TOUBA_OTEL_TOKEN") ?? layers.secretInFile(layers.config.token, "token"))?.text;
 }
@@ -149,11 +145,13 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
   const once = layers.flags.once === true;
   const listen = layers.parsed("listen", parseListen) ?? (once ? "off" : DEFAULT_ADDRESS);
   const inFile = (layers.config.paths ?? []).map((path) => layers.pathInFile(path)!.text);
+  const watched = paths.length ? paths.map((path) => resolve(path)) : inFile;
   return {
     ...(await readSettings(layers)),
-    paths: paths.length ? paths.map((path) => resolve(path)) : inFile,
+    paths: watched,
     destinations,
-    stateDir: stateDirOf(layers),
+    switchedOffBy: undefined,
+    stateDir: stateDirOf(layers, watched),
     listen: listen === "off" ? undefined : { ...listen, isDefault: listen === DEFAULT_ADDRESS },
     token: tokenOf(layers),
     once,

@@ -139,13 +139,14 @@ async function checkDestination(destination: Destination, { resource }: WatchSet
   switch (answer.kind) {
     case "accepted":
       return finding("ok", subject, `accepts ${destination.protocol}`);
-    case "tooLarge":
+    case "invalid":
       return finding(
         "warning",
         subject,
         `answers, but refuses a request without spans, as some backends do: ${answer.reason}`,
       );
     case "retry":
+    case "unanswered":
       return finding(
         "problem",
         subject,

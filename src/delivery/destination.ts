@@ -34,8 +34,13 @@ export function describe(destination: Destination): string {
 /** What a backend made of one request. `reason` is safe to print. */
 export type Answer =
   | { kind: "accepted"; rejected: number; reason: string }
+  /** The backend is busy or away, and did not take the request. */
   | { kind: "retry"; reason: string; afterMillis?: number | undefined }
-  | { kind: "tooLarge"; reason: string }
+  /** A timeout or a reset once connected. The request may have been taken, or be too large for the way there. */
+  | { kind: "unanswered"; reason: string }
+  /** HTTP 400 or 413, or their like in gRPC: the request's size or some span in it is at fault. */
+  | { kind: "invalid"; reason: string }
+  /** Any other refusal, and a success that is no OTLP response. */
   | { kind: "refused"; reason: string };
 
 export const ACCEPTED: Answer = { kind: "accepted", rejected: 0, reason: "" };
@@ -43,5 +48,7 @@ export const ACCEPTED: Answer = { kind: "accepted", rejected: 0, reason: "" };
 export interface Client {
   /** Makes one attempt to deliver a request, given in parts. */
   post(parts: Buffer[]): Promise<Answer>;
+  /** Says that the sender is stopping. A client whose `post` has no timeout of its own must now end it soon. */
+  interrupt?(): void;
   close(): void;
 }

@@ -45,7 +45,7 @@ function answerOf({ code, details, metadata }: ServiceError, destination: OtlpDe
     return { kind: "retry", reason, afterMillis };
   // These two are gRPC's 413 and 400.
   return {
-    kind: code === status.RESOURCE_EXHAUSTED || code === status.INVALID_ARGUMENT ? "tooLarge" : "refused",
+    kind: code === status.RESOURCE_EXHAUSTED || code === status.INVALID_ARGUMENT ? "invalid" : "refused",
     reason,
   };
 }

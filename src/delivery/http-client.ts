@@ -50,7 +50,7 @@ function answerOf(
   const said = explanation(body, destination);
   const reason = `HTTP ${status}${said && ` (${said})`}${hint ? `; ${hint}` : ""}`;
   if (RETRYABLE.has(status)) return { kind: "retry", reason, afterMillis: retryAfterMillis(headers) };
-  return { kind: status === 413 || status === 400 ? "tooLarge" : "refused", reason };
+  return { kind: status === 413 || status === 400 ? "invalid" : "refused", reason };
 }
 
 /** Posts OTLP requests over one kept connection, and says what each answer means. */

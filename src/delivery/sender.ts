@@ -80,6 +80,7 @@ export class Sender {
   /** The request in flight is finished and recorded first, so that it is not sent again. */
   stop(): Promise<void> {
     this.#stopping = true;
+    this.#transport.interrupt();
     this.#work.wake();
     this.#backoff.wake();
     return this.#done;
@@ -104,12 +105,16 @@ export class Sender {
     while (await this.#mayGoOn()) {
       if (batch.block.length > this.#transport.maxBlockBytes && batch.count > 1) return;
       const answer = await this.#transport.send(batch.block);
-      if (answer.kind !== "retry") return this.#conclude(batch, answer);
-      this.#report({ kind: "retrying", reason: answer.reason, inMillis: this.#backOff(answer.afterMillis) });
+      if (answer.kind !== "retry" && answer.kind !== "unanswered") return this.#conclude(batch, answer);
+      this.#report({
+        kind: "retrying",
+        reason: answer.reason,
+        inMillis: this.#backOff(answer.kind === "retry" ? answer.afterMillis : undefined),
+      });
     }
   }
 
-  async #conclude(batch: Batch, answer: Exclude<Answer, { kind: "retry" }>): Promise<void> {
+  async #conclude(batch: Batch, answer: Exclude<Answer, { kind: "retry" | "unanswered" }>): Promise<void> {
     const { reason } = answer;
     if (answer.kind === "accepted") {
       await this.#settle(batch);
@@ -121,7 +126,7 @@ export class Sender {
       if (rejected || reason) this.#report({ kind: "rejected", spans: rejected, reason });
       return this.#noteAge(batch);
     }
-    const verdict = answer.kind === "tooLarge" ? this.#size.refused(batch) : "request";
+    const verdict = answer.kind === "invalid" ? this.#size.refused(batch) : "request";
     if (verdict === "halve") return;
     await this.#settle(batch, reason);
     this.#report({ kind: "parked", spans: batch.count, reason });

@@ -34,6 +34,10 @@ export class Transport {
     return answer;
   }
 
+  interrupt(): void {
+    this.#client.interrupt?.();
+  }
+
   close(): void {
     this.#client.close();
   }
