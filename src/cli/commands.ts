@@ -57,7 +57,10 @@ export const COMMANDS: Record<string, Command> = {
     operands: "",
     summary: "Say whether the daemon is working, and if not, why",
     options: ["state-dir", "json", "wait", "timeout"],
-    examples: ["status", "status --wait --timeout 5m && touba trace archive --apply --destination old.sqlite"],
+    examples: [
+      "status",
+      "status --wait --timeout 5m && touba trace archive --store .touba/traces.sqlite --destination archives/2027-01.sqlite --apply",
+    ],
     load: () => import("./status.js"),
   },
   replay: {
@@ -78,7 +81,7 @@ export const COMMANDS: Record<string, Command> = {
     operands: "",
     summary: "Serve the daemon's runs and quarantine to a coding agent, over MCP on stdio",
     options: ["state-dir", "mappings"],
-    examples: ["mcp --state-dir /var/lib/touba-otel"],
+    examples: ["mcp", "mcp --state-dir /var/lib/touba-otel"],
     load: () => import("./mcp.js"),
   },
 };

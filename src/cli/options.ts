@@ -33,8 +33,14 @@ export const OPTIONS = {
   parent: { value: "TRACEPARENT", help: "Put the runs into this caller's trace" },
 
   once: { help: "Deliver what is there now, then exit" },
-  "state-dir": { value: "DIR", help: "Progress and undelivered spans (default ~/.local/state/touba-otel)" },
-  listen: { value: "HOST:PORT", help: "Health, metrics, API and console (default 127.0.0.1:8792), or off" },
+  "state-dir": {
+    value: "DIR",
+    help: "Progress and undelivered spans (default: the project's, in ~/.local/state/touba-otel)",
+  },
+  listen: {
+    value: "HOST:PORT",
+    help: "Health, metrics, API and console (default 127.0.0.1:8792, or a free port), or off",
+  },
   "drain-timeout": { value: "TIME", help: "How long to go on delivering after SIGTERM (default 20s)" },
   "abandon-on-exit": { help: "At exit, send the open spans of unfinished runs as incomplete" },
   retention: { value: "TIME", help: "How long runs can be looked up: none, session or a duration (default 7d)" },
