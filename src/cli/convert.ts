@@ -1,5 +1,6 @@
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
+import { spansSwitchedOffBy } from "../config/switches.js";
 import { parseTraceparent } from "../config/values.js";
 import { checkOutputFile } from "../config/written-paths.js";
 import { Conversion } from "../pipeline/conversion.js";
@@ -11,6 +12,7 @@ import { tell, withProgress } from "./terminal.js";
 
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("convert", inputs);
+  layers.logSink = ({ message }) => tell(message);
   const settings = await readSettings(layers);
   const [out, parent] = [layers.flag("out")?.text, layers.flag("parent")];
   if (out !== undefined) checkOutputFile(out, "--out", inputs);
@@ -41,6 +43,8 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
         : "";
       return `${formatBytes(bytes)} ${label}${left}`;
     });
+    const off = layers.flags.send && !layers.flag("endpoint") && spansSwitchedOffBy(layers);
+    if (off) written.push(`nothing sent because of ${off}`);
     const refused = tally.refused ? `; ${tally.refused} refused` : "";
     tell(
       `${counted(tally.runs, "run")}, ${counted(tally.spans, "span")}, ${written.join(", ")}, in ${formatDuration(performance.now())}${refused}`,

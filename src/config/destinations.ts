@@ -1,175 +1,101 @@
+// Which destinations there are. `otlp-destination.ts` sets up each one that has an endpoint.
 import { resolve } from "node:path";
-import { type Destination, type OtlpDestination, type Protocol, PROTOCOLS } from "../delivery/destination.js";
+import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
-import { MAX_TIMER_MILLIS } from "../limits.js";
-import { type Given, type Layers, readSettingFile } from "./layers.js";
+import type { Layers } from "./layers.js";
+import { otlpDestination } from "./otlp-destination.js";
+import { OTLP_FLAGS, variableLayer } from "./otlp-layers.js";
 import type { DestinationConfig } from "./schema.js";
-import { oneOf, parseCount, parseDuration, parsePairs } from "./values.js";
+import { spansSwitchedOffBy } from "./switches.js";
 
-type Signal = "traces" | "metrics";
+/** The variables that set up the spans' destination. */
+const SPANS_VARIABLES = /^OTEL_EXPORTER_OTLP_(?!METRICS_|LOGS_)/;
 
-const DEFAULT_TIMEOUT_MILLIS = 10_000;
-const OTLP_FLAGS = ["protocol", "header", "compression", "ca-file", "cert-file", "key-file"];
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-
-/** A URL can hold credentials, so it is never echoed. */
-function urlOf({ text, where }: Given, protocol: Protocol, signal: Signal, isInsecure: boolean): string {
-  const hasScheme = /^[a-z][a-z0-9+.-]*:\/\//i.test(text);
-  const url = URL.parse(protocol === "grpc" && !hasScheme ? `${isInsecure ? "http" : "https"}://${text}` : text);
-  if (!url || !/^https?:$/.test(url.protocol))
-    throw new UsageError(`${where}: must be a URL that begins with http:// or https://`);
-  try {
-    decodeURIComponent(`${url.username}:${url.password}`);
-  } catch {
-    throw new UsageError(`${where}: write a % in the user name or the password as %25`);
-  }
-  const isExact = where === `OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_ENDPOINT`;
-  if (!isExact && protocol !== "grpc") url.pathname = url.pathname.replace(/(?:\/v1\/traces)?\/?$/, `/v1/${signal}`);
-  return url.href;
+export interface Routes {
+  destinations: Destination[];
+  /** The names of the network destinations, with those that are switched off. */
+  networkNames: string[];
+  /** The variable, as `NAME=value`, that has taken network destinations out of `destinations`. */
+  switchedOffBy: string | undefined;
 }
 
-function checkedHeader(name: string, value: string, where: string, protocol: Protocol): [string, string] {
-  if (!(protocol === "grpc" ? /^[\w.-]+$/ : HEADER_NAME).test(name))
-    throw new UsageError(`${where}: a header's name holds a character that is not allowed`);
-  if (!/^[ -~]*$/.test(value))
-    throw new UsageError(`${where}: the value of the header ${name} holds a line break or a character outside ASCII`);
-  return [name.toLowerCase(), value];
-}
-
-function flagHeaders(layers: Layers): [string, string, string][] {
-  return ((layers.flags.header as string[] | undefined) ?? []).map((header) => {
-    const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(header) ?? [];
-    if (name === undefined) throw new UsageError("--header: must be NAME=VALUE");
-    return [name.trim(), value!.trim(), "--header"];
-  });
-}
-
-function timeoutOf(variable: Given | undefined, inFile: Given | undefined): number {
-  const millis = variable
-    ? variable.text !== "0" && parseCount(variable.text, variable.where)
-    : inFile && parseDuration(inFile.text, inFile.where);
-  return millis === undefined ? DEFAULT_TIMEOUT_MILLIS : Math.min(millis || Infinity, MAX_TIMER_MILLIS);
-}
-
-function checkClientCertificate(name: string, { cert, key }: OtlpDestination["tls"]): void {
-  if (!cert && !key) return;
-  if (!cert || !key)
-    throw new UsageError(`destination ${name}: a client certificate and its key must be given together`);
-  try {
-    process.getBuiltinModule("node:tls").createSecureContext({ cert, key });
-  } catch {
-    throw new UsageError(
-      `destination ${name}: the client certificate and its key cannot be used; they must belong together, and the key must have no passphrase`,
-    );
-  }
-}
-
-/** Only the destination named `otlp` takes flags and OTEL_ variables: one backend's key must not reach another. */
-function otlpDestination(name: string, config: DestinationConfig, layers: Layers, signal: Signal): OtlpDestination {
-  const isDefault = name === "otlp";
-  const at = ["destinations", name];
-  const flag = (key: string): Given | undefined => (isDefault ? layers.flag(key) : undefined);
-  const variable = (key: string): Given | undefined =>
-    isDefault
-      ? layers.variable(`OTEL_EXPORTER_OTLP_${signal.toUpperCase()}_${key}`, `OTEL_EXPORTER_OTLP_${key}`)
-      : undefined;
-  const choice = <T extends string>(given: Given | undefined, choices: readonly T[]): T | undefined =>
-    given && oneOf(choices)(given.text.toLowerCase(), given.where);
-  const pem = (key: string, file: "ca_file" | "cert_file" | "key_file"): string | undefined => {
-    const given =
-      flag(file.replace("_", "-")) ?? variable(key) ?? layers.pathInFile(config.tls?.[file], ...at, "tls", file);
-    const text = given && readSettingFile(given);
-    const holds = file === "key_file" ? "PRIVATE KEY" : "CERTIFICATE";
-    if (given && !text!.includes(`${holds}-----`))
-      throw new UsageError(`${given.where}: ${given.text} is not a PEM file with a ${holds.toLowerCase()}`);
-    return text;
-  };
-
-  const protocol = choice(flag("protocol") ?? variable("PROTOCOL"), PROTOCOLS) ?? config.protocol ?? "http/protobuf";
-  const fallback = { text: `http://localhost:${protocol === "grpc" ? 4317 : 4318}`, where: "" };
-  const ownMetrics =
-    signal === "metrics" && isDefault ? layers.variable("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT") : undefined;
-  const endpoint =
-    ownMetrics ??
-    flag("endpoint") ??
-    variable("ENDPOINT") ??
-    layers.secretInFile(config.endpoint, ...at, "endpoint") ??
-    fallback;
-  const fromVariable = variable("HEADERS");
-  const headers = [
-    ...Object.entries(config.headers ?? {}).map(([key, secret]) => {
-      const { text, where } = layers.secretInFile(secret, ...at, "headers", key)!;
-      return [key, text, where] as const;
-    }),
-    ...Object.entries(fromVariable ? parsePairs(fromVariable.text, fromVariable.where) : {}).map(
-      ([key, value]) => [key, value, fromVariable!.where] as const,
-    ),
-    ...(isDefault ? flagHeaders(layers) : []),
-  ];
-  const tls = {
-    ca: pem("CERTIFICATE", "ca_file"),
-    cert: pem("CLIENT_CERTIFICATE", "cert_file"),
-    key: pem("CLIENT_KEY", "key_file"),
-  };
-  checkClientCertificate(name, tls);
-  return {
-    kind: "otlp",
-    name,
-    url: urlOf(endpoint, protocol, signal, variable("INSECURE")?.text.toLowerCase() === "true"),
-    protocol,
-    headers: Object.fromEntries(headers.map(([key, value, where]) => checkedHeader(key, value, where, protocol))),
-    gzip: (choice(flag("compression") ?? variable("COMPRESSION"), ["gzip", "none"]) ?? config.compression) === "gzip",
-    timeoutMillis: timeoutOf(variable("TIMEOUT"), layers.inFile(config.timeout, ...at, "timeout")),
-    tls,
-  };
-}
-
-function configured(name: string, config: DestinationConfig, layers: Layers): Destination {
-  const where = layers.inFile("", "destinations", name)!.where;
-  if (config.file !== undefined && Object.keys(config).length > 1)
-    throw new UsageError(`${where}: a file destination takes no other key`);
-  if (config.file !== undefined) return { kind: "file", name, path: layers.pathInFile(config.file)!.text };
-  if (config.endpoint === undefined && name !== "otlp") throw new UsageError(`${where}: needs an endpoint or a file`);
-  return otlpDestination(name, config, layers, "traces");
-}
-
-const endpointVariable = (layers: Layers): Given | undefined =>
-  layers.variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT");
+const hasEndpointVariable = (layers: Layers): boolean =>
+  (["traces", "general"] as const).some((kind) => variableLayer(layers, kind).get("ENDPOINT"));
 
 export function namesDestination(layers: Layers): boolean {
-  return Boolean(
-    layers.flag("out") ?? layers.flag("endpoint") ?? endpointVariable(layers) ?? layers.config.destinations,
-  );
+  const inFlags = layers.flag("out") ?? layers.flag("endpoint");
+  return Boolean(inFlags ?? layers.config.destinations) || hasEndpointVariable(layers);
 }
 
-/**
- * Where spans are sent. An endpoint from a flag or a variable stands in for the config file's list, unless that list
- * has a destination named `otlp` for it to change.
- */
-export function sendingDestinations(layers: Layers): Destination[] {
+/** An endpoint from a flag or a variable stands in for the config file's list, unless that has an `otlp` to change. */
+function entriesOf(layers: Layers): [string, DestinationConfig][] {
   const listed = layers.config.destinations ?? {};
   const hasDefault = listed.otlp !== undefined && listed.otlp.file === undefined;
-  const isOverridden = (layers.flag("endpoint") ?? endpointVariable(layers)) && !hasDefault;
-  if (isOverridden || !Object.keys(listed).length) return [otlpDestination("otlp", {}, layers, "traces")];
-  const idle = hasDefault ? undefined : OTLP_FLAGS.find((flag) => layers.flag(flag));
+  const isOverridden = (layers.flag("endpoint") ?? hasEndpointVariable(layers)) && !hasDefault;
+  if (isOverridden || !Object.keys(listed).length) return [["otlp", {}]];
+  const idle = hasDefault ? undefined : Object.values(OTLP_FLAGS).find((flag) => layers.flag(flag));
   if (idle)
     throw new UsageError(`--${idle}: applies to --endpoint or to a destination named otlp; set it in the config file`);
-  return Object.entries(listed).map(([name, config]) => configured(name, config, layers));
+  for (const [name, config] of Object.entries(listed)) {
+    const { where } = layers.inFile("", "destinations", name)!;
+    if (config.file !== undefined && Object.keys(config).length > 1)
+      throw new UsageError(`${where}: a file destination takes no other key`);
+    if (config.file === undefined && config.endpoint === undefined && name !== "otlp")
+      throw new UsageError(`${where}: needs an endpoint or a file`);
+  }
+  return Object.entries(listed);
 }
 
-export function watchDestinations(layers: Layers): Destination[] {
+/** A destination that is switched off is not set up, so a key that it lacks or a bad endpoint stops nothing. */
+function sendingRoutes(layers: Layers): Routes {
+  const entries = entriesOf(layers);
+  const networkNames = entries.filter(([, { file }]) => file === undefined).map(([name]) => name);
+  const switchable = networkNames.filter((name) => name !== "otlp" || !layers.flag("endpoint"));
+  const switchedOffBy = switchable.length ? spansSwitchedOffBy(layers) : undefined;
+  const off = switchedOffBy ? switchable : [];
+  const destinations = entries
+    .filter(([name]) => !off.includes(name))
+    .map(([name, { file }]): Destination =>
+      file === undefined
+        ? otlpDestination(layers, name, "traces")
+        : { kind: "file", name, path: layers.pathInFile(file)!.text },
+    );
+  if (off.includes("otlp")) layers.variables.passOverAll(SPANS_VARIABLES, `${switchedOffBy} switches the export off`);
+  return { destinations, networkNames, switchedOffBy };
+}
+
+/** Where a one-shot command or call sends spans. The list is empty if all of it is switched off, which is warned of. */
+export function sendingDestinations(layers: Layers): Destination[] {
+  const { destinations, networkNames, switchedOffBy } = sendingRoutes(layers);
+  const off = networkNames.filter((name) => !destinations.some((each) => each.name === name));
+  if (switchedOffBy) layers.warn("switched_off", `${switchedOffBy} is set, so no span is sent to ${off.join(", ")}`);
+  return destinations;
+}
+
+export function watchRoutes(layers: Layers): Routes {
   const out = layers.flag("out")?.text;
-  if (out === undefined) return sendingDestinations(layers);
+  const routes: Routes =
+    out === undefined || layers.flag("endpoint")
+      ? sendingRoutes(layers)
+      : { destinations: [], networkNames: [], switchedOffBy: undefined };
+  const { variables } = layers;
+  if (!routes.networkNames.includes("otlp"))
+    variables.passOverAll(SPANS_VARIABLES, "it applies only to an endpoint named otlp, and spans go elsewhere");
+  // The switches were read by now if there is anything for them to switch off.
+  variables.passOverAll(/^OTEL_(?:SDK_DISABLED|TRACES_EXPORTER)$/, "it does not apply to --endpoint or to files");
+  if (out === undefined) return routes;
   const file: Destination = { kind: "file", name: "file", path: out === "-" ? out : resolve(out) };
-  return layers.flag("endpoint")
-    ? [...sendingDestinations(layers).filter(({ name }) => name !== "file"), file]
-    : [file];
+  return { ...routes, destinations: [...routes.destinations.filter(({ name }) => name !== "file"), file] };
 }
 
 /** Metrics go where the OTEL_ variables say, or else to the first destination that has an endpoint. */
-export function metricsDestination(layers: Layers, destinations: Destination[]): OtlpDestination {
-  const hasOwn =
-    layers.variable("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT") || destinations.some(({ name }) => name === "otlp");
-  const name = (hasOwn ? undefined : destinations.find(({ kind }) => kind === "otlp")?.name) ?? "otlp";
-  return otlpDestination(name, layers.config.destinations?.[name] ?? {}, layers, "metrics");
+export function metricsDestination(layers: Layers, { destinations, networkNames }: Routes): OtlpDestination {
+  const hasOwn = variableLayer(layers, "metrics").get("ENDPOINT") ?? networkNames.includes("otlp");
+  const name = (hasOwn ? undefined : networkNames[0]) ?? "otlp";
+  if (name !== "otlp") {
+    const reason = `it applies only to an endpoint named otlp, and metrics go to ${name}`;
+    layers.variables.passOverAll(/^OTEL_EXPORTER_OTLP_METRICS_/, reason);
+  }
+  const takesSpans = destinations.some((each) => each.kind === "otlp" && each.name === name);
+  return otlpDestination(layers, name, "metrics", takesSpans);
 }

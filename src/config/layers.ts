@@ -2,18 +2,18 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { causeOf, UsageError } from "../errors.js";
+import { Log, type LogLevel, type LogSink, toStandardError } from "../log.js";
 import type { CheckedFile } from "./checked-file.js";
 import type { Config, Secret } from "./schema.js";
-import { parseSwitch } from "./values.js";
+import { parseLogLevel, parseSwitch } from "./values.js";
+import { type Environment, type Given, Variables } from "./variables.js";
 
 export type Flags = Record<string, string | boolean | string[] | undefined>;
-type Environment = Record<string, string | undefined>;
+type Parser<T> = (text: string, where: string) => T;
+type ConfigFile = CheckedFile<Config> & { folder: string };
 
-/** A setting's text, and the name under which it was given. */
-export interface Given {
-  text: string;
-  where: string;
-}
+/** Settings are resolved again at each reload and each call of the library, but a log gets each warning once. */
+const warned = new WeakMap<LogSink, Set<string>>();
 
 export function readSettingFile({ text: path, where }: Given): string {
   try {
@@ -28,29 +28,47 @@ export function readSettingFile({ text: path, where }: Given): string {
 export class Layers {
   readonly flags: Flags;
   readonly config: Config;
-  readonly #environment: Environment;
-  readonly #file: (CheckedFile<Config> & { folder: string }) | undefined;
+  readonly variables: Variables;
+  /** Takes the warnings about settings. */
+  logSink: LogSink;
+  /** Each warning's message, with its event, whether or not it was logged. */
+  readonly warnings: Map<string, string> = new Map();
+  readonly #file: ConfigFile | undefined;
 
   /** The schema and YAML libraries are loaded only when there is a file to read. */
-  static async load(flags: Flags, environment: Environment): Promise<Layers> {
-    const path = (flags.config as string | undefined) ?? (environment.TOUBA_OTEL_CONFIG || undefined);
-    if (path === undefined) return new Layers(flags, environment, undefined);
+  static async load(flags: Flags, environment: Environment, logSink: LogSink = toStandardError): Promise<Layers> {
+    const bare = new Layers(flags, new Variables(environment), logSink, undefined);
+    const path = bare.setting("config")?.text;
+    if (path === undefined) return bare;
     const [{ readCheckedFile }, { configSchema }] = await Promise.all([
       import("./checked-file.js"),
       import("./schema.js"),
     ]);
-    return new Layers(flags, environment, { ...readCheckedFile(path, configSchema), folder: dirname(path) });
+    return new Layers(flags, bare.variables, logSink, {
+      ...readCheckedFile(path, configSchema),
+      folder: dirname(path),
+    });
   }
 
-  private constructor(
-    flags: Flags,
-    environment: Environment,
-    file: (CheckedFile<Config> & { folder: string }) | undefined,
-  ) {
+  private constructor(flags: Flags, variables: Variables, logSink: LogSink, file: ConfigFile | undefined) {
     this.flags = flags;
     this.config = file?.value ?? {};
-    this.#environment = environment;
+    this.variables = variables;
+    this.logSink = logSink;
     this.#file = file;
+  }
+
+  get logLevel(): LogLevel {
+    return this.parsed("log-level", parseLogLevel, "OTEL_LOG_LEVEL") ?? "info";
+  }
+
+  warn(event: string, message: string): void {
+    this.warnings.set(message, event);
+    const said = warned.get(this.logSink) ?? new Set();
+    if (said.has(message)) return;
+    // The message is recorded first, because finding the log level comes back here if OTEL_LOG_LEVEL is bad.
+    warned.set(this.logSink, said.add(message));
+    new Log(this.logLevel, this.logSink).write("warn", event, message);
   }
 
   flag(name: string): Given | undefined {
@@ -58,10 +76,39 @@ export class Layers {
     return value === undefined ? undefined : { text: String(value), where: `--${name}` };
   }
 
-  /** The first of these variables that is set. An empty one counts as unset. */
-  variable(...names: string[]): Given | undefined {
-    const where = names.find((name) => this.#environment[name]?.trim());
-    return where === undefined ? undefined : { text: this.#environment[where]!.trim(), where };
+  variable(name: string): Given | undefined {
+    return this.first(this.variables.peek(name));
+  }
+
+  /** The first candidate that is given. It overrides the others. */
+  first(...candidates: (Given | undefined)[]): Given | undefined {
+    const [winner, ...others] = candidates.filter((given) => given !== undefined);
+    for (const other of others) this.variables.passOver(other, `${winner!.where} overrides it`);
+    return winner && this.variables.use(winner);
+  }
+
+  /**
+   * Parses the first candidate. A bad OTEL_ variable is warned of and gives way to the next, as OpenTelemetry specifies:
+   * it is often set for a whole pod, with other programs in mind. A setting that is unsafe to ignore uses `first`.
+   */
+  firstValid<T>(parse: Parser<T>, ...candidates: (Given | undefined)[]): T | undefined {
+    const [given, ...others] = candidates.filter((each) => each !== undefined);
+    if (!given) return undefined;
+    try {
+      const value = parse(given.text, given.where);
+      this.first(given, ...others);
+      return value;
+    } catch (error) {
+      if (!(error instanceof UsageError && this.variables.isStandard(given))) throw error;
+      this.ignore(given, error.message);
+      return this.firstValid(parse, ...others);
+    }
+  }
+
+  /** `fault` begins with the variable's name. */
+  ignore(variable: Given, fault: string): void {
+    this.variables.passOver(variable, fault.replace(`${variable.where}: `, ""));
+    this.warn("setting_ignored", `${fault}. The variable is ignored`);
   }
 
   inFile(value: string | number | boolean | undefined, ...keys: string[]): Given | undefined {
@@ -88,17 +135,20 @@ export class Layers {
     return { text: (secret.prefix ?? "") + text, where };
   }
 
-  /** `--some-name`, else `TOUBA_OTEL_SOME_NAME` or the variable given, else `some_name` in the file. */
-  setting(name: string, variable?: string): Given | undefined {
+  /** `--some-name`, then `TOUBA_OTEL_SOME_NAME` or the variable given, then `some_name` in the file. */
+  #candidates(name: string, variable?: string): (Given | undefined)[] {
     const key = name.replaceAll("-", "_");
     const value = this.config[key as keyof Config] as string | number | boolean | undefined;
     const inFile = key === "state_dir" ? this.pathInFile(value as string | undefined, key) : this.inFile(value, key);
-    return this.flag(name) ?? this.variable(variable ?? `TOUBA_OTEL_${key.toUpperCase()}`) ?? inFile;
+    return [this.flag(name), this.variables.peek(variable ?? `TOUBA_OTEL_${key.toUpperCase()}`), inFile];
   }
 
-  parsed<T>(name: string, parse: (text: string, where: string) => T, variable?: string): T | undefined {
-    const given = this.setting(name, variable);
-    return given && parse(given.text, given.where);
+  setting(name: string): Given | undefined {
+    return this.first(...this.#candidates(name));
+  }
+
+  parsed<T>(name: string, parse: Parser<T>, variable?: string): T | undefined {
+    return this.firstValid(parse, ...this.#candidates(name, variable));
   }
 
   isOn(name: string): boolean {

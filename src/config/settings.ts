@@ -1,23 +1,23 @@
 // Flags, variables and the config file become complete settings here. Nothing further in reads any of them.
 import { resolve } from "node:path";
 import type { Destination, OtlpDestination } from "../delivery/destination.js";
-import { causeOf, UsageError } from "../errors.js";
 import type { ReadOptions } from "../formats/format.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
-import { KIB, MIB } from "../limits.js";
-import { Log, LOG_LEVELS, type LogLevel, toStandardError } from "../log.js";
+import { MIB } from "../limits.js";
+import type { LogLevel } from "../log.js";
 import type { ResourceAttributes } from "../otlp/request.js";
-import { VERSION } from "../version.js";
-import { metricsDestination, watchDestinations } from "./destinations.js";
+import { metricsDestination, type Routes, watchRoutes } from "./destinations.js";
 import type { Layers } from "./layers.js";
+import { resourceOf } from "./resource.js";
 import { stateDirOf } from "./state-dir.js";
+import { whyMetricsAreOff } from "./switches.js";
 import {
   type Address,
   oneOf,
+  oneOfAnyCase,
   parseCount,
   parseDuration,
   parseListen,
-  parsePairs,
   parseRetention,
   parseSince,
   parseSize,
@@ -29,7 +29,6 @@ import { checkOutputFile } from "./written-paths.js";
 export const DEFAULT_RETENTION_MILLIS = 7 * 86_400_000;
 const DEFAULT_ADDRESS: Address = { host: "127.0.0.1", port: 8792 };
 const MAX_THREADS = 64;
-const MAX_RESOURCE_BYTES = 16 * KIB;
 
 /** What every command that reads traces needs. */
 export interface ReadSettings extends ReadOptions {
@@ -60,51 +59,14 @@ export interface WatchSettings extends ReadSettings {
   metrics: { destination: OtlpDestination; intervalMillis: number; isDelta: boolean } | undefined;
 }
 
-/** The specification has a faulty list discarded and reported, since it is often set for a whole pod. */
-function resourceVariable(layers: Layers, logLevel: LogLevel): ResourceAttributes {
-  const variable = layers.variable("OTEL_RESOURCE_ATTRIBUTES");
-  try {
-    return variable ? parsePairs(variable.text, variable.where) : {};
-  } catch (error) {
-    new Log(logLevel, toStandardError).write("warn", "setting_ignored", `${causeOf(error)}. The variable is ignored`);
-    return {};
-  }
-}
-
-function resourceOf(layers: Layers, logLevel: LogLevel): ResourceAttributes {
-  const fromVariable = resourceVariable(layers, logLevel);
-  const { service_name: inFile, resource_attributes: fromFile } = layers.config;
-  const name = (layers.flag("service-name") ?? layers.variable("OTEL_SERVICE_NAME"))?.text;
-  const resource = {
-    "telemetry.sdk.name": "touba-otel",
-    "telemetry.sdk.language": "nodejs",
-    "telemetry.sdk.version": VERSION,
-    ...fromFile,
-    ...fromVariable,
-    "service.name": name ?? fromVariable["service.name"] ?? inFile ?? fromFile?.["service.name"] ?? "touba",
-  };
-  if (Buffer.byteLength(JSON.stringify(resource)) > MAX_RESOURCE_BYTES)
-    throw new UsageError("the resource attributes take more than 16 KiB, and go with every request");
-  return resource;
-}
-
-/** The SDKs' finer levels are accepted too. */
-function parseLogLevel(text: string, where: string): LogLevel {
-  const aliases = new Map(
-    Object.entries({ all: "debug", verbose: "debug", trace: "debug", warning: "warn", fatal: "error", off: "none" }),
-  );
-  return oneOf(LOG_LEVELS)(aliases.get(text.toLowerCase()) ?? text.toLowerCase(), where);
-}
-
 function mappingFiles(layers: Layers): string[] {
   const inFile = [layers.config.mappings ?? []].flat().map((path) => layers.pathInFile(path)!.text);
-  const variable = layers.variable("TOUBA_OTEL_MAPPINGS");
-  return (layers.flags.mappings as string[] | undefined) ?? (variable ? [variable.text] : inFile);
+  const given = layers.first(layers.flag("mappings"), layers.variables.peek("TOUBA_OTEL_MAPPINGS"));
+  return (layers.flags.mappings as string[] | undefined) ?? (given ? [given.text] : inFile);
 }
 
 export async function readSettings(layers: Layers): Promise<ReadSettings> {
   const files = mappingFiles(layers);
-  const logLevel = layers.parsed("log-level", parseLogLevel, "OTEL_LOG_LEVEL") ?? "info";
   return {
     mappings: files.length ? (await import("./mappings-file.js")).loadMappings(files) : BUILT_IN_MAPPINGS,
     level: layers.parsed("level", oneOf(["summary", "full"])) ?? "summary",
@@ -112,8 +74,8 @@ export async function readSettings(layers: Layers): Promise<ReadSettings> {
     since: layers.parsed("since", parseSince),
     abandonAfterMillis: layers.parsed("abandon-after", parseDuration) ?? 3_600_000,
     threads: layers.parsed("threads", (text, where) => Math.min(parseCount(text, where), MAX_THREADS)),
-    resource: resourceOf(layers, logLevel),
-    logLevel,
+    resource: resourceOf(layers),
+    logLevel: layers.logLevel,
   };
 }
 
@@ -121,25 +83,24 @@ export function tokenOf(layers: Layers): string | undefined {
   return (layers.variable("TOUBA_OTEL_TOKEN") ?? layers.secretInFile(layers.config.token, "token"))?.text;
 }
 
-function metricsOf(layers: Layers, destinations: Destination[]): WatchSettings["metrics"] {
-  const exporters = layers
-    .setting("metrics-exporter", "OTEL_METRICS_EXPORTER")
-    ?.text.toLowerCase()
-    .split(/\s*,\s*/);
-  if (!exporters?.includes("otlp")) return undefined;
-  const interval = layers.variable("OTEL_METRIC_EXPORT_INTERVAL");
-  const temporality = layers.variable("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE");
+function metricsOf(layers: Layers, routes: Routes): WatchSettings["metrics"] {
+  const { variables } = layers;
+  const whyOff = whyMetricsAreOff(layers);
+  if (whyOff) return void variables.passOverAll(/^OTEL_(?:METRICS?|EXPORTER_OTLP_METRICS)_/, whyOff);
+  const temporality = layers.firstValid(
+    oneOfAnyCase(["cumulative", "delta", "lowmemory"]),
+    variables.peek("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"),
+  );
   return {
-    destination: metricsDestination(layers, destinations),
-    intervalMillis: interval ? parseCount(interval.text, interval.where) : 60_000,
-    isDelta:
-      temporality !== undefined &&
-      oneOf(["cumulative", "delta", "lowmemory"])(temporality.text.toLowerCase(), temporality.where) !== "cumulative",
+    destination: metricsDestination(layers, routes),
+    intervalMillis: layers.firstValid(parseCount, variables.peek("OTEL_METRIC_EXPORT_INTERVAL")) ?? 60_000,
+    isDelta: temporality !== undefined && temporality !== "cumulative",
   };
 }
 
 export async function watchSettings(layers: Layers, paths: string[]): Promise<WatchSettings> {
-  const destinations = watchDestinations(layers);
+  const routes = watchRoutes(layers);
+  const { destinations, switchedOffBy } = routes;
   for (const destination of destinations)
     if (destination.kind === "file") checkOutputFile(destination.path, "the output file");
   const once = layers.flags.once === true;
@@ -150,7 +111,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     ...(await readSettings(layers)),
     paths: watched,
     destinations,
-    switchedOffBy: undefined,
+    switchedOffBy,
     stateDir: stateDirOf(layers, watched),
     listen: listen === "off" ? undefined : { ...listen, isDefault: listen === DEFAULT_ADDRESS },
     token: tokenOf(layers),
@@ -160,6 +121,6 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     retention: layers.parsed("retention", parseRetention) ?? DEFAULT_RETENTION_MILLIS,
     maxStoreBytes: layers.parsed("max-store-size", parseSize) ?? 1024 * MIB,
     journalLimitBytes: layers.parsed("journal-limit", parseSize) ?? 512 * MIB,
-    metrics: metricsOf(layers, destinations),
+    metrics: metricsOf(layers, routes),
   };
 }

@@ -1,5 +1,6 @@
 // Parsers for the values that flags, variables and the config file share. `where` names the one at fault.
 import { UsageError } from "../errors.js";
+import { LOG_LEVELS, type LogLevel } from "../log.js";
 import type { SpanReference } from "../otlp/block.js";
 import { printable } from "../text.js";
 
@@ -12,6 +13,25 @@ export function oneOf<const T extends string>(choices: readonly T[]): (text: str
     if (!choices.includes(text as T)) throw invalid(where, text, `one of ${choices.join(", ")}`);
     return text as T;
   };
+}
+
+/** OpenTelemetry's variables take their choices in any case. */
+export function oneOfAnyCase<const T extends string>(choices: readonly T[]): (text: string, where: string) => T {
+  return (text, where) => oneOf(choices)(text.toLowerCase(), where);
+}
+
+const LEVEL_ALIASES = new Map(
+  Object.entries({ all: "debug", verbose: "debug", trace: "debug", warning: "warn", fatal: "error", off: "none" }),
+);
+
+/** The SDKs' finer levels are accepted too. */
+export function parseLogLevel(text: string, where: string): LogLevel {
+  return oneOfAnyCase(LOG_LEVELS)(LEVEL_ALIASES.get(text.toLowerCase()) ?? text, where);
+}
+
+export function parseMillis(text: string, where: string): number {
+  if (!/^\d+$/.test(text)) throw invalid(where, text, "a whole number of milliseconds, such as 10000");
+  return Number(text);
 }
 
 const MILLIS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };

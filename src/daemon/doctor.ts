@@ -118,12 +118,17 @@ function checkState(stateDir: string): Finding {
 function checkFile(path: string): Finding {
   try {
     if (path === "-") return finding("ok", "standard output", "can be written");
-    if (statSync(path, { throwIfNoEntry: false })?.isDirectory())
-      return finding("problem", path, "cannot be written: it is a folder");
+    // The file is never opened: opening a pipe would wait for a reader, and closing it would end the reader's input.
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) return finding("problem", path, "cannot be written: it is a folder");
     let nearest = path;
     while (!existsSync(nearest)) nearest = dirname(nearest);
     accessSync(nearest, constants.W_OK);
-    return finding("ok", path, "can be written");
+    return finding(
+      "ok",
+      path,
+      stats?.isFIFO() ? "is a pipe that can be written once it has a reader" : "can be written",
+    );
   } catch (error) {
     return finding("problem", path, `cannot be written: ${causeOf(error)}`);
   }
@@ -153,7 +158,11 @@ async function checkDestination(destination: Destination, { resource }: WatchSet
         `cannot be reached: ${answer.reason}. Check --endpoint and --protocol, and that the backend is up`,
       );
     case "refused":
-      return finding("problem", subject, `refuses requests: ${answer.reason}`);
+      return finding(
+        "problem",
+        subject,
+        `refuses requests, or is no OTLP endpoint: ${answer.reason}. Check that the port and the path are those for OTLP, and the credentials`,
+      );
   }
 }
 

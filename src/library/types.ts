@@ -18,6 +18,8 @@ interface Settings {
   since?: string;
   /** A duration such as `1h`. */
   abandonAfter?: string;
+  /** Takes the log, which otherwise goes to standard error. */
+  onLog?: (entry: LogEntry) => void;
 }
 
 interface Sending {
@@ -56,8 +58,6 @@ export interface WatchOptions extends Settings, Sending {
   listen?: string;
   /** How long `stop` goes on delivering, such as `20s`. */
   drainTimeout?: string;
-  /** Takes the log, which otherwise goes to standard error. */
-  onLog?: (entry: LogEntry) => void;
 }
 
 /** The main fields of `touba-otel status --json`. */

@@ -1,10 +1,9 @@
 import { type WatchSettings, watchSettings } from "../config/settings.js";
 import { Daemon } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";
-import { type LogSink, toStandardError } from "../log.js";
 import { startServices } from "../server/services.js";
 import { isUrl } from "../sources/project-server.js";
-import { layersOf } from "./options.js";
+import { layersOf, logSinkOf } from "./options.js";
 import type { Watcher, WatchOptions, WatchStatus } from "./types.js";
 
 async function settingsOf(paths: string[], options: WatchOptions): Promise<WatchSettings> {
@@ -16,20 +15,9 @@ async function settingsOf(paths: string[], options: WatchOptions): Promise<Watch
   return settings.listen?.isDefault ? { ...settings, listen: undefined } : settings;
 }
 
-/** A fault in the caller's logger must not end the watcher. */
-function harmless(sink: LogSink): LogSink {
-  return (entry) => {
-    try {
-      sink(entry);
-    } catch {
-      toStandardError(entry);
-    }
-  };
-}
-
 export async function watch(paths: string[], options: WatchOptions): Promise<Watcher> {
   const resolveSettings = (): Promise<WatchSettings> => settingsOf(paths, options);
-  const logSink = harmless(options.onLog ?? toStandardError);
+  const logSink = logSinkOf(options);
   const daemon = new Daemon(await resolveSettings(), { logSink, resolveSettings });
   let status: WatchStatus = daemon.status();
   let [hasEnded, isStopping] = [false, false];

@@ -1,20 +1,10 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Layers } from "../../src/config/layers.js";
-import { watchSettings } from "../../src/config/settings.js";
 import { UsageError } from "../../src/errors.js";
 import { convert, folderWith, lineOf, runsOf } from "../support/conversions.js";
 import { writeJournal } from "../support/journal.js";
-
-/** Nothing is started, so no address here is contacted. */
-async function settingsOf({ flags = {}, env = {}, file = undefined as string | undefined }): Promise<any> {
-  const folder = folderWith({ "c.yaml": file ?? "", key: "\ufeffhunter2\r\n", empty: "\n" });
-  const layers = await Layers.load({ ...flags, config: file && join(folder, "c.yaml") }, env);
-  return { ...(await watchSettings(layers, [])), folder };
-}
-const otlp = (variables: Record<string, string>) =>
-  Object.fromEntries(Object.entries(variables).map(([name, value]) => [`OTEL_EXPORTER_OTLP_${name}`, value]));
+import { otlp, settingsOf } from "./resolved.js";
 
 test("watch never appends to a journal", async () => {
   const path = writeJournal(join(folderWith({}), "archive"), runsOf(1, 1));
@@ -24,20 +14,20 @@ test("watch never appends to a journal", async () => {
 
 test("a flag beats the environment, which beats the config file", async () => {
   const file =
-    "service_name: file\nabandon_after: 1s\ndestinations: {otlp: {endpoint: 'http://file.test', headers: {a: file, b: file, c: file}}}";
+    "service_name: file\nabandon_after: 1s\ndestinations: {otlp: {endpoint: 'http://a.test/file', headers: {a: file, b: file, c: file}}}";
   const env = {
     OTEL_SERVICE_NAME: "env",
     TOUBA_OTEL_ABANDON_AFTER: "2s",
-    ...otlp({ ENDPOINT: "http://env.test", HEADERS: "A=env,b=env" }),
+    ...otlp({ ENDPOINT: "http://a.test/env", HEADERS: "A=env,b=env" }),
   };
-  const flags = { "service-name": "flag", "abandon-after": "3s", endpoint: "http://flag.test", header: ["a=flag"] };
+  const flags = { "service-name": "flag", "abandon-after": "3s", endpoint: "http://a.test/flag", header: ["a=flag"] };
   const cases = [
     [{ file }, "file", 1000, ["file", "file", "file"]],
     [{ file, env }, "env", 2000, ["env", "env", "file"]],
     [{ file, env, flags }, "flag", 3000, ["flag", "env", "file"]],
   ] as const;
   for (const [given, winner, abandonAfterMillis, [a, b, c]] of cases) {
-    const destinations = [{ url: `http://${winner}.test/v1/traces`, headers: { a, b, c } }];
+    const destinations = [{ url: `http://a.test/${winner}/v1/traces`, headers: { a, b, c } }];
     expect(await settingsOf(given)).toMatchObject({
       resource: { "service.name": winner },
       abandonAfterMillis,
@@ -54,6 +44,10 @@ test.each([
   [{ ENDPOINT: "https://a.test/v1/traces" }, { url: "https://a.test/v1/traces" }],
   [{ ENDPOINT: "http://a.test", TRACES_ENDPOINT: "http://b.test" }, { url: "http://b.test/" }],
   [{ PROTOCOL: "grpc", ENDPOINT: "a.test:4317" }, { url: "https://a.test:4317/" }],
+  [{ PROTOCOL: "grpc", ENDPOINT: "dns:///a.test:4317" }, { url: "https://a.test:4317/" }],
+  [{ PROTOCOL: "grpc", ENDPOINT: "dns:a.test:4317", INSECURE: "true" }, { url: "http://a.test:4317/" }],
+  [{ PROTOCOL: "grpc", ENDPOINT: "DNS:///[::1]:4317" }, { url: "https://[::1]:4317/" }],
+  [{ PROTOCOL: "grpc", ENDPOINT: "dns:4317" }, { url: "https://dns:4317/" }],
   [
     { HEADERS: "a=1", TRACES_HEADERS: "Authorization=Basic%20eA==, b = 2" },
     { headers: { authorization: "Basic eA==", b: "2" } },
@@ -142,6 +136,7 @@ describe("the config file", () => {
   );
 });
 
+const grpc = (endpoint: string) => ({ flags: { endpoint, protocol: "grpc" } });
 const header = (line: string) => `destinations:\n  otlp:\n    headers:\n      ${line}`;
 
 test.each([
@@ -167,15 +162,28 @@ test.each([
   [{ file: header("{Authorization Bearer hunter2}") }, "c.yaml:4: destinations.otlp.headers.*"],
   [{ file: header('key: "hunter2\\nmore: 1"') }, "holds a line break"],
   [{ file: "destinations: {otlp: {tls: {ca_file: key}}}" }, "is not a PEM file"],
-  [{ env: otlp({ CLIENT_KEY: "-----BEGIN PRIVATE KEY-----\nhunter2" }) }, "must be the path of a file"],
+  [
+    { env: otlp({ ENDPOINT: "https://a.test", CLIENT_KEY: "-----BEGIN PRIVATE KEY-----\nhunter2" }) },
+    "must be the path of a file",
+  ],
   [{ env: otlp({ HEADERS: "Bearer hunter2" }) }, "OTEL_EXPORTER_OTLP_HEADERS: entry 1 is not key=value"],
   [{ env: otlp({ HEADERS: "Bearer hunter2==" }) }, "a header's name"],
   [{ env: otlp({ HEADERS: "a=hunter2%" }) }, "%25"],
   [{ env: otlp({ ENDPOINT: "http://ann:hunter2%@a.test" }) }, "%25"],
   [{ env: otlp({ ENDPOINT: "ftp://ann:hunter2@a.test" }) }, "must be a URL"],
-  [{ env: otlp({ PROTOCOL: "http" }) }, "one of http/protobuf, http/json, grpc"],
+  [{ flags: { protocol: "http" } }, "one of http/protobuf, http/json, grpc"],
   [{ env: { TOUBA_OTEL_STRICT: "yes" } }, 'TOUBA_OTEL_STRICT: "yes" is not true or false'],
-  [{ env: { OTEL_LOG_LEVEL: "constructor" } }, "OTEL_LOG_LEVEL"],
+  [{ flags: { "log-level": "constructor" } }, "--log-level"],
+  [{ flags: { compression: "zstd" } }, "--compression"],
+  [{ env: otlp({ ENDPOINT: "https://a.test", CERTIFICATE: "missing.pem" }) }, "no such file"],
+  [{ env: otlp({ TRACES_ENDPOINT: "hunter2", ENDPOINT: "http://a.test" }) }, "must be a URL"],
+  [{ env: otlp({ ENDPOINT: "dns:///a.test:4317" }) }, "needs the protocol grpc"],
+  [grpc("unix:///run/hunter2.sock"), "unix: targets are not supported"],
+  [grpc("unix:hunter2.sock"), "unix: targets are not supported"],
+  [grpc("ipv4:127.0.0.1:4317"), "ipv4: targets are not supported"],
+  [grpc("dns://hunter2.test/a.test:4317"), "names a DNS server is not supported"],
+  [grpc("dns:///https://hunter2.test"), "must be dns:///HOST:PORT"],
+  [grpc("dns:///"), "must be dns:///HOST:PORT"],
   [{ flags: { "state-dir": "app/.touba/otel" } }, "inside .touba"],
   [{ flags: { "service-name": "é".repeat(9000) } }, "16 KiB"],
 ])("a mistake is named, and no secret with it (%#)", async (given, message) => {

@@ -1,0 +1,99 @@
+// The layers that can set up an OTLP destination, behind one interface: the flags, a signal's own variables, the
+// general variables, and the destination's entry in the config file.
+import { UsageError } from "../errors.js";
+import type { Signal } from "./endpoint.js";
+import type { Layers } from "./layers.js";
+import type { DestinationConfig } from "./schema.js";
+import { parsePairs } from "./values.js";
+import type { Given } from "./variables.js";
+
+/** Each setting by the end of its variable's name, with its flag. */
+export const OTLP_FLAGS = {
+  ENDPOINT: "endpoint",
+  PROTOCOL: "protocol",
+  HEADERS: "header",
+  COMPRESSION: "compression",
+  CERTIFICATE: "ca-file",
+  CLIENT_CERTIFICATE: "cert-file",
+  CLIENT_KEY: "key-file",
+} as const;
+
+/** These two have no flag. */
+export type OtlpKey = keyof typeof OTLP_FLAGS | "TIMEOUT" | "INSECURE";
+
+export interface Header extends Given {
+  name: string;
+}
+
+export interface OtlpLayer {
+  kind: "flags" | Signal | "general" | "file";
+  /** It reads no secret until `text` is asked for, and does not count as the use of a variable. */
+  get(key: OtlpKey): Given | undefined;
+  headers(): Header[];
+}
+
+function flagLayer(layers: Layers): OtlpLayer {
+  return {
+    kind: "flags",
+    get: (key) => (key === "TIMEOUT" || key === "INSECURE" ? undefined : layers.flag(OTLP_FLAGS[key])),
+    headers: () =>
+      (layers.flags.header as string[]).map((header) => {
+        const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(header) ?? [];
+        if (name === undefined) throw new UsageError("--header: must be NAME=VALUE");
+        return { name: name.trim(), text: value!.trim(), where: "--header" };
+      }),
+  };
+}
+
+export function variableLayer(layers: Layers, kind: Signal | "general"): OtlpLayer {
+  const prefix = `OTEL_EXPORTER_OTLP_${kind === "general" ? "" : `${kind.toUpperCase()}_`}`;
+  const get = (key: OtlpKey): Given | undefined => layers.variables.peek(prefix + key);
+  const headers = (): Header[] => {
+    const { text: list, where } = get("HEADERS")!;
+    return Object.entries(parsePairs(list, where)).map(([name, text]) => ({ name, text, where }));
+  };
+  return { kind, get, headers };
+}
+
+function fileLayer(layers: Layers, name: string, config: DestinationConfig): OtlpLayer {
+  const at = ["destinations", name];
+  const pem = (key: "ca_file" | "cert_file" | "key_file"): Given | undefined =>
+    layers.pathInFile(config.tls?.[key], ...at, "tls", key);
+  const given: Partial<Record<OtlpKey, Given | undefined>> = {
+    ENDPOINT:
+      config.endpoint === undefined
+        ? undefined
+        : {
+            where: layers.inFile("", ...at, "endpoint")!.where,
+            get text() {
+              return layers.secretInFile(config.endpoint, ...at, "endpoint")!.text;
+            },
+          },
+    PROTOCOL: layers.inFile(config.protocol, ...at, "protocol"),
+    HEADERS: config.headers && layers.inFile("", ...at, "headers"),
+    COMPRESSION: layers.inFile(config.compression, ...at, "compression"),
+    CERTIFICATE: pem("ca_file"),
+    CLIENT_CERTIFICATE: pem("cert_file"),
+    CLIENT_KEY: pem("key_file"),
+  };
+  const headers = (): Header[] =>
+    Object.entries(config.headers!).map(([key, secret]) => ({
+      name: key,
+      ...layers.secretInFile(secret, ...at, "headers", key)!,
+    }));
+  return { kind: "file", get: (key) => given[key], headers };
+}
+
+/**
+ * The strongest comes first. Flags describe the spans' destination, so the metrics' own variables beat them. Only the
+ * destination named `otlp` takes flags and variables: one backend's key must not reach another.
+ */
+export function otlpLayers(layers: Layers, name: string, config: DestinationConfig, signal: Signal): OtlpLayer[] {
+  const file = fileLayer(layers, name, config);
+  if (name !== "otlp") return [file];
+  const [flags, own] = [flagLayer(layers), variableLayer(layers, signal)];
+  return [...(signal === "metrics" ? [own, flags] : [flags, own]), variableLayer(layers, "general"), file];
+}
+
+export const candidates = (stack: OtlpLayer[], key: OtlpKey): (Given | undefined)[] =>
+  stack.map((layer) => layer.get(key));

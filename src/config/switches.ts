@@ -1,0 +1,45 @@
+// OpenTelemetry's variables that switch an export on or off.
+import type { Layers } from "./layers.js";
+import { oneOfAnyCase } from "./values.js";
+import type { Given } from "./variables.js";
+
+const SDK_DISABLED = "OTEL_SDK_DISABLED";
+const TRACES_EXPORTER = "OTEL_TRACES_EXPORTER";
+
+/** Only `true` is true. A bad value is false, and does not give way to another variable, which could be less safe. */
+export function isTrue(layers: Layers, ...candidates: (Given | undefined)[]): boolean {
+  const [given, ...others] = candidates.filter((each) => each !== undefined);
+  for (const other of others) layers.variables.passOver(other, `${given!.where} overrides it`);
+  return layers.firstValid(oneOfAnyCase(["true", "false"]), given) === "true";
+}
+
+/** A list may name exporters for other programs too. The first of `known` that it holds decides. */
+function exporterAmong(known: string[]): (text: string, where: string) => string {
+  return (text, where) => {
+    const listed = text.toLowerCase().split(/\s*,\s*/);
+    return known.find((name) => listed.includes(name)) ?? oneOfAnyCase(known)(text, where);
+  };
+}
+
+const isSdkDisabled = (layers: Layers): boolean => isTrue(layers, layers.variables.peek(SDK_DISABLED));
+
+/** The variable, as `NAME=value`, that keeps spans from every network destination but that of `--endpoint`. */
+export function spansSwitchedOffBy(layers: Layers): string | undefined {
+  if (isSdkDisabled(layers)) {
+    layers.variables.passOver({ where: TRACES_EXPORTER }, `${SDK_DISABLED} overrides it`);
+    return `${SDK_DISABLED}=true`;
+  }
+  const exporter = layers.firstValid(exporterAmong(["otlp", "none"]), layers.variables.peek(TRACES_EXPORTER));
+  return exporter === "none" ? `${TRACES_EXPORTER}=none` : undefined;
+}
+
+/** Undefined when metrics are exported over OTLP. `prometheus` asks for no export: `/metrics` is always served. */
+export function whyMetricsAreOff(layers: Layers): string | undefined {
+  const parse = exporterAmong(["otlp", "none", "prometheus"]);
+  if (layers.parsed("metrics-exporter", parse, "OTEL_METRICS_EXPORTER") !== "otlp")
+    return "metrics are exported only with OTEL_METRICS_EXPORTER=otlp";
+  if (!isSdkDisabled(layers)) return undefined;
+  const reason = `${SDK_DISABLED}=true switches the export of metrics off`;
+  layers.variables.revoke("OTEL_METRICS_EXPORTER", reason);
+  return reason;
+}
