@@ -1,9 +1,9 @@
 // What a backend says in its answers, made safe to log.
-import { type JsonObject, objectOrEmpty, stringOrNone } from "../json.js";
+import { type JsonObject, objectOrEmpty } from "../json.js";
 import { looksLikeCredential } from "../mapping/guards.js";
 import { printable } from "../text.js";
-import type { Answer, OtlpDestination } from "./destination.js";
-import { bytesIn, numberIn, stringIn } from "./protobuf-fields.js";
+import type { OtlpDestination } from "./destination.js";
+import { stringIn } from "./protobuf-fields.js";
 
 const MAX_TEXT_LENGTH = 200;
 
@@ -41,30 +41,6 @@ function asJson(body: Buffer): JsonObject | undefined {
   } catch {
     return undefined;
   }
-}
-
-const isPage = (body: Buffer): boolean => /^\s*<(?:!doctype|html|head|body|h1)/i.test(body.toString("latin1", 0, 256));
-
-/** Reads an ExportTraceServiceResponse. One that cannot be read still means that the request was taken. */
-export function acceptance(body: Buffer, destination: OtlpDestination): Answer {
-  if (isPage(body))
-    return { kind: "accepted", rejected: 0, reason: "the answer is a web page; check that this is the OTLP port" };
-  let [rejected, reason] = [0, ""];
-  try {
-    const response = body.length ? asJson(body) : undefined;
-    if (response) {
-      const partial = objectOrEmpty(response.partialSuccess ?? response.partial_success);
-      rejected = Number(partial.rejectedSpans ?? partial.rejected_spans);
-      reason = stringOrNone(partial.errorMessage ?? partial.error_message) ?? "";
-    } else if (body[0] === 0x0a) {
-      const [partial] = bytesIn(body, 1);
-      [rejected, reason] = [numberIn(partial!, 1), stringIn(partial!, 2)];
-    }
-  } catch {
-    [rejected, reason] = [0, ""];
-  }
-  if (!Number.isSafeInteger(rejected) || rejected < 0) rejected = 0;
-  return { kind: "accepted", rejected, reason: reason && redacted(reason, destination) };
 }
 
 /** The message of a google.rpc.Status, or else short plain text. Pages of HTML say nothing useful. */

@@ -1,99 +1,76 @@
-import {
-  type ChannelCredentials,
-  Client,
-  compressionAlgorithms,
-  credentials,
-  Metadata,
-  type ServiceError,
-  status,
-} from "@grpc/grpc-js";
-import { acceptance, redacted } from "./backend-text.js";
+import { Metadata, type ServiceError, status } from "@grpc/grpc-js";
+import { type Attempt, type ClientOptions, finalAnswer } from "./attempts.js";
 import type { Answer, OtlpDestination } from "./destination.js";
-import { USER_AGENT } from "./http-client.js";
-import { bytesIn, numberIn, stringIn } from "./protobuf-fields.js";
+import { acceptance } from "./export-response.js";
+import { answerOf, reasonOf } from "./grpc-answer.js";
+import { GrpcConnection } from "./grpc-connection.js";
 
-const RETRYABLE = new Set([
-  status.CANCELLED,
-  status.DEADLINE_EXCEEDED,
-  status.ABORTED,
-  status.OUT_OF_RANGE,
-  status.UNAVAILABLE,
-  status.DATA_LOSS,
-]);
+/** What grpc-js says when a call breaks off after the response's headers. */
+const BROKEN_OFF = /^(?:Connection dropped|Call cancelled|Received RST_STREAM with code [1-9])|ECONNRESET/;
 
 const same = (buffer: Buffer): Buffer => buffer;
 
-/** The delay of a google.rpc.RetryInfo among the status's details. */
-function retryDelayMillis(metadata: Metadata): number | undefined {
-  const [details] = metadata.get("grpc-status-details-bin");
-  try {
-    const info = Buffer.isBuffer(details)
-      ? bytesIn(details, 3).find((any) => stringIn(any, 1).endsWith("/google.rpc.RetryInfo"))
-      : undefined;
-    if (!info) return undefined;
-    const [delay] = bytesIn(info, 2).flatMap((retryInfo) => bytesIn(retryInfo, 1));
-    return delay ? 1000 * numberIn(delay, 1) + numberIn(delay, 2) / 1e6 : 0;
-  } catch {
-    return undefined;
-  }
-}
-
-function answerOf({ code, details, metadata }: ServiceError, destination: OtlpDestination): Answer {
-  const reason = `gRPC ${status[code]}${details && ` (${redacted(details, destination)})`}`;
-  const afterMillis = retryDelayMillis(metadata);
-  if (RETRYABLE.has(code) || (code === status.RESOURCE_EXHAUSTED && afterMillis !== undefined))
-    return { kind: "retry", reason, afterMillis };
-  // These two are gRPC's 413 and 400.
-  return {
-    kind: code === status.RESOURCE_EXHAUSTED || code === status.INVALID_ARGUMENT ? "invalid" : "refused",
-    reason,
-  };
-}
-
-function credentialsOf({ url, tls }: OtlpDestination): ChannelCredentials {
-  const pem = (text: string | undefined): Buffer | null => (text ? Buffer.from(text) : null);
-  return url.startsWith("https:")
-    ? credentials.createSsl(pem(tls.ca), pem(tls.key), pem(tls.cert))
-    : credentials.createInsecure();
+interface Outcome {
+  error: ServiceError | null;
+  body: Buffer | undefined;
+  /** Without any, the error is grpc-js's own and not the backend's. */
+  hasHeaders: boolean;
 }
 
 /** Calls one Export method with requests that are already encoded, and says what each answer means. */
 export class GrpcClient {
   readonly #destination: OtlpDestination;
   readonly #method: string;
-  readonly #client: Client;
+  readonly #options: ClientOptions;
+  #connection: GrpcConnection | undefined;
+  #isClosed = false;
 
-  constructor(destination: OtlpDestination, method: string) {
-    const { hostname, port, protocol } = new URL(destination.url);
+  constructor(destination: OtlpDestination, method: string, options: ClientOptions) {
     this.#destination = destination;
     this.#method = method;
-    this.#client = new Client(`${hostname}:${port || (protocol === "https:" ? 443 : 80)}`, credentialsOf(destination), {
-      "grpc.primary_user_agent": USER_AGENT,
-      "grpc.enable_retries": 0,
-      // As over HTTP, only the endpoint is contacted.
-      "grpc.enable_http_proxy": 0,
-      "grpc.service_config_disable_resolution": 1,
-      "grpc.max_reconnect_backoff_ms": 5000,
-      "grpc.default_compression_algorithm": destination.gzip
-        ? compressionAlgorithms.gzip
-        : compressionAlgorithms.identity,
-    });
+    this.#options = options;
   }
 
   post(parts: Buffer[]): Promise<Answer> {
-    const destination = this.#destination;
-    const metadata = new Metadata();
-    for (const [name, value] of Object.entries(destination.headers))
-      metadata.set(name, name.endsWith("-bin") ? Buffer.from(value, "base64") : value);
-    const options = { deadline: Date.now() + destination.timeoutMillis };
-    return new Promise((resolve) => {
-      this.#client.makeUnaryRequest(this.#method, same, same, Buffer.concat(parts), metadata, options, (error, body) =>
-        resolve(error ? answerOf(error, destination) : acceptance(body!, destination)),
-      );
-    });
+    return finalAnswer(() => this.#attempt(Buffer.concat(parts)), this.#options);
   }
 
   close(): void {
-    this.#client.close();
+    this.#isClosed = true;
+    this.#connection?.close();
+  }
+
+  async #attempt(request: Buffer): Promise<Attempt> {
+    if (this.#isClosed) return { answer: { kind: "retry", reason: "the client is closed" } };
+    const destination = this.#destination;
+    const connection = (this.#connection ??= new GrpcConnection(destination, this.#options.proxy));
+    const { isOpen: wasOpen, connections } = connection;
+    const { error, body, hasHeaders } = await this.#call(connection, request);
+    if (!error)
+      return { answer: acceptance({ type: "application/grpc+proto", body: body!, isWhole: true }, destination) };
+    const isLate = error.code === status.DEADLINE_EXCEEDED;
+    if (hasHeaders && !isLate && !BROKEN_OFF.test(error.details)) return { answer: answerOf(error, destination) };
+    connection.close();
+    this.#connection = undefined;
+    const reason = reasonOf(error, destination);
+    if (!wasOpen && connection.connections === connections)
+      return { answer: { kind: "retry", reason: connection.failure ?? reason } };
+    return { answer: { kind: "unanswered", reason }, lostKeptConnection: wasOpen && !isLate && !hasHeaders };
+  }
+
+  #call({ client }: GrpcConnection, request: Buffer): Promise<Outcome> {
+    const { headers, timeoutMillis } = this.#destination;
+    const metadata = new Metadata();
+    for (const [name, value] of Object.entries(headers))
+      metadata.set(name, name.endsWith("-bin") ? Buffer.from(value, "base64") : value);
+    const options = { deadline: Date.now() + timeoutMillis };
+    let hasHeaders = false;
+    return new Promise((resolve) => {
+      const call = client.makeUnaryRequest(this.#method, same, same, request, metadata, options, (error, body) =>
+        // A refusal usually comes as trailers alone, which then hold the content type.
+        resolve({ error, body, hasHeaders: hasHeaders || Object.keys(error?.metadata.getMap() ?? {}).length > 0 }),
+      );
+      call.on("metadata", () => (hasHeaders = true));
+    });
   }
 }

@@ -6,10 +6,12 @@ import {
   type ResourceAttributes,
 } from "../otlp/request.js";
 import type { Answer, Client, Destination, OtlpDestination } from "./destination.js";
+import { proxyFor } from "./proxy.js";
 
 const GRPC_METHODS = {
   traces: "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
   metrics: "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+  logs: "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
 };
 
 /** Sends blocks of spans as OTLP requests. */
@@ -45,9 +47,12 @@ export class Transport {
 
 /** Loads only the client that the destination needs. */
 export async function openClient(destination: OtlpDestination, signal: keyof typeof GRPC_METHODS): Promise<Client> {
-  if (destination.protocol === "grpc")
-    return new (await import("./grpc-client.js")).GrpcClient(destination, GRPC_METHODS[signal]);
-  return new (await import("./http-client.js")).HttpClient(destination);
+  const isGrpc = destination.protocol === "grpc";
+  const proxy = await proxyFor(destination.url, isGrpc);
+  // A delta that is sent twice is counted twice, so only the caller may decide to repeat a request of metrics.
+  const options = { proxy, mayRepeat: signal !== "metrics" };
+  if (isGrpc) return new (await import("./grpc-client.js")).GrpcClient(destination, GRPC_METHODS[signal], options);
+  return new (await import("./http-client.js")).HttpClient(destination, options);
 }
 
 export async function openTransport(destination: Destination, resource: ResourceAttributes): Promise<Transport> {

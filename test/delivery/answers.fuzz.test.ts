@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { acceptance, explanation } from "../../src/delivery/backend-text.js";
+import { explanation } from "../../src/delivery/backend-text.js";
+import { acceptance } from "../../src/delivery/export-response.js";
 import { FUZZING } from "../support/fuzzing.js";
 import { otlp } from "../support/spans.js";
 
@@ -19,7 +20,7 @@ test("the count of rejected spans is read from either encoding, whatever the mes
       `\n${JSON.stringify({ partial_success: { rejected_spans: rejectedSpans, error_message: errorMessage } }, null, 2)}`,
     ];
     for (const body of bodies)
-      expect(acceptance(Buffer.from(body), destination)).toEqual({
+      expect(acceptance({ type: "", body: Buffer.from(body), isWhole: true }, destination)).toEqual({
         kind: "accepted",
         rejected: rejectedSpans,
         reason: errorMessage.slice(0, 200),
@@ -41,11 +42,16 @@ test("any body gives a whole count and a short, printable text", () => {
       .record({ partialSuccess: fc.record({ rejectedSpans: junk, errorMessage: junk }), error: junk })
       .map((value) => Buffer.from(JSON.stringify(value))),
   );
-  const property = fc.property(body, (bytes) => {
-    const { kind, rejected, reason } = acceptance(bytes, destination) as any;
-    expect([kind, Number.isSafeInteger(rejected) && rejected >= 0]).toEqual(["accepted", true]);
-    for (const text of [reason, explanation(bytes, destination)]) expect(text).toMatch(/^\P{Cc}{0,1200}$/u);
-  });
+  const property = fc.property(
+    body,
+    fc.constantFrom("", "application/x-protobuf"),
+    fc.boolean(),
+    (bytes, type, isWhole) => {
+      const { kind, rejected, reason } = acceptance({ type, body: bytes, isWhole }, destination) as any;
+      expect(kind !== "accepted" || (Number.isSafeInteger(rejected) && rejected >= 0)).toBe(true);
+      for (const text of [reason, explanation(bytes, destination)]) expect(text).toMatch(/^\P{Cc}{0,1400}$/u);
+    },
+  );
   fc.assert(property, { ...FUZZING, numRuns: 4 * FUZZING.numRuns });
 });
 

@@ -124,9 +124,9 @@ test("a server that refuses a large request unread, and hangs up, gets smaller o
   assertTrees(bodies.flatMap(spansFromProtobuf), treesIn(many));
 });
 
-test("a web page in place of an OTLP answer gets a warning", async () => {
+test("a web page in place of an OTLP answer is not delivery", async () => {
   const receiver = await startReceiver({ answer: () => ({ body: "<!DOCTYPE html><title>Search</title>" }) });
-  expect((await send(receiver.url)).stderr).toContain("check that this is the OTLP port");
+  expect(await complaint(receiver.url)).toContain("check that this is the OTLP port");
 });
 
 test.each([

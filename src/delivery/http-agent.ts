@@ -1,0 +1,23 @@
+import http from "node:http";
+import https from "node:https";
+import type { OtlpDestination } from "./destination.js";
+import type { Proxy } from "./proxy.js";
+
+/** Idle connections are dropped before a server usually does it. */
+const IDLE_MILLIS = 4000;
+
+/** An agent that keeps its connection. Destroying it also ends a connection that a proxy has not yet answered. */
+export async function openAgent(url: URL, proxy: Proxy | undefined, tls: OtlpDestination["tls"]): Promise<http.Agent> {
+  const isSecure = url.protocol === "https:";
+  if (!proxy) return new (isSecure ? https : http).Agent({ keepAlive: true, timeout: IDLE_MILLIS, ...tls });
+  const destroyed = new AbortController();
+  const options = { keepAlive: true, headers: proxy.headers, signal: destroyed.signal };
+  const agent = isSecure
+    ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxy.url, options)
+    : new (await import("http-proxy-agent")).HttpProxyAgent(proxy.url, options);
+  // The constructor's options are for the way to the proxy. These are for the backend, inside the tunnel.
+  Object.assign(agent.options, { timeout: IDLE_MILLIS }, tls);
+  const destroy = agent.destroy.bind(agent);
+  agent.destroy = () => (destroy(), destroyed.abort());
+  return agent;
+}
