@@ -1,4 +1,6 @@
 # Prometheus alert rules. The first expects the scrape job to be named touba-otel.
+# None uses increase() or rate(), which miss whatever a series has counted before its first sample.
+# last_over_time() carries an alert over the scrapes that fail during a restart.
 groups:
   - name: touba-otel
     rules:
@@ -11,7 +13,7 @@ groups:
           description: "Runs stay in the journal and are sent when it is back. Do not archive meanwhile."
 
       - alert: ToubaOtelJournalNearlyFull
-        expr: touba_otel_journal_fullness_ratio > 0.8
+        expr: last_over_time(touba_otel_journal_fullness_ratio[5m]) > 0.8
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -19,7 +21,7 @@ groups:
           description: "Touba stops runs when it is full. Run `touba-otel status --wait`, then archive it."
 
       - alert: ToubaOtelProblem
-        expr: touba_otel_problems{code!~"DeliveryFailing|SpansParked|RunsQuarantined|JournalNearlyFull|JournalEmpty|SourceMissing|NoSources"} > 0
+        expr: last_over_time(touba_otel_problems{code!~"DeliveryFailing|SpansParked|SpansRejected|SegmentsVanished|RunsQuarantined|JournalNearlyFull|JournalEmpty|SourceMissing|NoSources"}[3m]) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -27,7 +29,7 @@ groups:
           description: "`touba-otel status` gives the cause and the remedy."
 
       - alert: ToubaOtelNoJournal
-        expr: touba_otel_problems{code=~"SourceMissing|NoSources"} > 0
+        expr: last_over_time(touba_otel_problems{code=~"SourceMissing|NoSources"}[3m]) > 0
         for: 6h
         labels: { severity: info }
         annotations:
@@ -43,7 +45,7 @@ groups:
           description: "Look for a full store or too little CPU."
 
       - alert: ToubaOtelDeliveryBehind
-        expr: touba_otel_delivery_lag_seconds > 300
+        expr: last_over_time(touba_otel_delivery_lag_seconds[5m]) > 300
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -51,7 +53,7 @@ groups:
           description: "They are kept and retried. `touba-otel status` gives the backend's answer."
 
       - alert: ToubaOtelSpansParked
-        expr: touba_otel_parked_spans > 0
+        expr: last_over_time(touba_otel_parked_spans[5m]) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -59,14 +61,19 @@ groups:
           description: "Mend the cause that `touba-otel status` gives, then run `touba-otel replay`."
 
       - alert: ToubaOtelSpansRejected
-        expr: increase(touba_otel_rejected_spans_total[15m]) > 0
+        expr: |
+          max without (code, destination) (
+            touba_otel_problems{code="SpansRejected"} > 0
+            or touba_otel_rejected_spans_total > 0
+              unless touba_otel_rejected_spans_total == last_over_time(touba_otel_rejected_spans_total[1d] offset 15m)
+          )
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.destination }} took a request but rejected some of its spans"
-          description: "These spans are lost. The log has the backend's reason."
+          summary: "A backend rejected spans from {{ $labels.instance }}"
+          description: "These spans are lost. `touba-otel status` gives the backend's reason, and the command that acknowledges the loss."
 
       - alert: ToubaOtelRunsQuarantined
-        expr: touba_otel_quarantined_runs > 0
+        expr: last_over_time(touba_otel_quarantined_runs[5m]) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -74,15 +81,35 @@ groups:
           description: "`touba-otel status` lists them, and `touba-otel replay --quarantined --discard` drops them."
 
       - alert: ToubaOtelRunsVanished
-        expr: increase(touba_otel_vanished_segments_total[15m]) > 0
+        expr: |
+          max without (code, destination) (
+            touba_otel_problems{code="SegmentsVanished"} > 0
+            or touba_otel_vanished_segments_total > 0
+              unless touba_otel_vanished_segments_total == last_over_time(touba_otel_vanished_segments_total[1d] offset 15m)
+          )
         labels: { severity: warning }
         annotations:
           summary: "Runs on {{ $labels.instance }} were archived before they were read"
-          description: "Watch or convert the archive to send them."
+          description: "Watch or convert the archive to send them. `touba-otel status` gives the command that acknowledges the loss."
 
       - alert: ToubaOtelSlowRead
-        expr: touba_otel_journal_lock_hold_max_seconds > 1
+        expr: max_over_time(touba_otel_journal_lock_hold_max_seconds[15m]) > 1
         labels: { severity: warning }
         annotations:
           summary: "A read on {{ $labels.instance }} held Touba's journal for {{ $value | humanizeDuration }}"
-          description: "Five seconds can fail a run. Remove any CPU limit and check the disk. A restart clears this."
+          description: "Five seconds can fail a run. Remove any CPU limit and check the disk. This clears 15 minutes after a restart."
+
+      - alert: ToubaOtelMetricsLost
+        expr: time() - (max_over_time(touba_otel_metrics_lost_timestamp_seconds[15m]) > 0) < 900
+        labels: { severity: warning }
+        annotations:
+          summary: "Metric points that {{ $labels.instance }} pushed were rejected or not confirmed"
+          description: "Figures from pushed metrics may be too low. The log has the count and the reason."
+
+      # From the last OTLP push, so it covers a Job that is never scraped.
+      - alert: ToubaOtelEndedWithProblem
+        expr: last_over_time(touba_otel_exit_problems[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "touba-otel of {{ $labels.job }} ended with {{ $labels.code }}"
+          description: "Some spans had not arrived. They are lost if its state folder ended with it. Its log has the cause."

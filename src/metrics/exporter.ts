@@ -1,88 +1,71 @@
-import { randomUUID } from "node:crypto";
 import type { WatchSettings } from "../config/settings.js";
-import { type Answer, type Client, describe } from "../delivery/destination.js";
-import { openClient } from "../delivery/transport.js";
-import { causeOf } from "../errors.js";
+import { MAX_TIMER_MILLIS } from "../limits.js";
 import type { Log } from "../log.js";
 import { Waiter } from "../waiter.js";
-import { difference, type Meter, type Totals } from "./meter.js";
-import { metricsRequest } from "./otlp-request.js";
+import { type Feed, MetricsPush } from "./push.js";
 
 /** The last export comes after the drain, and must not run into a supervisor's SIGKILL. */
-const LAST_EXPORT_MILLIS = 3000;
+const LAST_EXPORT_MILLIS = 5000;
+/** How much of that time a request may use that was under way already. */
+const EARLIER_EXPORT_MILLIS = 2000;
+const FIRST_BACKOFF_MILLIS = 250;
 
-/** Sends the totals at an interval and at the end. Nothing is retried: the next export holds what a failed one held. */
+/** Decides when metrics are pushed: at an interval, after a passing failure, and at the end. One request at a time. */
 export class MetricsExporter {
-  readonly #meter: Meter;
+  readonly push: MetricsPush;
   readonly #settings: () => WatchSettings;
-  readonly #log: Log;
-  /** Totals from two sidecars of one service must not look like one series. */
-  readonly #instanceId = randomUUID();
   readonly #nap = new Waiter();
-  readonly #ended: Promise<void>;
-  #accepted: { totals: Totals; at: number };
-  #client: Client | undefined;
-  #phase: "running" | "closing" | "closed" = "running";
-  #isFailing = false;
+  readonly #running: Promise<void>;
+  /** Passing failures in a row. */
+  #failures = 0;
+  /** The end of the pause that the backend asked for, on the monotonic clock. */
+  #pausedUntil = 0;
+  #isClosing = false;
 
   /** `settings` is asked before each export, since a reload can change the credentials. It must have `metrics`. */
-  constructor(meter: Meter, settings: () => WatchSettings, log: Log) {
-    this.#meter = meter;
+  constructor(feed: Feed, settings: () => WatchSettings, log: Log) {
+    this.push = new MetricsPush(feed, log);
     this.#settings = settings;
-    this.#log = log;
-    this.#accepted = { totals: new Map(), at: meter.startedAt };
-    this.#ended = this.#run();
+    this.#running = this.#run();
   }
 
   async close(): Promise<void> {
-    this.#phase = "closing";
+    const deadline = performance.now() + LAST_EXPORT_MILLIS;
+    this.#isClosing = true;
     this.#nap.wake();
-    const deadline = new Waiter();
-    await Promise.race([this.#ended, deadline.wait(LAST_EXPORT_MILLIS)]);
-    deadline.wake();
-    this.#phase = "closed";
-    this.#client?.close();
+    await this.#within(EARLIER_EXPORT_MILLIS, this.#running);
+    this.#failures = 0;
+    do {
+      const wait = this.#retryMillis(LAST_EXPORT_MILLIS / 4);
+      if (performance.now() + wait >= deadline) return;
+      if (wait) await this.#nap.wait(wait);
+      await this.#within(deadline - performance.now(), this.#export());
+    } while (this.#failures);
   }
 
   async #run(): Promise<void> {
-    for (let isLast = false; !isLast && this.#phase !== "closed";) {
-      if (this.#phase === "running") await this.#nap.wait(this.#settings().metrics!.intervalMillis);
-      isLast = this.#phase !== "running";
-      await this.#export();
+    while (!this.#isClosing) {
+      const { intervalMillis } = this.#settings().metrics!;
+      const wait = this.#failures ? this.#retryMillis(intervalMillis) : intervalMillis;
+      await this.#nap.wait(Math.min(wait, MAX_TIMER_MILLIS));
+      if (!this.#isClosing) await this.#export();
     }
   }
 
   async #export(): Promise<void> {
-    const { metrics, resource } = this.#settings();
-    const { destination, isDelta } = metrics!;
-    const now = { totals: this.#meter.snapshot(), at: Date.now() };
-    const totals = isDelta ? difference(now.totals, this.#accepted.totals) : now.totals;
-    if (!totals.size) return;
-    const request = metricsRequest(
-      totals,
-      { from: isDelta ? this.#accepted.at : this.#meter.startedAt, to: now.at, isDelta },
-      { "service.instance.id": this.#instanceId, ...resource },
-      destination.protocol === "http/json" ? "json" : "protobuf",
-    );
-    let answer: Answer;
-    try {
-      this.#client = await openClient(destination, "metrics");
-      answer = await this.#client.post([request]);
-    } catch (error) {
-      answer = { kind: "refused", reason: causeOf(error) };
-    }
-    this.#client?.close();
-    if (answer.kind === "accepted") this.#accepted = now;
-    this.#report(answer, describe(destination));
+    const failure = await this.push.attempt(this.#settings());
+    this.#failures = failure?.kind === "retry" || failure?.kind === "unanswered" ? this.#failures + 1 : 0;
+    if (failure?.kind === "retry") this.#pausedUntil = performance.now() + (failure.afterMillis ?? 0);
   }
 
-  /** Trouble is logged when it begins, not while it lasts. */
-  #report(answer: Answer, where: string): void {
-    const isFailing = answer.kind !== "accepted" || answer.rejected > 0;
-    if (isFailing === this.#isFailing) return;
-    this.#isFailing = isFailing;
-    if (!isFailing) return this.#log.write("info", "recovered", `${where} takes metrics again`);
-    const what = answer.kind === "accepted" ? `rejected ${answer.rejected} of the metric points` : "took no metrics";
-    this.#log.write("warn", "metrics_failed", `${where} ${what}${answer.reason && `: ${answer.reason}`}`);
+  /** A jittered backoff of at most `maxMillis`, or the backend's pause if that is longer. */
+  #retryMillis(maxMillis: number): number {
+    const backoff = this.#failures && Math.min(FIRST_BACKOFF_MILLIS * 2 ** (this.#failures - 1), maxMillis);
+    return Math.max(backoff * (1 - Math.random() / 2), this.#pausedUntil - performance.now());
+  }
+
+  async #within(millis: number, work: Promise<void>): Promise<void> {
+    const timer = setTimeout(() => this.push.cutShort(), millis);
+    await work.finally(() => clearTimeout(timer));
   }
 }

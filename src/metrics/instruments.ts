@@ -3,8 +3,9 @@ export interface Instrument {
   name: string;
   unit: string;
   description: string;
-  /** A histogram's upper bounds. Without them it is a counter. */
+  /** A histogram's upper bounds. Without them it is a counter or a gauge. */
   bounds?: number[];
+  isGauge?: true;
 }
 
 const doubling = (first: number, count: number): number[] =>
@@ -54,3 +55,28 @@ export const APPROVAL_WAIT: Instrument = {
   description: "How long paused runs waited to be resumed",
   bounds: [1, 5, 15, 60, 300, 900, 3600, 14_400, 86_400, 259_200, 604_800],
 };
+
+/** The instruments that are fed from spans. */
+export const SPAN_INSTRUMENTS = [
+  AGENT_DURATION,
+  TOOL_DURATION,
+  MODEL_DURATION,
+  OLD_MODEL_DURATION,
+  COST,
+  REFUSALS,
+  APPROVAL_WAIT,
+];
+
+/** Only in the last push. Nothing scrapes a Job, so this is all that an alert can know of its health. */
+export const EXIT_PROBLEMS: Instrument = {
+  name: "touba_otel.exit.problems",
+  unit: "{problem}",
+  description: "What kept spans from their destination when the daemon ended",
+  isGauge: true,
+};
+
+export type Labels = Record<string, string>;
+
+export interface MeasurementSink {
+  record(instrument: Instrument, value: number, labels: Labels): void;
+}

@@ -6,15 +6,13 @@ import {
   APPROVAL_WAIT,
   COST,
   type Instrument,
+  type Labels,
+  type MeasurementSink,
   MODEL_DURATION,
   OLD_MODEL_DURATION,
   REFUSALS,
   TOOL_DURATION,
 } from "./instruments.js";
-import type { Labels, Meter } from "./meter.js";
-
-/** Long enough for a restart, or for a caller whose clock differs. Anything further from now is a backfill. */
-const LIVE_MILLIS = 5 * 60_000;
 
 const AGENT = ["gen_ai.operation.name", "gen_ai.agent.name"];
 const MODEL = ["gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.model"];
@@ -27,8 +25,6 @@ const DURATIONS = new Map<unknown, { instruments: Instrument[]; keys: string[] }
   ["chat", { instruments: [MODEL_DURATION, OLD_MODEL_DURATION], keys: MODEL }],
 ]);
 
-const isLive = (millis: number): boolean => Math.abs(Date.now() - millis) <= LIVE_MILLIS;
-
 function labelsOf(attributes: Attributes, keys: string[]): Labels {
   return Object.fromEntries(keys.flatMap((key) => (key in attributes ? [[key, String(attributes[key])]] : [])));
 }
@@ -37,7 +33,7 @@ function labelsOf(attributes: Attributes, keys: string[]): Labels {
 const isRefusal = ({ name, attributes }: Span["events"][number]): boolean =>
   name.includes("_refused") && attributes["touba.payload.reason"] !== "script_content_not_loaded";
 
-function measure(meter: Meter, { attributes, events, start_ms: start, end_ms: end }: Span): void {
+function measure(meter: MeasurementSink, { attributes, events, start_ms: start, end_ms: end }: Span): void {
   const durations = DURATIONS.get(attributes["gen_ai.operation.name"]);
   for (const instrument of durations?.instruments ?? [])
     meter.record(instrument, (end - start) / 1000, labelsOf(attributes, [...durations!.keys, "error.type"]));
@@ -60,7 +56,11 @@ function measure(meter: Meter, { attributes, events, start_ms: start, end_ms: en
 }
 
 /** What takes a run's newly stored spans, or undefined for a backlog, which is then never decoded. */
-export function observerOf(meter: Meter, { summary }: Run): ((block: Buffer) => void) | undefined {
+export function observerOf(
+  meter: MeasurementSink,
+  isLive: (endMillis: number) => boolean,
+  { summary }: Run,
+): ((block: Buffer) => void) | undefined {
   if (!isLive(summary.end)) return undefined;
   // Only an admission refusal fails at its first event. It has no duration, and no span event to count.
   if (summary.status === "failure" && summary.lastIndex === 0)

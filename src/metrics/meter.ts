@@ -1,69 +1,69 @@
-import type { Instrument } from "./instruments.js";
-
-export type Labels = Record<string, string>;
-
-export interface Point {
-  labels: Labels;
-  count: number;
-  sum: number;
-  /** One count for each bound, and a last for what is above them all. Empty for a counter. */
-  buckets: number[];
-}
-
-/** Each instrument's points, by a key that stands for their labels. */
-export type Totals = Map<Instrument, Map<string, Point>>;
+import { createRequire } from "node:module";
+import type { Attributes, Meter as SdkMeter } from "@opentelemetry/api";
+import type { MetricData, MetricReader } from "@opentelemetry/sdk-metrics";
+import type { Instrument, Labels, MeasurementSink } from "./instruments.js";
 
 export const MAX_SERIES = 500;
-const OVERFLOW: Labels = { "otel.metric.overflow": "true" };
+const OVERFLOW: Attributes = { "otel.metric.overflow": true };
 
-/** Adds up measurements. Once an instrument has `MAX_SERIES` sets of labels, all further sets share one point. */
-export class Meter {
-  readonly startedAt = Date.now();
-  readonly totals: Totals = new Map();
-
-  record(instrument: Instrument, value: number, given: Labels): void {
-    const { bounds } = instrument;
-    const points = this.totals.get(instrument) ?? this.totals.set(instrument, new Map()).get(instrument)!;
-    const labels = points.size < MAX_SERIES || points.has(JSON.stringify(given)) ? given : OVERFLOW;
-    const key = JSON.stringify(labels);
-    const before = points.get(key) ?? { count: 0, sum: 0, buckets: bounds ? [0, ...bounds].fill(0) : [] };
-    // A point is replaced and never changed, so a copy of the maps is a snapshot.
-    points.set(key, {
-      labels,
-      count: before.count + 1,
-      sum: before.sum + value,
-      buckets: bounds ? addOne(before.buckets, bounds.filter((bound) => bound < value).length) : [],
-    });
-  }
-
-  snapshot(): Totals {
-    return new Map([...this.totals].map(([instrument, points]) => [instrument, new Map(points)]));
-  }
+interface Stream {
+  record(value: number, attributes: Attributes): void;
+  /** The label sets that have a series. The SDK's own limit starts afresh at each collection, so it bounds no total. */
+  series: Set<string>;
 }
 
-const meters = new WeakMap<object, Meter>();
-
-/** One process can hold several daemons, and each has a meter of its own. */
-export const meterOf = (owner: object): Meter => meters.get(owner) ?? meters.set(owner, new Meter()).get(owner)!;
-
-const addOne = (buckets: number[], index: number): number[] => buckets.with(index, buckets[index]! + 1);
-
-/** What was added between two snapshots. What did not change is left out. */
-export function difference(later: Totals, earlier: Totals): Totals {
-  const added: Totals = new Map();
-  for (const [instrument, points] of later) {
-    const changed = new Map<string, Point>();
-    for (const [key, point] of points) {
-      const before = earlier.get(instrument)?.get(key);
-      if (point === before) continue;
-      changed.set(key, {
-        labels: point.labels,
-        count: point.count - (before?.count ?? 0),
-        sum: point.sum - (before?.sum ?? 0),
-        buckets: point.buckets.map((count, index) => count - (before?.buckets[index] ?? 0)),
-      });
-    }
-    if (changed.size) added.set(instrument, changed);
+/** The SDK is loaded at the first measurement, which keeps it out of start-up and out of a backlog. */
+function startSdk(isDelta: boolean): { meter: SdkMeter; reader: MetricReader } {
+  const sdk = createRequire(import.meta.url)(
+    "@opentelemetry/sdk-metrics",
+  ) as typeof import("@opentelemetry/sdk-metrics");
+  class PullReader extends sdk.MetricReader {
+    protected async onForceFlush(): Promise<void> {}
+    protected async onShutdown(): Promise<void> {}
   }
-  return added;
+  const { DELTA, CUMULATIVE } = sdk.AggregationTemporality;
+  const reader = new PullReader({ aggregationTemporalitySelector: () => (isDelta ? DELTA : CUMULATIVE) });
+  return { meter: new sdk.MeterProvider({ readers: [reader] }).getMeter("touba-otel"), reader };
+}
+
+function recorderOf(meter: SdkMeter, { name, unit, description, bounds, isGauge }: Instrument): Stream["record"] {
+  const options = { unit, description, advice: bounds ? { explicitBucketBoundaries: bounds } : {} };
+  if (bounds || isGauge) {
+    const instrument = bounds ? meter.createHistogram(name, options) : meter.createGauge(name, options);
+    return instrument.record.bind(instrument);
+  }
+  const counter = meter.createCounter(name, options);
+  return counter.add.bind(counter);
+}
+
+/**
+ * Adds up measurements for one reader, with OpenTelemetry's SDK. Readers do not share a provider, because the SDK would
+ * hoard every collection for a page that nobody scrapes.
+ */
+export class Meter implements MeasurementSink {
+  readonly isDelta: boolean;
+  readonly #commonLabels: Labels;
+  readonly #streams = new Map<Instrument, Stream>();
+  #sdk: ReturnType<typeof startSdk> | undefined;
+
+  constructor(isDelta: boolean, commonLabels: Labels) {
+    this.isDelta = isDelta;
+    this.#commonLabels = commonLabels;
+  }
+
+  /** Once an instrument has `MAX_SERIES` sets of labels, all further sets share one series. */
+  record(instrument: Instrument, value: number, labels: Labels): void {
+    this.#sdk ??= startSdk(this.isDelta);
+    if (!this.#streams.has(instrument))
+      this.#streams.set(instrument, { record: recorderOf(this.#sdk.meter, instrument), series: new Set() });
+    const { record, series } = this.#streams.get(instrument)!;
+    const key = JSON.stringify(labels);
+    if (series.size < MAX_SERIES) series.add(key);
+    record(value, { ...(series.has(key) ? labels : OVERFLOW), ...this.#commonLabels });
+  }
+
+  /** The totals, or what was added since the last collection. */
+  async collect(): Promise<MetricData[]> {
+    return (await this.#sdk?.reader.collect())?.resourceMetrics.scopeMetrics[0]?.metrics ?? [];
+  }
 }

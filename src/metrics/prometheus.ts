@@ -1,5 +1,5 @@
-import type { Instrument } from "./instruments.js";
-import type { Labels, Point, Totals } from "./meter.js";
+import type { DataPoint, Histogram, MetricData } from "@opentelemetry/sdk-metrics";
+import type { Labels } from "./instruments.js";
 
 interface Sample {
   metricName: string;
@@ -18,31 +18,33 @@ interface Family {
 
 const underscored = (name: string): string => name.replaceAll(".", "_");
 
-function samplesOf(name: string, { bounds }: Instrument, { labels: dotted, count, sum, buckets }: Point): Sample[] {
-  const labels = Object.fromEntries(Object.entries(dotted).map(([key, value]) => [underscored(key), value]));
-  if (!bounds) return [{ metricName: name, labels, value: sum }];
+function samplesOf(name: string, { attributes, value }: DataPoint<number | Histogram>): Sample[] {
+  const labels = Object.fromEntries(Object.entries(attributes).map(([key, text]) => [underscored(key), String(text)]));
+  if (typeof value === "number") return [{ metricName: name, labels, value }];
+  const { boundaries, counts } = value.buckets;
   let upToHere = 0;
   return [
-    ...buckets.map((inBucket, index) => ({
+    ...counts.map((inBucket, index) => ({
       metricName: `${name}_bucket`,
-      labels: { ...labels, le: String(bounds[index] ?? "+Inf") },
+      labels: { ...labels, le: String(boundaries[index] ?? "+Inf") },
       value: (upToHere += inBucket),
     })),
-    { metricName: `${name}_sum`, labels, value: sum },
-    { metricName: `${name}_count`, labels, value: count },
+    { metricName: `${name}_sum`, labels, value: value.sum! },
+    { metricName: `${name}_count`, labels, value: value.count },
   ];
 }
 
 /** Names are those that Prometheus gives the same metrics when they come over OTLP, so one query serves both. */
-export function familiesOf(totals: Totals): Family[] {
-  return [...totals].map(([instrument, points]) => {
-    const name = `${underscored(instrument.name)}_${instrument.bounds ? "seconds" : "total"}`;
+export function familiesOf(metrics: MetricData[]): Family[] {
+  return metrics.map((metric) => {
+    const isCounter = "isMonotonic" in metric;
+    const name = `${underscored(metric.descriptor.name)}_${isCounter ? "total" : "seconds"}`;
     return {
       name,
-      help: instrument.description,
-      type: instrument.bounds ? "histogram" : "counter",
+      help: metric.descriptor.description,
+      type: isCounter ? "counter" : "histogram",
       aggregator: "first",
-      values: [...points.values()].flatMap((point) => samplesOf(name, instrument, point)),
+      values: metric.dataPoints.flatMap((point) => samplesOf(name, point as DataPoint<number | Histogram>)),
     };
   });
 }

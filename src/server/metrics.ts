@@ -1,6 +1,5 @@
 import { AggregatorRegistry, Counter, Gauge, Registry } from "prom-client";
-import type { Daemon } from "../daemon/daemon.js";
-import { meterOf } from "../metrics/meter.js";
+import type { Metrics } from "../metrics/metrics.js";
 import { familiesOf } from "../metrics/prometheus.js";
 import type { DestinationStatus, Status } from "../reader/status.js";
 import type { Reply } from "./http.js";
@@ -8,7 +7,7 @@ import type { Reply } from "./http.js";
 type Samples = number | [label: string, value: number][];
 
 /** The daemon's own metrics, from its status. Labels are destination names and codes, so they are few and never private. */
-function registryOf(status: Status): Registry {
+function registryOf(status: Status, metricsLostAt: number): Registry {
   const registry = new Registry();
   const add = (name: string, help: string, samples: Samples, label: string = "destination"): void => {
     const options = {
@@ -94,11 +93,17 @@ function registryOf(status: Status): Registry {
   );
   add("store_bytes", "The size of the store", status.store.bytes);
   add("store_max_bytes", "The store's cap", status.store.max_bytes);
+  add(
+    "metrics_lost_timestamp_seconds",
+    "When pushed metric points were last rejected or given up, or 0",
+    metricsLostAt / 1000,
+  );
   return registry;
 }
 
-export async function metricsPage(daemon: Daemon): Promise<Reply> {
-  const fromSpans = AggregatorRegistry.aggregate([familiesOf(meterOf(daemon).totals)]);
-  const registry = Registry.merge([registryOf(daemon.status()), fromSpans as Registry]);
+/** `isScrape` is false for a HEAD request, whose sender never sees the figures. */
+export async function metricsPage(status: Status, metrics: Metrics, isScrape: boolean): Promise<Reply> {
+  const fromSpans = AggregatorRegistry.aggregate([familiesOf(isScrape ? await metrics.scrape() : [])]);
+  const registry = Registry.merge([registryOf(status, metrics.lostAt), fromSpans as Registry]);
   return { type: registry.contentType, body: await registry.metrics() };
 }

@@ -3,6 +3,7 @@ import type { WatchSettings } from "../config/settings.js";
 import { consoleAsset } from "../console/assets.js";
 import type { Daemon } from "../daemon/daemon.js";
 import { steadyNow } from "../daemon/retention.js";
+import type { Metrics } from "../metrics/metrics.js";
 import { invalidRequest, RequestError } from "../reader/errors.js";
 import type { Arguments } from "../reader/queries.js";
 import { RunReader } from "../reader/run-reader.js";
@@ -26,13 +27,15 @@ function argumentsOf({ searchParams }: URL): Arguments {
 
 export class Routes {
   readonly #daemon: Daemon;
+  readonly #metrics: Metrics;
   readonly #reader: RunReader;
   readonly #posted: PostedRuns;
   #inForce: { settings: WatchSettings; token: string };
 
-  constructor(daemon: Daemon) {
+  constructor(daemon: Daemon, metrics: Metrics) {
     const { store, settings } = daemon;
     this.#daemon = daemon;
+    this.#metrics = metrics;
     this.#reader = new RunReader(store, {
       mappings: () => daemon.settings.mappings,
       now: steadyNow,
@@ -50,7 +53,8 @@ export class Routes {
     if (!isRead) return wrongMethod(url.pathname);
     // Both say only that the store is open: an unready sidecar would take the user's pod out of service.
     if (url.pathname === "/healthz" || url.pathname === "/readyz") return text("ok");
-    if (url.pathname === "/metrics") return (await import("./metrics.js")).metricsPage(this.#daemon);
+    if (url.pathname === "/metrics")
+      return (await import("./metrics.js")).metricsPage(this.#daemon.status(), this.#metrics, request.method === "GET");
     const asset = await consoleAsset(url.pathname);
     if (!asset) throw noRoute();
     return asset;

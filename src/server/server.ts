@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import type { WatchSettings } from "../config/settings.js";
 import type { Daemon, Service } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";
+import type { Metrics } from "../metrics/metrics.js";
 import { RequestError, requestErrorOf } from "../reader/errors.js";
 import { errorReply, send } from "./http.js";
 import { Routes } from "./routes.js";
@@ -20,9 +21,10 @@ function urlOf({ address, port }: AddressInfo): string {
 export async function startServer(
   daemon: Daemon,
   { host, port, isDefault }: NonNullable<WatchSettings["listen"]>,
+  metrics: Metrics,
 ): Promise<Service | undefined> {
   const { log } = daemon.health;
-  const routes = new Routes(daemon);
+  const routes = new Routes(daemon, metrics);
   const server = createServer({ requestTimeout: REQUEST_MILLIS }, async (request, response) => {
     try {
       send(response, await routes.reply(request));

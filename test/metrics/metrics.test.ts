@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as grpc from "@grpc/grpc-js";
+import Database from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { TOOL_DURATION } from "../../src/metrics/instruments.js";
 import { MAX_SERIES } from "../../src/metrics/meter.js";
@@ -12,12 +13,13 @@ import { failing, journalIn, runOf, ticket } from "../support/ticket.js";
 import { metricsFromProtobuf } from "./wire.js";
 
 const HOUR = 3_600_000;
+const AN_HOUR_AGO = `--import=data:text/javascript,Date.now=(now=>()=>now()-${HOUR})(Date.now)`;
 const TOOL_CALLS = "gen_ai_execute_tool_duration_seconds_count";
 
 /** A daemon over a folder, and its page of metrics once it has read `runs` segments. */
-async function watching(folder: string, stateDir = tempFolder()) {
+async function watching(folder: string, stateDir = tempFolder(), env = {}) {
   const out = join(stateDir, "spans.jsonl");
-  const cli = startCli(["watch", folder, "--out", out, "--listen", "127.0.0.1:0", "--state-dir", stateDir]);
+  const cli = startCli(["watch", folder, "--out", out, "--listen", "127.0.0.1:0", "--state-dir", stateDir], { env });
   const url = await until(() => urlIn(cli.stderr));
   const pageAfter = (runs: number) =>
     until(async () => {
@@ -73,7 +75,12 @@ describe("/metrics", () => {
     journalIn(folder, [segment]);
     writeFileSync(join(folder, "refused.trace.json"), JSON.stringify(admission));
     const page = await (await watching(folder)).pageAfter(2);
-    expect(page.match(/^touba_refusals_total.*/gm)!.sort()).toEqual([
+    expect(
+      page
+        .replaceAll(/,touba_start_id="\w+"/g, "")
+        .match(/^touba_refusals_total.*/gm)!
+        .sort(),
+    ).toEqual([
       'touba_refusals_total{touba_event_kind="admission_refused"} 1',
       'touba_refusals_total{touba_event_kind="secret_handle_refused"} 1',
     ]);
@@ -107,14 +114,42 @@ describe("/metrics", () => {
     expect([total(page, TOOL_CALLS), total(page, TOOL_CALLS, '"New"')]).toEqual([1, 1]);
   });
 
+  test("counts what ran during a long stop, but no history from before the first scrape", async () => {
+    const [folder, stateDir] = [tempFolder(), tempFolder()];
+    const first = await watching(folder, stateDir, { NODE_OPTIONS: AN_HOUR_AGO });
+    await first.pageAfter(0);
+    await first.cli.stop();
+    journalIn(folder, [...runOf(failing, 1, 2 * HOUR), ...runOf(strategy("Other", tool("New")), 2, HOUR / 2)]);
+    const page = await (await watching(folder, stateDir)).pageAfter(2);
+    expect([total(page, TOOL_CALLS), total(page, TOOL_CALLS, '"New"')]).toEqual([1, 1]);
+  });
+
+  test("after a kill, counts what was not scraped, and only that", async () => {
+    const [folder, stateDir] = [tempFolder(), tempFolder()];
+    const journal = journalIn(folder, runOf(failing, 1));
+    const first = await watching(folder, stateDir);
+    await first.pageAfter(1);
+    writeJournal(journal, runOf(strategy("Other", tool("New")), 2));
+    const state = new Database(join(stateDir, "state.sqlite"), { readonly: true });
+    onTestFinished(() => void state.close());
+    await until(() => state.prepare("SELECT 1 FROM meta WHERE key LIKE 'metrics.%' AND value LIKE '%New%'").get());
+    await first.cli.stop("SIGKILL");
+    const page = await (await watching(folder, stateDir)).pageAfter(0);
+    expect([total(page, TOOL_CALLS), total(page, TOOL_CALLS, '"New"')]).toEqual([1, 1]);
+  });
+
   test("bounds the number of series and keeps the total", async () => {
     const folder = tempFolder();
     const tools = Array.from({ length: MAX_SERIES + 20 }, (_, index) => tool(`Tool${index}`, 1));
-    journalIn(folder, runOf(strategy("Many", ...tools, tools[0]), 1));
-    const page = await (await watching(folder)).pageAfter(1);
+    const journal = journalIn(folder, runOf(strategy("Many", ...tools, tools[0]), 1));
+    const { pageAfter } = await watching(folder);
+    const page = await pageAfter(1);
     expect(page.split("\n").filter((line) => line.startsWith(TOOL_CALLS))).toHaveLength(MAX_SERIES + 1);
     expect(total(page, TOOL_CALLS, 'otel_metric_overflow="true"')).toBe(20);
     expect(total(page, TOOL_CALLS, '"Tool0"')).toBe(2);
+
+    writeJournal(journal, runOf(strategy("More", tool("Another")), 2));
+    expect(total(await pageAfter(2), TOOL_CALLS, 'otel_metric_overflow="true"')).toBe(21);
   });
 });
 
@@ -156,12 +191,20 @@ describe("OTLP metrics", () => {
     const resource = request.resourceMetrics[0].resource.attributes.map(({ key }) => key);
     expect(resource).toEqual(expect.arrayContaining(["service.name", "service.instance.id"]));
     expect(toolsIn(request).aggregationTemporality).toBe(2);
-    expect(toolsIn(request).dataPoints).toContainEqual({
+    // JSON may give a count as a number or as a string.
+    const points = toolsIn(request).dataPoints.map(({ count, bucketCounts, ...rest }) => ({
+      ...rest,
+      count: String(count),
+      bucketCounts: bucketCounts.map(String),
+    }));
+    expect(points).toContainEqual({
       attributes: [{ key: "gen_ai.tool.name", value: { stringValue: "SendEmail" } }],
-      startTimeUnixNano: expect.stringMatching(/^\d{13}0{6}$/),
-      timeUnixNano: expect.stringMatching(/^\d{13}0{6}$/),
+      startTimeUnixNano: expect.stringMatching(/^\d{19}$/),
+      timeUnixNano: expect.stringMatching(/^\d{19}$/),
       count: "1",
       sum: 0.04,
+      min: 0.04,
+      max: 0.04,
       // A bucket includes its upper bound.
       bucketCounts: Array(15).fill("0").with(2, "1"),
       explicitBounds: [0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92],
@@ -185,7 +228,7 @@ describe("OTLP metrics", () => {
     expect(toolsIn(accepted()[0]).aggregationTemporality).toBe(1);
     const points = accepted().map((request) => toolsIn(request).dataPoints[0]);
     expect(points.reduce((sum, { count }) => sum + Number(count), 0)).toBe(3);
-    expect(points[1].startTimeUnixNano).toBe(points[0].timeUnixNano);
+    expect(BigInt(points[1].startTimeUnixNano)).toBeGreaterThanOrEqual(BigInt(points[0].timeUnixNano));
     expect(stderr.match(/metrics_failed/g)).toHaveLength(1);
   });
 
@@ -197,9 +240,80 @@ describe("OTLP metrics", () => {
     expect(stderr).toContain("took no metrics");
   });
 
-  test("are not sent for a backlog", async () => {
+  const DELTA = { OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE: "delta" };
+  const OFTEN = { OTEL_METRIC_EXPORT_INTERVAL: "20" };
+  const callsIn = ({ content }) =>
+    toolsIn(JSON.parse(content)).dataPoints.reduce((sum, { count }) => sum + Number(count), 0);
+  const busy = (seconds: number) => ({ status: 503, headers: { "retry-after": String(seconds) } });
+
+  test("wait for Retry-After, whatever the interval, and at exit too", async () => {
+    const receiver = await startReceiver({ answer: ({ index }) => (index < 2 ? busy(1) : undefined) });
+    const env = envFor(receiver.url, "http/json", OFTEN);
+    const cli = startCli(argsFor(journalIn(tempFolder(), runOf(failing, 1))), { env });
+    await until(() => receiver.requests.length === 2);
+    await cli.stop();
+    const [first, second, third] = receiver.requests;
+    expect(Math.min(second.arrivedAt - first.arrivedAt, third.arrivedAt - second.arrivedAt)).toBeGreaterThan(990);
+    expect([third.accepted, callsIn(third)]).toEqual([true, 1]);
+  });
+
+  describe.each([
+    ["totals", {}],
+    ["deltas", DELTA],
+  ])("as %s", (_, more) => {
+    test("survive a 503 at exit", async () => {
+      const receiver = await startReceiver({ answer: ({ index }) => (index < 2 ? { status: 503 } : undefined) });
+      const env = envFor(receiver.url, "http/json", more);
+      await runCli([...argsFor(journalIn(tempFolder(), runOf(failing, 1))), "--once"], { env });
+      expect(receiver.requests.filter(({ accepted }) => accepted).map(callsIn)).toEqual([1]);
+    });
+
+    test("are left for the next start, once, when the backend asks for longer than the exit has", async () => {
+      const receiver = await startReceiver({ answer: ({ index }) => (index ? undefined : busy(3600)) });
+      const args = [...argsFor(journalIn(tempFolder(), runOf(failing, 1))), "--once", "--state-dir", tempFolder()];
+      for (let start = 0; start < 3; start++) await runCli(args, { env: envFor(receiver.url, "http/json", more) });
+      expect(receiver.requests.map((each) => [each.status, callsIn(each)])).toEqual([
+        [503, 1],
+        [200, 1],
+      ]);
+    });
+  });
+
+  test("as deltas, are not sent again after the exit cut an answer short", async () => {
+    const receiver = await startReceiver({ answer: ({ index }) => (index ? undefined : "hang") });
+    const journal = journalIn(tempFolder(), runOf(failing, 1));
+    const cli = startCli(argsFor(journal), { env: envFor(receiver.url, "http/json", { ...DELTA, ...OFTEN }) });
+    await until(() => receiver.requests.length);
+    writeJournal(journal, [...runOf(failing, 2), ...runOf(failing, 3)]);
+    const { stderr } = await cli.stop();
+    expect(receiver.requests.map(callsIn)).toEqual([1, 2]);
+    expect(stderr).toContain("did not confirm 2 metric points");
+  });
+
+  test.each(["hang", "reset"])("as deltas, are not sent again after a %s", async (fault) => {
+    const receiver = await startReceiver({ answer: ({ index }) => (index ? undefined : fault) });
+    const journal = journalIn(tempFolder(), runOf(failing, 1));
+    const env = envFor(receiver.url, "http/json", { ...DELTA, ...OFTEN, OTEL_EXPORTER_OTLP_TIMEOUT: "500" });
+    const cli = startCli(argsFor(journal), { env });
+    await until(() => cli.stderr.includes("metrics_failed"));
+    writeJournal(journal, runOf(strategy("Two", tool("A"), tool("B")), 2));
+    await cli.stop();
+    expect(receiver.requests.map(callsIn)).toEqual([1, 2]);
+  });
+
+  test.each([
+    ["http/protobuf", Buffer.from([0x0a, 7, 0x08, 2, 0x12, 3, ...Buffer.from("old")])],
+    ["http/json", JSON.stringify({ partialSuccess: { rejectedDataPoints: "2", errorMessage: "old" } })],
+  ])("report each rejection over %s", async (protocol, body) => {
+    const receiver = await startReceiver({ answer: () => ({ body }) });
+    const env = envFor(receiver.url, protocol, OFTEN);
+    const cli = startCli(argsFor(journalIn(tempFolder(), runOf(failing, 1))), { env });
+    await until(() => cli.stderr.split("rejected 2 metric points: old").length > 2);
+  });
+
+  test("are not sent for history", async () => {
     const receiver = await startReceiver();
-    const journal = journalIn(tempFolder(), runOf(ticket, 1, HOUR));
+    const journal = journalIn(tempFolder(), runOf(ticket, 1, 25 * HOUR));
     const { code } = await runCli([...argsFor(journal), "--once"], { env: envFor(receiver.url, "http/protobuf") });
     expect([code, receiver.requests]).toEqual([0, []]);
   });

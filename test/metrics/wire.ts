@@ -14,6 +14,7 @@ const request = protobuf
     message HistogramPoint {
       fixed64 start_time_unix_nano = 2; fixed64 time_unix_nano = 3; fixed64 count = 4; double sum = 5;
       repeated fixed64 bucket_counts = 6; repeated double explicit_bounds = 7; repeated KeyValue attributes = 9;
+      double min = 11; double max = 12;
     }
     message KeyValue { string key = 1; AnyValue value = 2; }
     message AnyValue { string string_value = 1; }`,

@@ -120,7 +120,8 @@ describe("Prometheus", () => {
       return text.includes("touba_approval_wait") ? text : undefined;
     });
     await run("promtool", ["check", "metrics"], { input: page });
-    for (const name of textOf("alerts.yaml").match(/touba_otel_\w+/g)!) expect(page).toContain(`# TYPE ${name} `);
+    const scraped = textOf("alerts.yaml").match(/touba_otel_(?!exit_)\w+/g)!;
+    for (const name of scraped) expect(page).toContain(`# TYPE ${name} `);
   });
 
   test("each alert fires on its own trouble, and none on a healthy daemon", async () => {
@@ -136,6 +137,8 @@ describe("Prometheus", () => {
       RunsQuarantined: ["touba_otel_quarantined_runs", "0+0x420", "1+0x420"],
       RunsVanished: ["touba_otel_vanished_segments_total", "3+0x420", "0+1x420"],
       SlowRead: ["touba_otel_journal_lock_hold_max_seconds", "0.004+0x420", "2+0x420"],
+      MetricsLost: ["touba_otel_metrics_lost_timestamp_seconds", "60+0x420", "0+60x420"],
+      EndedWithProblem: ['touba_otel_exit_problems{code="SpansQueued"}', "1", "_x400 1"],
     };
     const alerts = parse(textOf("alerts.yaml")).groups[0].rules.map(({ alert }) => alert);
     expect(Object.keys(troubles).map((name) => `ToubaOtel${name}`)).toEqual(alerts);
@@ -145,7 +148,11 @@ describe("Prometheus", () => {
       input_series: [{ series, values }],
       promql_expr_test: [{ expr, eval_time: "7h", exp_samples: samples }],
     });
-    const tests = Object.entries(troubles).flatMap(([name, [series, healthy, troubled]]) => [
+    // A known loss stays among the problems across restarts, which set the counters to zero.
+    const losses = Object.entries({ SpansRejected: "SpansRejected", RunsVanished: "SegmentsVanished" }).map(
+      ([name, code]) => [name, [`touba_otel_problems{code="${code}"}`, "1 stale", "1+0x420"]],
+    );
+    const tests = [...Object.entries(troubles), ...losses].flatMap(([name, [series, healthy, troubled]]) => [
       firing(series, healthy, []),
       firing(series, troubled, [{ labels: `{alertname="ToubaOtel${name}"}`, value: 1 }]),
     ]);
