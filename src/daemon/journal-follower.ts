@@ -6,7 +6,7 @@ import { endedBefore } from "../pipeline/since.js";
 import type { Work, Works } from "../pipeline/threads.js";
 import { identityOf, signatureOf } from "../sources/file-entry.js";
 import type { JournalQueries, StoredSegment } from "../sources/journal-queries.js";
-import { JournalTrouble, troubleOf } from "../sources/journal-trouble.js";
+import { JournalTrouble, requireJournal, troubleOf } from "../sources/journal-trouble.js";
 import { Journal } from "../sources/journal.js";
 import { sniff } from "../sources/sniff.js";
 import type { Intake } from "./intake.js";
@@ -135,7 +135,8 @@ export class JournalFollower {
       [this.#signature, this.#changedAt] = [signature, now];
       const content = sniff(this.path);
       if (content.kind !== "sqlite") return true;
-      if (content.usesWal) throw new JournalTrouble("JournalInWalMode");
+      // Another database may have been written over it. A schema that only looks damaged may be in mid-commit.
+      if (content.usesWal || content.schema === "foreign") requireJournal(this.path, content);
       if (content.changeCounter === this.#changeCounter) this.#journal?.forgetPages();
       if (content.changeCounter < this.#changeCounter) this.#anchor.noteWrittenOver();
       this.#changeCounter = content.changeCounter;

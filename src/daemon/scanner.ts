@@ -1,8 +1,9 @@
 import { causeOf } from "../errors.js";
+import { archiveAdvice } from "../sources/archive-advice.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import { FileTree } from "../sources/file-tree.js";
 import type { JournalTrouble } from "../sources/journal-trouble.js";
-import { isDatabase } from "../sources/sniff.js";
+import { isDatabase, isForeignDatabase } from "../sources/sniff.js";
 import { counted, formatDuration } from "../text.js";
 import { FileFollower } from "./file-follower.js";
 import type { Intake } from "./intake.js";
@@ -174,6 +175,8 @@ export class Scanner {
       if (file.named) this.#wakeUps?.follow(file.path);
       return this.#files.notice(file);
     }
+    // It is met again when it changes, and so if a journal is written over it.
+    if (!file.named && isForeignDatabase(file.path)) return;
     this.#journals.set(file.identity, {
       follower: new JournalFollower(file.path, file.identity, this.#intake),
       named: file.named,
@@ -184,7 +187,7 @@ export class Scanner {
 
   /** Reports a journal's state, and lets go of one that has moved away. */
   #review(identity: string, followed: Followed): void {
-    const { health } = this.#intake;
+    const { health, settings } = this.#intake;
     const { path, hasMoved } = followed.follower;
     const trouble = troubleToReport(followed);
     const subject = `journal ${path}`;
@@ -205,10 +208,15 @@ export class Scanner {
         source: path,
       });
     }
+    if (!trouble && followed.follower.trouble?.code === "NotAJournal") {
+      this.#journals.delete(identity);
+      health.journals.delete(path);
+      this.#wakeUps?.drop(path);
+    }
     const fullness = health.journals.get(path)?.fullness ?? 0;
     if (trouble) health.raise(subject, trouble.code, `${path} ${trouble.message}`, { source: path });
     else if (fullness >= JOURNAL_WARNING_FULLNESS) {
-      const remedy = "A full journal stops runs: run `touba-otel status --wait`, then `touba trace archive`";
+      const remedy = `A full journal stops runs: ${archiveAdvice(path, settings().stateDir)}`;
       health.raise(
         subject,
         "JournalNearlyFull",

@@ -102,6 +102,7 @@ export class InputJobs {
     } catch (error) {
       if (!(error instanceof JournalTrouble)) throw error;
       if (named || !error.isSomethingElse(path)) yield made(refusalOf(path, error));
+      else this.journals.delete(identity);
     } finally {
       journal?.close();
     }

@@ -42,7 +42,7 @@ export class PageSet {
   gaps(): Refusal | undefined {
     const { gaps } = this.#coverage();
     if (!gaps.length) return undefined;
-    const remedy = `give all the pages together; \`touba trace read --after=${gaps[0]![0] - 1}\` prints the next`;
+    const remedy = `give all the pages together; \`touba trace read --store JOURNAL --reference-json REFERENCE --after ${gaps[0]![0] - 1}\` prints the next`;
     return settled(this.pending, "TracePagesIncomplete", `no page holds ${inWords(gaps)}; ${remedy}`);
   }
 

@@ -14,7 +14,7 @@ export const bytesOf = (buffer: Buffer): Bytes => ({
   read: (start, end) => buffer.subarray(start, end),
 });
 
-function readRange(descriptor: number, start: number, end: number): Buffer {
+export function readRange(descriptor: number, start: number, end: number): Buffer {
   const buffer = Buffer.allocUnsafe(Math.max(0, end - start));
   let filled = 0;
   for (let count = 1; count && filled < buffer.length; filled += count) {
@@ -44,15 +44,6 @@ export class FileBytes implements Bytes {
 
   close(): void {
     closeSync(this.#descriptor);
-  }
-}
-
-export function withFile<T>(path: string, use: (bytes: FileBytes) => T): T {
-  const bytes = new FileBytes(path);
-  try {
-    return use(bytes);
-  } finally {
-    bytes.close();
   }
 }
 

@@ -230,7 +230,7 @@ export class FileTree {
   /** A path that is a root itself is followed as that. */
   #isWanted(folder: string, name: string): boolean {
     const path = inside(folder, name);
-    if (IGNORED_FOLDERS.has(name) || isPlainlyOther(name) || this.#roots.has(path)) return false;
+    if (IGNORED_FOLDERS.has(name) || isPlainlyOther(path) || this.#roots.has(path)) return false;
     return !this.#excluded.size || !this.#excluded.has(resolve(path));
   }
 }

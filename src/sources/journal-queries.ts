@@ -11,7 +11,6 @@ const PAGE_ROWS = 1024;
 const SMALL_ROW_BYTES = 4 * KIB;
 const SEGMENTS_PER_READ = 1000;
 
-const REQUIRED_TABLES = ["touba_trace_storage", "touba_trace_segments", "touba_trace_events"];
 const SEGMENT_COLUMNS = `rowid, CAST(id AS TEXT), CAST(run_id AS TEXT), iif(octet_length(header) <= ${LIMITS.eventBytes}, CAST(header AS TEXT), ''),
   header_hash, CAST(start_index AS INTEGER), CAST(event_count AS INTEGER), CAST(bytes AS INTEGER), closed`;
 const EVENT_RANGE = "FROM touba_trace_events WHERE segment_id = ? AND sequence_index >= ? AND sequence_index < ?";
@@ -59,10 +58,8 @@ export class JournalQueries {
   readonly #storage: Statement<[], { format: string; bytes: number }>;
 
   constructor(db: Database) {
-    const names = db.prepare<[], string>("SELECT name FROM sqlite_schema").pluck().all();
-    const present = REQUIRED_TABLES.filter((table) => names.includes(table)).length;
-    if (present < REQUIRED_TABLES.length)
-      throw new JournalTrouble(present ? "TraceStorageCorrupt" : names.length ? "NotAJournal" : "JournalEmpty");
+    // The tables that the file's bytes showed are gone if their commit was rolled back.
+    if (!db.prepare("SELECT 1 FROM sqlite_schema").get()) throw new JournalTrouble("JournalEmpty");
     this.#after = db
       .prepare<[number], SegmentTuple>(
         `SELECT ${SEGMENT_COLUMNS} FROM touba_trace_segments WHERE rowid > ? ORDER BY rowid LIMIT ${SEGMENTS_PER_READ}`,

@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { causeOf, codeOf, OperatorError } from "../errors.js";
-import { hasJournalName } from "./sniff.js";
+import { type Content, hasJournalName } from "./sniff.js";
 
 const REMEDIES = {
   JournalEmpty: "is empty: Touba has not written its tables yet. Start a run, or check the path",
@@ -43,6 +44,19 @@ export class JournalTrouble extends OperatorError {
   get hidesRuns(): boolean {
     return this.code === "JournalBusy" || this.code === "JournalHot" || this.code === "JournalDenied";
   }
+}
+
+/** Throws unless the file's bytes show a journal. SQLite, which locks what it reads, is given nothing else. */
+export function requireJournal(path: string, content: Content): void {
+  if (content.kind === "other") throw new JournalTrouble("TraceStorageCorrupt");
+  const schema = content.kind === "sqlite" ? content.schema : content.isEmpty ? "empty" : "damaged";
+  if (schema === "foreign") throw new JournalTrouble("NotAJournal");
+  if (content.kind === "sqlite" && content.usesWal) throw new JournalTrouble("JournalInWalMode");
+  if (schema === "journal") return;
+  // With a rollback file beside it, its schema is still being written.
+  throw new JournalTrouble(
+    schema === "empty" || existsSync(`${path}-journal`) ? "JournalEmpty" : "TraceStorageCorrupt",
+  );
 }
 
 export function troubleOf(error: unknown): JournalTrouble {

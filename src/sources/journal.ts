@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Database } from "better-sqlite3";
 import { openDatabase } from "../sqlite.js";
 import { JournalQueries } from "./journal-queries.js";
-import { JournalTrouble, troubleOf } from "./journal-trouble.js";
+import { requireJournal, troubleOf } from "./journal-trouble.js";
 import { sniff } from "./sniff.js";
 
 /** How long a command that keeps no state waits for a journal's lock. */
@@ -28,8 +28,7 @@ export class Journal {
     this.path = path;
     this.#patienceMillis = patienceMillis;
     try {
-      const content = sniff(path);
-      if (content.kind === "sqlite" && content.usesWal) throw new JournalTrouble("JournalInWalMode");
+      requireJournal(path, sniff(path));
       this.modifiedAt = statSync(path).mtimeMs;
       this.#db = openDatabase(path, { readonly: true, fileMustExist: true, timeout: 0 });
     } catch (error) {

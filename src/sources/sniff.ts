@@ -1,35 +1,54 @@
+// Tells what a file is from its bytes. It takes no lock, and drops none.
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { type Bytes, bytesOf, withFile } from "./bytes.js";
+import { type Bytes, bytesOf } from "./bytes.js";
+import { lookAt } from "./kept-files.js";
+import { HEADER_BYTES, schemaOf } from "./sqlite-tables.js";
 
 const SQLITE_MAGIC = Buffer.from("SQLite format 3\0");
-const HEADER_BYTES = 100;
+const JOURNAL_TABLES = ["touba_trace_storage", "touba_trace_segments", "touba_trace_events"];
 
-/** Touba's other databases hold business data, so they are not even opened. */
-const OTHER_DATABASES =
-  /^(?:native-traces|(?:approval|sandbox)-checkpoints|human-(?:requests|decisions)|triggers|trigger-queue|.*effect-journal)\.sqlite$/;
 const PLAINLY_OTHER = /^\..*\.tmp$|\.(?:sqlite3?|db)-(?:journal|wal|shm)$/;
+const COMPANION = /-(?:journal|wal|shm)$/;
 
-export const isPlainlyOther = (path: string): boolean =>
-  PLAINLY_OTHER.test(basename(path)) || OTHER_DATABASES.test(basename(path));
+/** A temporary file, or one that SQLite keeps beside a database. */
+export function isPlainlyOther(path: string): boolean {
+  if (PLAINLY_OTHER.test(basename(path))) return true;
+  const database = path.replace(COMPANION, "");
+  if (database === path || !isDatabase(database)) return false;
+  // "agent-journal" may be a journal in its own right. The others are not looked into: SQLite keeps locks on -shm.
+  return !path.endsWith("-journal") || !isDatabase(path);
+}
 
-type Content =
+type Schema = "journal" | "foreign" | "empty" | "damaged";
+
+export type Content =
   /** Nothing, or zeros: SQLite writes the first page of a large copy, such as an archive, last. */
-  | { kind: "blank" }
+  | { kind: "blank"; isEmpty: boolean }
   | { kind: "other"; mayBeJson: boolean }
   /** `changeCounter` rises with each commit, however coarse the file system's clock is. */
-  | { kind: "sqlite"; usesWal: boolean; changeCounter: number };
+  | { kind: "sqlite"; schema: Schema; usesWal: boolean; changeCounter: number };
 
 export const beginsAsDatabase = (bytes: Bytes): boolean => bytes.read(0, SQLITE_MAGIC.length).equals(SQLITE_MAGIC);
 
-/** Never call this while a journal is being read: closing any descriptor of a file drops the process's locks on it. */
-export function sniff(path: string): Content {
-  const header = withFile(path, (bytes) => bytes.read(0, HEADER_BYTES));
-  if (header.every((byte) => !byte)) return { kind: "blank" };
+function kindOfSchema(bytes: Bytes): Schema {
+  const objects = schemaOf(bytes);
+  if (!objects) return "damaged";
+  const present = JOURNAL_TABLES.filter((table) => objects.includes(table)).length;
+  if (present) return present === JOURNAL_TABLES.length ? "journal" : "damaged";
+  return objects.length ? "foreign" : "empty";
+}
+
+function contentOf(bytes: Bytes): Content {
+  const header = bytes.read(0, HEADER_BYTES);
+  if (header.every((byte) => !byte)) return { kind: "blank", isEmpty: !header.length };
   if (header.length < HEADER_BYTES || !beginsAsDatabase(bytesOf(header)))
     return { kind: "other", mayBeJson: header.includes("{") || header.includes("[") };
-  return { kind: "sqlite", usesWal: header[18] === 2, changeCounter: header.readUInt32BE(24) };
+  const schema = kindOfSchema(bytes);
+  return { kind: "sqlite", schema, usesWal: header[18] === 2, changeCounter: header.readUInt32BE(24) };
 }
+
+export const sniff = (path: string): Content => lookAt(path, contentOf, ({ kind }) => kind === "other");
 
 export const hasJournalName = (path: string): boolean => basename(path) === "traces.sqlite";
 
@@ -41,5 +60,15 @@ export function isDatabase(path: string): boolean {
     return content.kind === "sqlite" || (!content.mayBeJson && hasJournalName(path));
   } catch {
     return path.endsWith(".sqlite");
+  }
+}
+
+/** Whether it is a database of something other than Touba's traces, and does not stand where a journal should. */
+export function isForeignDatabase(path: string): boolean {
+  try {
+    const content = sniff(path);
+    return content.kind === "sqlite" && (content.usesWal || content.schema === "foreign") && !hasJournalName(path);
+  } catch {
+    return false;
   }
 }

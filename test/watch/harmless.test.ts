@@ -58,7 +58,7 @@ describe("Touba is never held up", () => {
     const rig = await Rig.create();
     const segments = runs(5);
     writeJournal(rig.path, segments);
-    writeJournal(join(rig.folder, "approval-checkpoints.sqlite"), runs(1));
+    new Database(join(rig.folder, "approval-checkpoints.sqlite")).exec("CREATE TABLE t (a)").close();
     new Database(join(rig.folder, "cache.db")).exec("PRAGMA journal_mode = WAL; CREATE TABLE t (a)").close();
     const before = snapshotOf(rig.folder);
     const daemon = await rig.watch();
