@@ -37,16 +37,18 @@ function nextErrors(reader: RunReader, traceId: string, given: Arguments): Fetch
   }
 }
 
-/** The run reader as MCP tools. The state is opened for each call, so the daemon may come and go. */
-export function mcpServer(stateDir: string, mappings: Mappings): McpServer {
-  const call = (read: (reader: RunReader, visitor: Visitor) => object): Promise<CallToolResult> =>
-    Visitor.with(stateDir, (visitor) => {
-      const context = { mappings: () => mappings, now: Date.now, isSessionLive: () => visitor.isDaemonRunning };
-      return read(new RunReader(visitor.store, context), visitor);
-    }).then(
-      (value) => resultOf(value, false),
-      (error) => resultOf(requestErrorOf(error).toJSON(), true),
-    );
+/** The run reader as MCP tools. The state is found and opened for each call, so the daemon may come and go. */
+export function mcpServer(findStateDir: () => string, mappings: Mappings): McpServer {
+  const call = async (read: (reader: RunReader, visitor: Visitor) => object): Promise<CallToolResult> => {
+    try {
+      return await Visitor.with(findStateDir(), (visitor) => {
+        const context = { mappings: () => mappings, now: Date.now, isSessionLive: () => visitor.isDaemonRunning };
+        return resultOf(read(new RunReader(visitor.store, context), visitor), false);
+      });
+    } catch (error) {
+      return resultOf(requestErrorOf(error).toJSON(), true);
+    }
+  };
   const server = new McpServer({ name: "touba-otel", version: VERSION }, { instructions: INSTRUCTIONS });
   server.registerTool(
     "search_runs",

@@ -4,12 +4,14 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { expect, onTestFinished, test } from "vitest";
 import { brokenTrace, newTrace, startDaemon } from "../api/daemon.js";
 import { runCli, tempFolder } from "../support/cli.js";
+import { Machine } from "../support/machine.js";
 import { DEFAULT_START_MS, loop, skill, strategy, tool } from "../support/standin/index.js";
+import { order } from "../watch/rig.js";
 
-async function connect(stateDir: string) {
+async function connect(stateDir?: string, options = {}) {
   const client = new Client({ name: "test", version: "1" });
-  const args = [resolve("dist/touba-otel.cjs"), "mcp", "--state-dir", stateDir];
-  await client.connect(new StdioClientTransport({ command: process.execPath, args }));
+  const args = [resolve("dist/touba-otel.cjs"), "mcp", ...(stateDir ? ["--state-dir", stateDir] : [])];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, ...options }));
   onTestFinished(() => client.close());
   const call = (name: string, given = {}): Promise<any> => client.callTool({ name, arguments: given });
   const answer = async (name: string, given = {}) => {
@@ -84,4 +86,15 @@ test.each([
 
 test("it ends with its input, having written nothing", async () => {
   expect(await runCli(["mcp"])).toMatchObject({ code: 0, stdout: "", stderr: "" });
+});
+
+test("started before its project's daemon, it finds that daemon's runs and no other's", async () => {
+  const machine = new Machine();
+  const [a, b] = [await machine.project("a", [order(), order()]), await machine.project("b", [order()])];
+  const { answer } = await connect(undefined, { cwd: b.root, env: machine.env });
+  expect(await answer("search_runs")).toMatchObject({ error: { kind: "store_unavailable" } });
+  await a.once();
+  expect((await answer("search_runs")).error.message).toContain(`nothing has watched the project ${b.root}`);
+  await b.once();
+  expect((await answer("search_runs")).runs).toHaveLength(1);
 });
