@@ -37,7 +37,8 @@ describe.runIf(process.platform === "linux")("a suspended command holds no lock"
       await sleep(3 + (round % 5));
       process.kill(pid, SIGNALS[round % 3]);
       await until(() => state() === "T");
-      for (const each of [db, stateDb]) each.exec("PRAGMA busy_timeout = 0; BEGIN EXCLUSIVE; ROLLBACK");
+      for (const each of [db, stateDb])
+        expect(() => each.exec("PRAGMA busy_timeout = 0; BEGIN EXCLUSIVE; ROLLBACK"), each.name).not.toThrow();
       process.kill(pid, "SIGCONT");
     }
     await rig.receives(backlog);
