@@ -1,7 +1,7 @@
 // What the HTTP and gRPC clients share.
 import { VERSION } from "../version.js";
 import type { Answer } from "./destination.js";
-import { type Proxy, through } from "./proxy.js";
+import { type Proxy, through } from "../net/proxy.js";
 
 export const USER_AGENT = `touba-otel/${VERSION} (Node.js)`;
 

@@ -52,7 +52,7 @@ function fromJson(text: string, isQuoted = false): PartialSuccess | undefined {
   } catch {
     return undefined;
   }
-  // Older versions of Phoenix answer null, or the response as a JSON string.
+  // Python web frameworks turn a handler's None into null, and a response that is already JSON into a string.
   if (value === null) return NONE_REJECTED;
   if (typeof value === "string" && !isQuoted) return fromJson(value, true);
   if (typeof value !== "object" || Array.isArray(value)) return undefined;

@@ -9,7 +9,7 @@ import { USER_AGENT } from "./attempts.js";
 import type { OtlpDestination } from "./destination.js";
 import { MAX_RESPONSE_BYTES } from "./export-response.js";
 import { failureOf } from "./http-answer.js";
-import { type Proxy, refusalByProxy } from "./proxy.js";
+import { type Proxy, refusalByProxy } from "../net/proxy.js";
 
 /** No server has just this limit, so an error that names it is about the answer's size, not the request's. */
 export const RECEIVE_LIMIT = MAX_RESPONSE_BYTES + 1;

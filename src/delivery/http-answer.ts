@@ -6,7 +6,7 @@ import { causeOf, codeOf } from "../errors.js";
 import { explanation } from "./backend-text.js";
 import type { Answer, OtlpDestination } from "./destination.js";
 import { acceptance, MAX_RESPONSE_BYTES, type Reply } from "./export-response.js";
-import { type Proxy, refusalByProxy } from "./proxy.js";
+import { type Proxy, refusalByProxy } from "../net/proxy.js";
 
 const RETRYABLE = new Set([429, 502, 503, 504]);
 const HINTS: Record<number, string> = {

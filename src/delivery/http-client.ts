@@ -6,9 +6,9 @@ import { codeOf } from "../errors.js";
 import { KIB } from "../limits.js";
 import { type Attempt, type ClientOptions, finalAnswer, USER_AGENT } from "./attempts.js";
 import type { Answer, OtlpDestination } from "./destination.js";
-import { openAgent } from "./http-agent.js";
+import { openAgent } from "../net/agent.js";
 import { answerOf, failureOf } from "./http-answer.js";
-import { onTunnelRefused } from "./proxy.js";
+import { onTunnelRefused } from "../net/proxy.js";
 
 /** The server is there but does not speak with us, which a smaller request would not change. */
 const MISMATCH = /^(?:HPE_|ERR_SSL_|EPROTO)/;

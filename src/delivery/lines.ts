@@ -1,14 +1,16 @@
 import { jsonRequests, MAX_JSON_BLOCK_BYTES, type RequestEncoder, type ResourceAttributes } from "../otlp/request.js";
 import { type Batch, MemoryOutbox } from "./outbox.js";
 
+export type WriteLine = (line: Buffer, spans: number) => void | Promise<void>;
+
 /** Cuts spans into OTLP JSON Lines by size alone, so that the same spans always give the same bytes. */
 export class Lines {
   bytes = 0;
   readonly #queue = new MemoryOutbox();
   readonly #encode: RequestEncoder;
-  readonly #write: (line: Buffer) => void | Promise<void>;
+  readonly #write: WriteLine;
 
-  constructor(resource: ResourceAttributes, write: (line: Buffer) => void | Promise<void>) {
+  constructor(resource: ResourceAttributes, write: WriteLine) {
     this.#encode = jsonRequests(resource);
     this.#write = write;
   }
@@ -27,6 +29,6 @@ export class Lines {
     const line = Buffer.concat(this.#encode(batch.block));
     this.#queue.settle(batch);
     this.bytes += line.length;
-    return this.#write(line);
+    return this.#write(line, batch.count);
   }
 }

@@ -15,7 +15,7 @@ import {
 import { basename, dirname, join, sep } from "node:path";
 import { causeOf, OperatorError } from "../errors.js";
 
-/** A file that takes the place of the old one only when it is complete. A device or a pipe is written directly. */
+/** A file that takes the place of the old one only when it is complete. A device is written directly. */
 export class ReplacingFile {
   readonly #name: string;
   readonly #target: string;

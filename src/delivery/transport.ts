@@ -6,7 +6,7 @@ import {
   type ResourceAttributes,
 } from "../otlp/request.js";
 import type { Answer, Client, Destination, OtlpDestination } from "./destination.js";
-import { proxyFor } from "./proxy.js";
+import { proxyFor } from "../net/proxy.js";
 
 const GRPC_METHODS = {
   traces: "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
@@ -55,9 +55,17 @@ export async function openClient(destination: OtlpDestination, signal: keyof typ
   return new (await import("./http-client.js")).HttpClient(destination, options);
 }
 
-export async function openTransport(destination: Destination, resource: ResourceAttributes): Promise<Transport> {
+export async function openTransport(
+  destination: Destination,
+  resource: ResourceAttributes,
+  isOnlyDestination = false,
+): Promise<Transport> {
   if (destination.kind === "file")
-    return new Transport((await import("./file-client.js")).appendingClient(destination.path), "json", resource);
+    return new Transport(
+      (await import("./file-client.js")).appendingClient(destination.path, isOnlyDestination),
+      "json",
+      resource,
+    );
   return new Transport(
     await openClient(destination, "traces"),
     destination.protocol === "http/json" ? "json" : "protobuf",

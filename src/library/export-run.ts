@@ -3,7 +3,7 @@ import { resourceFromAttributes } from "@opentelemetry/resources";
 import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
 import { sendingDestinations } from "../config/destinations.js";
 import { type ReadSettings, readSettings } from "../config/settings.js";
-import type { Destination, OtlpDestination } from "../delivery/destination.js";
+import type { Destination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
 import { causeOf, OperatorError } from "../errors.js";
 import { leadingSpans, type Signed } from "../otlp/block.js";
@@ -54,21 +54,6 @@ async function toExporter(reader: Reader, exporter: SpanExporter, settings: Read
   return report;
 }
 
-async function stockExporter(destination: OtlpDestination): Promise<SpanExporter> {
-  const { url, protocol, headers, gzip, timeoutMillis, tls } = destination;
-  const { OTLPTraceExporter } = await (protocol === "http/json"
-    ? import("@opentelemetry/exporter-trace-otlp-http")
-    : import("@opentelemetry/exporter-trace-otlp-proto"));
-  const compression = (gzip ? "gzip" : "none") as never;
-  return new OTLPTraceExporter({
-    url,
-    headers,
-    compression,
-    timeoutMillis,
-    httpAgentOptions: { keepAlive: true, ...tls },
-  });
-}
-
 async function toOwnSender(reader: Reader, destinations: Destination[], settings: ReadSettings): Promise<Report> {
   const { Dispatch, openTargets } = await import("../delivery/dispatch.js");
   const targets = await openTargets(destinations, settings.resource);
@@ -99,9 +84,9 @@ async function send(input: Input | Input[], options: ExportOptions): Promise<Rep
   const destinations = sendingDestinations(layers);
   const [only] = destinations;
   // A stock exporter adds the OTEL_ variables' headers, which are meant only for the destination named otlp.
-  if (destinations.length > 1 || only?.kind !== "otlp" || only.name !== "otlp" || only.protocol === "grpc")
+  if (destinations.length > 1 || only?.kind !== "otlp" || only.name !== "otlp" || only.protocol !== "http/json")
     return toOwnSender(reader, destinations, settings);
-  const exporter = await stockExporter(only);
+  const exporter = await (await import("./json-exporter.js")).jsonExporter(only);
   return toExporter(reader, exporter, settings).finally(() => exporter.shutdown());
 }
 

@@ -1,4 +1,6 @@
 // Fetches a run's export from a Touba project server. Neither a token nor the server's own words reach a message.
+import type { IncomingMessage } from "node:http";
+import { type Proxy, proxyFor, refusalByProxy, through } from "../net/proxy.js";
 import { causeOf, codeOf, OperatorError } from "../errors.js";
 import { objectOrEmpty } from "../json.js";
 import { KIB, MIB } from "../limits.js";
@@ -68,26 +70,29 @@ function tokenHeader(header: string, variable: string, prefix: string): Record<s
   return token ? { [header]: prefix + token } : {};
 }
 
-async function errorCodeIn({ body }: Response): Promise<string> {
+async function errorCodeIn(response: IncomingMessage): Promise<string> {
   let text = "";
   try {
-    for await (const chunk of body ?? []) if ((text += Buffer.from(chunk).toString()).length > MAX_ERROR_BYTES) break;
+    for await (const chunk of response) if ((text += String(chunk)).length > MAX_ERROR_BYTES) break;
     return String(objectOrEmpty(JSON.parse(text)).code);
   } catch {
     return "";
   }
 }
 
-async function refusalOf(response: Response): Promise<OperatorError> {
-  const { status } = response;
+async function refusalOf(response: IncomingMessage, proxy: Proxy | undefined): Promise<OperatorError> {
+  const { statusCode: status = 0, socket } = response;
   const code = await errorCodeIn(response);
   const answered = (what: string, remedy: string): OperatorError =>
-    new OperatorError(what, `the server answered ${status}: ${remedy}`);
+    new OperatorError(what, through(proxy, `the server answered ${status}: ${remedy}`));
   if (status >= 300 && status < 400)
     return answered("ServerRedirected", "tokens are never sent on to another address; give the final URL");
   if (Object.hasOwn(REMEDIES, code)) return answered(code, REMEDIES[code]!);
   if (/^Trace(?:[A-Z][a-z]{1,15}){1,6}$/.test(code))
     return answered(code, "it cannot read the run from its journal; run `touba-otel validate` on that journal");
+  // Touba's own refusals have a code.
+  if (proxy && (status === 407 || (status === 403 && !("encrypted" in socket))))
+    return new OperatorError("ServerUnreachable", `cannot be reached: ${through(proxy, refusalByProxy(status))}`);
   if (status === 401 || status === 403) return answered("ServerRefused", `check ${TOKEN} and ${IDENTITY_TOKEN}`);
   return answered("ServerRefused", status >= 500 ? "see its log" : "check that this is a Touba project server");
 }
@@ -101,15 +106,16 @@ export async function* fetchRun(input: string, signal?: AbortSignal): AsyncGener
     ...tokenHeader("x-touba-identity-token", IDENTITY_TOKEN, ""),
   };
   const stop = new AbortController();
-  const silent = new OperatorError("ServerSilent", `the server sent nothing for ${formatDuration(SILENCE_MILLIS)}`);
-  const timer = setTimeout(() => stop.abort(silent), SILENCE_MILLIS);
-  let response: Response | undefined;
+  const timer = setTimeout(() => stop.abort(), SILENCE_MILLIS);
+  let response: IncomingMessage | undefined;
+  let proxy: Proxy | undefined;
   try {
+    proxy = await proxyFor(url);
     const either = AbortSignal.any(signal ? [stop.signal, signal] : [stop.signal]);
-    response = await fetch(url, { headers, redirect: "manual", signal: either });
-    if (response.status !== 200) throw await refusalOf(response);
+    response = await (await import("../net/get.js")).get(new URL(url), headers, proxy, either);
+    if (response.statusCode !== 200) throw await refusalOf(response, proxy);
     let size = 0;
-    for await (const chunk of response.body! as AsyncIterable<Uint8Array>) {
+    for await (const chunk of response as AsyncIterable<Uint8Array>) {
       if ((size += chunk.length) > MAX_EXPORT_BYTES)
         throw new OperatorError("ServerSizeLimitExceeded", `is over ${formatBytes(MAX_EXPORT_BYTES)}; ${USE_JOURNAL}`);
       timer.refresh();
@@ -117,9 +123,13 @@ export async function* fetchRun(input: string, signal?: AbortSignal): AsyncGener
     }
   } catch (error) {
     if (error instanceof OperatorError) throw error;
-    const cause = (error as Error).cause ?? error;
-    if (response || codeOf(cause) === "UND_ERR_SOCKET") throw cutAnswer();
-    throw new OperatorError("ServerUnreachable", `cannot be reached: ${causeOf(cause)}`);
+    if (stop.signal.aborted)
+      throw new OperatorError(
+        "ServerSilent",
+        through(proxy, `the server sent nothing for ${formatDuration(SILENCE_MILLIS)}`),
+      );
+    if (response || (codeOf(error) === "ECONNRESET" && !proxy)) throw cutAnswer();
+    throw new OperatorError("ServerUnreachable", `cannot be reached: ${through(proxy, causeOf(error))}`);
   } finally {
     clearTimeout(timer);
     stop.abort();

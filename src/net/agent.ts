@@ -1,13 +1,17 @@
 import http from "node:http";
 import https from "node:https";
-import type { OtlpDestination } from "./destination.js";
+import type { SecureContextOptions } from "node:tls";
 import type { Proxy } from "./proxy.js";
 
 /** Idle connections are dropped before a server usually does it. */
 const IDLE_MILLIS = 4000;
 
 /** An agent that keeps its connection. Destroying it also ends a connection that a proxy has not yet answered. */
-export async function openAgent(url: URL, proxy: Proxy | undefined, tls: OtlpDestination["tls"]): Promise<http.Agent> {
+export async function openAgent(
+  url: URL,
+  proxy: Proxy | undefined,
+  tls: SecureContextOptions = {},
+): Promise<http.Agent> {
   const isSecure = url.protocol === "https:";
   if (!proxy) return new (isSecure ? https : http).Agent({ keepAlive: true, timeout: IDLE_MILLIS, ...tls });
   const destroyed = new AbortController();

@@ -1,0 +1,22 @@
+import http from "node:http";
+import https from "node:https";
+import { openAgent } from "./agent.js";
+import { onTunnelRefused, type Proxy } from "./proxy.js";
+
+/** One GET, which follows no redirect. `fetch` knows no proxy. The connection is held until `signal` aborts. */
+export async function get(
+  url: URL,
+  headers: Record<string, string>,
+  proxy: Proxy | undefined,
+  signal: AbortSignal,
+): Promise<http.IncomingMessage> {
+  const agent = await openAgent(url, proxy);
+  signal.throwIfAborted();
+  signal.addEventListener("abort", () => agent.destroy(), { once: true });
+  return new Promise((resolve, reject) => {
+    const request = (url.protocol === "https:" ? https : http).request(url, { headers, agent, signal }, resolve);
+    onTunnelRefused(request, (reason) => reject(new Error(reason)));
+    // Ended no sooner, since under DEBUG the proxy's agent prints what waits for a socket, tokens included.
+    request.on("error", reject).on("socket", () => request.end());
+  });
+}
