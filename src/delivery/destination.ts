@@ -48,6 +48,8 @@ export const ACCEPTED: Answer = { kind: "accepted", rejected: 0, reason: "" };
 export interface Client {
   /** Makes one attempt to deliver a request, given in parts. */
   post(parts: Buffer[]): Promise<Answer>;
+  /** Whether the last request is half written. If it is posted again unchanged, it goes on where it was. */
+  isMidRequest?(): boolean;
   /** Says that the sender is stopping. A client whose `post` has no timeout of its own must now end it soon. */
   interrupt?(): void;
   close(): void;

@@ -77,6 +77,7 @@ export function appendingClient(path: string, isOnlyDestination = false): Client
         );
       return written === "whole" ? ACCEPTED : { kind: "retry", reason: PIPE_TROUBLES[written] };
     },
+    isMidRequest: () => pipe.isMidWrite,
     interrupt: () => void (stopsAt = Math.min(stopsAt, performance.now() + STOPPING_MILLIS)),
     close: () => pipe.close(),
   };

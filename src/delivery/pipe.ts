@@ -60,6 +60,10 @@ export class Pipe {
     this.#standard = this.#isNamed ? undefined : STANDARD_STREAMS.find(([names]) => names.test(path))?.[1];
   }
 
+  get isMidWrite(): boolean {
+    return this.#pending !== undefined;
+  }
+
   /** It is called again with the same line after `stalled`, and goes on where it was. */
   async write(line: Buffer, givesUp: (stalledMillis: number) => boolean): Promise<Written> {
     try {

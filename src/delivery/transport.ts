@@ -16,20 +16,26 @@ const GRPC_METHODS = {
 
 /** Sends blocks of spans as OTLP requests. */
 export class Transport {
-  /** The most span bytes that keep a request within our limit. */
-  readonly maxBlockBytes: number;
   /** Bytes of accepted requests, before compression. */
   sentBytes = 0;
   readonly #client: Client;
   readonly #encode: (block: Buffer) => Buffer[];
+  readonly #maxBlockBytes: number;
+  #lastBlockBytes = 0;
 
   constructor(client: Client, encoding: "json" | "protobuf", resource: ResourceAttributes) {
     this.#client = client;
     this.#encode = encoding === "json" ? jsonRequests(resource) : protobufRequests(resource);
-    this.maxBlockBytes = encoding === "json" ? MAX_JSON_BLOCK_BYTES : maxProtobufBlockBytes(this.#encode);
+    this.#maxBlockBytes = encoding === "json" ? MAX_JSON_BLOCK_BYTES : maxProtobufBlockBytes(this.#encode);
+  }
+
+  /** The most span bytes that keep a request within our limit. A request that is half written must not grow. */
+  get maxBlockBytes(): number {
+    return this.#client.isMidRequest?.() ? this.#lastBlockBytes : this.#maxBlockBytes;
   }
 
   async send(block: Buffer): Promise<Answer> {
+    this.#lastBlockBytes = block.length;
     const parts = this.#encode(block);
     const answer = await this.#client.post(parts);
     if (answer.kind === "accepted") for (const part of parts) this.sentBytes += part.length;

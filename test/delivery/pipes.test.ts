@@ -4,6 +4,9 @@ import { closeSync, constants, existsSync, openSync, readSync, rmSync, writeFile
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { appendingClient } from "../../src/delivery/file-client.js";
+import { openTransport } from "../../src/delivery/transport.js";
+import { leadingSpans } from "../../src/otlp/block.js";
+import { batchOf } from "../support/blocks.js";
 import { COMMAND, startCli, startReceiver, tempFolder, until } from "../support/cli.js";
 import { lineOf, runsOf, treesIn } from "../support/conversions.js";
 import { spansFromJsonLines } from "../support/spans.js";
@@ -75,6 +78,21 @@ test("a stalled line goes on where it was, and one that is abandoned is ended", 
   client.close();
   expect(reader.read().slice(a.length)).toMatch(/^\{"resourceSpans":"b+\n$/);
   reader.close();
+});
+
+test("a request that stalled is taken from the queue again at the same size, though more has come", async () => {
+  const [{ fifo }, { block }] = [setUp(), await batchOf(runs)];
+  const [reader, transport] = [readerOf(fifo), await openTransport({ kind: "file", name: "file", path: fifo }, {})];
+  onTestFinished(() => (transport.close(), reader.close()));
+  const first = leadingSpans(block, 60_000).block;
+  transport.interrupt();
+  expect((await transport.send(first)).kind).toBe("retry");
+  await until(
+    async () =>
+      (reader.read(), await transport.send(leadingSpans(block, transport.maxBlockBytes).block)).kind === "accepted",
+  );
+  expect(spansFromJsonLines(reader.read())).toHaveLength(leadingSpans(block, 60_000).count);
+  expect(transport.maxBlockBytes).toBeGreaterThan(first.length);
 });
 
 test("a pipe that can never be read again is an error only where it is the only destination", async () => {
