@@ -158,11 +158,7 @@ async function checkDestination(destination: Destination, { resource }: WatchSet
         `cannot be reached: ${answer.reason}. Check --endpoint and --protocol, and that the backend is up`,
       );
     case "refused":
-      return finding(
-        "problem",
-        subject,
-        `refuses requests, or is no OTLP endpoint: ${answer.reason}. Check that the port and the path are those for OTLP, and the credentials`,
-      );
+      return finding("problem", subject, `refuses requests, so no span would arrive: ${answer.reason}`);
   }
 }
 

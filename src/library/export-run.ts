@@ -18,6 +18,7 @@ import type { ExportOptions, Input } from "./types.js";
 
 /** The SDK's own key. It keeps the caller's HTTP instrumentation from tracing the export. */
 const SUPPRESS_TRACING = createContextKey("OpenTelemetry SDK Context Key SUPPRESS_TRACING");
+const STOCK_HEADER_VARIABLES = /^OTEL_EXPORTER_OTLP_(?:TRACES_)?HEADERS$/;
 
 type Reader = (take: (signed: Signed) => Promise<void>) => Promise<Report>;
 
@@ -83,8 +84,15 @@ async function send(input: Input | Input[], options: ExportOptions): Promise<Rep
   if (options.exporter) return toExporter(reader, options.exporter, settings);
   const destinations = sendingDestinations(layers);
   const [only] = destinations;
-  // A stock exporter adds the OTEL_ variables' headers, which are meant only for the destination named otlp.
-  if (destinations.length > 1 || only?.kind !== "otlp" || only.name !== "otlp" || only.protocol !== "http/json")
+  // A stock exporter adds the headers of both variables by itself, even when they were given for another endpoint.
+  const hasOtherHeaders = layers.variables.unused().some(({ name }) => STOCK_HEADER_VARIABLES.test(name));
+  if (
+    destinations.length > 1 ||
+    only?.kind !== "otlp" ||
+    only.name !== "otlp" ||
+    only.protocol !== "http/json" ||
+    hasOtherHeaders
+  )
     return toOwnSender(reader, destinations, settings);
   const exporter = await (await import("./json-exporter.js")).jsonExporter(only);
   return toExporter(reader, exporter, settings).finally(() => exporter.shutdown());

@@ -65,6 +65,14 @@ test("doctor contacts nothing that is switched off, and says so", async () => {
   expect(requests).toEqual([]);
 });
 
+test("doctor fails for a web page", async () => {
+  const { url } = await startReceiver({ answer: () => ({ headers: { "content-type": "text/html" }, body: "<p>Hi" }) });
+  expect(await doctor(["--endpoint", url])).toMatchObject({
+    code: 1,
+    lines: like(/^problem otlp .*no span would arrive: .*a web page, not an OTLP response/),
+  });
+});
+
 test.skipIf(process.platform === "win32")("doctor neither waits for a pipe nor writes into it", async () => {
   const pipe = join(tempFolder(), "pipe");
   execFileSync("mkfifo", [pipe]);

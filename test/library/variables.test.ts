@@ -35,3 +35,16 @@ test("a logger hears of a bad variable once, however often the settings are read
   await (await watch(TRACE, { endpoint, onLog, stateDir: join(tempFolder(), "state") })).stop();
   expect(eventsOf(onLog).filter((event) => event === "setting_ignored")).toHaveLength(1);
 });
+
+test.each(["http/protobuf", "http/json"] as const)(
+  "over %s, the environment's key stays with its endpoint",
+  async (protocol) => {
+    const [intended, other, onLog] = [await startReceiver(), await startReceiver(), vi.fn()];
+    vi.stubEnv("OTEL_EXPORTER_OTLP_ENDPOINT", intended.url);
+    vi.stubEnv("OTEL_EXPORTER_OTLP_HEADERS", "x-key=private");
+    await exportRun(TRACE, { endpoint: other.url, protocol, onLog });
+    await exportRun(TRACE, { protocol, onLog });
+    expect([intended, other].map(({ requests }) => requests[0].headers["x-key"])).toEqual(["private", undefined]);
+    expect(eventsOf(onLog)).toEqual(["credentials_withheld"]);
+  },
+);
