@@ -53,7 +53,9 @@ export const OPTIONS = {
   timeout: { value: "TIME", help: "Stop waiting after this, and exit 1" },
   parked: { help: "Only the parked spans" },
   quarantined: { help: "Only the quarantined runs" },
-  destination: { value: "NAME", help: "Only this destination's parked spans" },
+  resend: { help: "Send one destination the retained runs that ended since --since, a second time" },
+  missing: { help: "With --resend, only what went to an earlier URL of that destination" },
+  destination: { value: "NAME", help: "Only this destination" },
   run: { value: "ID", help: "Only this run" },
   discard: { help: "Drop them for good" },
 

@@ -1,52 +1,99 @@
 import type { Layers } from "../config/layers.js";
 import type { WatchSettings } from "../config/settings.js";
 import { stateDirOf } from "../config/state-dir.js";
+import { parseSince } from "../config/values.js";
 import { lastSetup } from "../daemon/last-setup.js";
 import { replaySettings } from "../daemon/replay-settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
+import { UsageError } from "../errors.js";
 import { Visitor } from "../reader/visitor.js";
+import { remedy } from "../remedy.js";
+import type { Store } from "../store/store.js";
 import { counted } from "../text.js";
 import { timeoutOf } from "./status.js";
 import { tell } from "./terminal.js";
 import { runDaemon } from "./watch.js";
 
-export async function run(layers: Layers): Promise<number> {
+const both = (spans: number, runs: number): string =>
+  `${counted(spans, "parked span")} and ${counted(runs, "quarantined run")}`;
+
+/** Has the daemon send what is queued, or else stands in for it. False if that did not get through in time. */
+async function deliver(visitor: Visitor, layers: Layers): Promise<boolean> {
+  const { store } = visitor;
+  const { queues, quarantine } = store;
   const timeoutMillis = timeoutOf(layers, GIVE_UP_MILLIS);
-  const [destination, runId] = [layers.flag("destination")?.text, layers.flag("run")?.text];
+  if (visitor.isDaemonRunning) {
+    if (await visitor.awaitDelivery(timeoutMillis)) return true;
+    tell(`the daemon has not finished yet, and goes on; see ${remedy(store.folder, "status")}`);
+    return false;
+  }
+  const resolve = (): Promise<WatchSettings> =>
+    replaySettings(layers, store.folder, lastSetup(store)!, queues.states(), quarantine.sourcesToReplay());
+  await runDaemon(await resolve(), resolve, timeoutMillis);
+  return queues.isDeliveredBefore(queues.end());
+}
+
+/** `--destination`, which must be one of these. A misspelt name must not pass for one with nothing to replay. */
+function destinationOf(layers: Layers, names: string[]): string | undefined {
+  const name = layers.flag("destination")?.text;
+  if (name === undefined || names.includes(name)) return name;
+  throw new UsageError(`--destination: there is no ${name}. The destinations are: ${names.join(", ") || "none"}`);
+}
+
+function requestResend({ queues, resends }: Store, layers: Layers): string {
+  const misplaced = ["parked", "quarantined", "run", "discard"].find((name) => layers.flag(name));
+  if (misplaced) throw new UsageError(`--${misplaced} does not go with --resend`);
+  const names = queues.states().flatMap(({ name, configured }) => (configured ? [name] : []));
+  const name = destinationOf(layers, names) ?? (names.length === 1 ? names[0] : undefined);
+  if (name === undefined) throw new UsageError(`--resend needs --destination, one of: ${names.join(", ") || "none"}`);
+  const since = layers.flag("since");
+  if (!since) throw new UsageError("--resend needs --since, such as 24h or 2027-01-31T09:00:00Z");
+  const { millis } = parseSince(since.text, since.where);
+  const spans = resends.request(name, millis, layers.flags.missing === true, Date.now());
+  tell(
+    `sending ${counted(spans, "retained span")} to ${name} again, of runs that ended since ${new Date(millis).toISOString()}`,
+  );
+  return name;
+}
+
+async function resend(visitor: Visitor, layers: Layers): Promise<number> {
+  const { queues, losses } = visitor.store;
+  const name = requestResend(visitor.store, layers);
+  const refused = (): number =>
+    queues.states().find((queue) => queue.name === name)!.parked_spans +
+    (losses.list().find(({ subject }) => subject === name)?.count ?? 0);
+  const before = refused();
+  if (queues.owesEarlierSpans() && !(await deliver(visitor, layers))) return 1;
+  if (refused() <= before) return 0;
+  tell(`${name} refused some of them; ${remedy(visitor.store.folder, "status")} says why`);
+  return 1;
+}
+
+async function replay(visitor: Visitor, layers: Layers): Promise<number> {
+  if (layers.flags.missing) throw new UsageError("--missing goes with --resend");
+  const { queues, quarantine, folder } = visitor.store;
+  const [destination, runId] = [destinationOf(layers, queues.names()), layers.flag("run")?.text];
   const [onlyParked, onlyQuarantined] = [layers.flags.parked ?? destination, layers.flags.quarantined ?? runId];
   const [takesParked, takesQuarantined] = [onlyParked || !onlyQuarantined, onlyQuarantined || !onlyParked];
-  const both = (spans: number, runs: number): string =>
-    `${counted(spans, "parked span")} and ${counted(runs, "quarantined run")}`;
+  if (layers.flags.discard) {
+    const spans = takesParked ? queues.discard(destination) : 0;
+    tell(`discarded ${both(spans, takesQuarantined ? quarantine.mark("discarded", runId) : 0)}`);
+    return 0;
+  }
+  const spans = takesParked ? queues.requeueParked(destination) : 0;
+  const runs = takesQuarantined ? quarantine.mark("replaying", runId) : 0;
+  tell(`replaying ${both(spans, runs)}`);
+  // Deferred spans are offered too, as is what an earlier replay queued and did not get through.
+  if (!spans && !runs && !queues.owesEarlierSpans()) return 0;
+  const isThrough = await deliver(visitor, layers);
+  const chosen = queues.states().filter(({ name }) => takesParked && (destination ?? name) === name);
+  const spansLeft = chosen.reduce((sum, { parked_spans: parked }) => sum + parked, 0);
+  const runsLeft = takesQuarantined ? quarantine.count(runId) : 0;
+  if (spansLeft + runsLeft) tell(`${both(spansLeft, runsLeft)} are left; ${remedy(folder, "status")} says why`);
+  return Number(!isThrough || spansLeft + runsLeft > 0);
+}
 
-  return Visitor.with(stateDirOf(layers), async (visitor) => {
-    const { store } = visitor;
-    const { queues, quarantine } = store;
-    if (layers.flags.discard) {
-      const spans = takesParked ? queues.discard(destination) : 0;
-      tell(`discarded ${both(spans, takesQuarantined ? quarantine.mark("discarded", runId) : 0)}`);
-      return 0;
-    }
-    const spans = takesParked ? queues.requeueParked(destination) : 0;
-    const runs = takesQuarantined ? quarantine.mark("replaying", runId) : 0;
-    tell(`replaying ${both(spans, runs)}`);
-    // An earlier replay may have queued them and not got through.
-    if (!spans && !runs && !queues.hasDueParked()) return 0;
-
-    let isThrough: boolean;
-    if (visitor.isDaemonRunning) {
-      isThrough = await visitor.awaitDelivery(timeoutMillis);
-      if (!isThrough) tell("the daemon has not finished yet, and goes on; see `touba-otel status`");
-    } else {
-      const resolve = (): Promise<WatchSettings> =>
-        replaySettings(layers, lastSetup(store)!, queues.states(), quarantine.sourcesToReplay());
-      await runDaemon(await resolve(), resolve, timeoutMillis);
-      isThrough = queues.isDeliveredBefore(queues.end());
-    }
-
-    const chosen = queues.states().filter(({ name }) => takesParked && (destination ?? name) === name);
-    const spansLeft = chosen.reduce((sum, { parked_spans: parked }) => sum + parked, 0);
-    const runsLeft = takesQuarantined ? quarantine.count(runId) : 0;
-    if (spansLeft + runsLeft) tell(`${both(spansLeft, runsLeft)} are left; \`touba-otel status\` says why`);
-    return Number(!isThrough || spansLeft + runsLeft > 0);
-  });
+export function run(layers: Layers): Promise<number> {
+  timeoutOf(layers, 0);
+  return Visitor.with(stateDirOf(layers), (visitor) => (layers.flags.resend ? resend : replay)(visitor, layers));
 }

@@ -15,9 +15,11 @@ function destinationLine({
   return `${name}: ${target}, ${sent_spans} sent, ${queued_spans} queued${lag}, ${parked_spans} parked${rejected_spans ? `, ${rejected_spans} rejected` : ""}`;
 }
 
-function headline({ ok, running, reading_since: reading, problems, counters }: Status): string {
+function headline({ ok, running, reading_since: reading, problems, counters, switched_off_by: off }: Status): string {
   if (!running) return "Not running.";
+  if (problems[0]?.code === "DaemonUnresponsive") return "Not answering.";
   if (!ok) return `Running, with ${counted(problems.length, "problem")}.`;
+  if (off) return `Running, but ${printable(off)} has switched the export over the network off.`;
   return reading
     ? "Working through a backlog."
     : counters.runs
@@ -43,7 +45,13 @@ export function statusText(status: Status, quarantined: QuarantineEntry[], link:
           `${path}: ${formatBytes(stored_bytes)}, ${Math.round(100 * fullness)}% of Touba's limit`,
       ),
     ],
-    ["Sending", status.destinations.map(destinationLine)],
+    [
+      "Sending",
+      [
+        ...status.destinations.map(destinationLine),
+        ...(status.switched_off_by ? [`switched off by ${status.switched_off_by}`] : []),
+      ],
+    ],
     [
       "Runs",
       [

@@ -14,16 +14,27 @@ export function timeoutOf(layers: Layers, usual: number): number {
   return given ? parseDuration(given.text, given.where) : usual;
 }
 
-/** A failure to deliver that is still on record is out of date once the queues have emptied. */
+/** A failure to deliver that is still on record concerns later spans than those that were waited for. */
 const isAllDelivered = ({ problems }: Status): boolean =>
-  !problems.some((problem) => problem.code !== "DeliveryFailing" && withholdsSpans(problem));
+  !problems.some((problem) => !/^Delivery(?:Failing|Refused)$/.test(problem.code) && withholdsSpans(problem));
+
+/** Why `--wait` cannot say that all was delivered, apart from the problems that the status lists. */
+function doubtOf(
+  { running, problems, destinations, switched_off_by: off }: Status,
+  hasWaited: boolean,
+): string | undefined {
+  if (!running) return "the daemon is not running";
+  if (problems.some(({ code }) => code === "DaemonUnresponsive")) return "the daemon does not answer";
+  if (off && !destinations.some(({ configured }) => configured)) return `${off} has switched the export off`;
+  return hasWaited ? undefined : "the time ran out";
+}
 
 export function run(layers: Layers): Promise<number> {
   const stateDir = stateDirOf(layers);
   const timeoutMillis = timeoutOf(layers, Infinity);
   return Visitor.with(stateDir, async (visitor) => {
     const hasWaited = layers.flags.wait ? await visitor.awaitDelivery(timeoutMillis) : undefined;
-    const status = visitor.status();
+    const status = await visitor.status();
     const token = status.running && status.url ? (tokenOf(layers) ?? storedToken(stateDir)) : undefined;
     const link = token && consoleLink(status.url!, token);
     print(
@@ -31,10 +42,9 @@ export function run(layers: Layers): Promise<number> {
         ? JSON.stringify({ ...status, console_url: link ?? null }, null, 2)
         : statusText(status, visitor.store.quarantine.list(5), link),
     );
-    if (hasWaited === false)
-      tell(
-        `touba-otel: not all is known to be delivered: ${status.running ? "the time ran out" : "the daemon is not running"}`,
-      );
-    return Number(hasWaited === undefined ? !status.ok : !(hasWaited && isAllDelivered(status)));
+    if (hasWaited === undefined) return Number(!status.ok);
+    const doubt = doubtOf(status, hasWaited);
+    if (doubt) tell(`touba-otel: not all is known to be delivered: ${doubt}`);
+    return Number(doubt !== undefined || !isAllDelivered(status));
   });
 }

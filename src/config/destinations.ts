@@ -22,9 +22,9 @@ export interface Routes {
 const hasEndpointVariable = (layers: Layers): boolean =>
   (["traces", "general"] as const).some((kind) => variableLayer(layers, kind).get("ENDPOINT"));
 
-export function namesDestination(layers: Layers): boolean {
-  const inFlags = layers.flag("out") ?? layers.flag("endpoint");
-  return Boolean(inFlags ?? layers.config.destinations) || hasEndpointVariable(layers);
+/** Whether any layer gives the destination named `otlp` an endpoint. */
+export function namesEndpoint(layers: Layers): boolean {
+  return Boolean(layers.flag("endpoint") ?? layers.config.destinations?.otlp?.endpoint) || hasEndpointVariable(layers);
 }
 
 /** An endpoint from a flag or a variable stands in for the config file's list, unless that has an `otlp` to change. */

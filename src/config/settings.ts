@@ -45,6 +45,8 @@ export interface WatchSettings extends ReadSettings {
   /** The variable, as `NAME=value`, that has taken network destinations out of `destinations`. */
   switchedOffBy: string | undefined;
   stateDir: string;
+  /** Where the settings came from, for a `replay` that must stand in for this daemon. */
+  files: { config: string | undefined; mappings: string[] };
   /** `isDefault`: if it is taken, go on without it. */
   listen: (Address & { isDefault: boolean }) | undefined;
   token: string | undefined;
@@ -106,6 +108,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
   const once = layers.flags.once === true;
   const listen = layers.parsed("listen", parseListen) ?? (once ? "off" : DEFAULT_ADDRESS);
   const inFile = (layers.config.paths ?? []).map((path) => layers.pathInFile(path)!.text);
+  const config = layers.setting("config")?.text;
   const watched = paths.length ? paths.map((path) => resolve(path)) : inFile;
   return {
     ...(await readSettings(layers)),
@@ -113,6 +116,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     destinations,
     switchedOffBy,
     stateDir: stateDirOf(layers, watched),
+    files: { config: config && resolve(config), mappings: mappingFiles(layers).map((path) => resolve(path)) },
     listen: listen === "off" ? undefined : { ...listen, isDefault: listen === DEFAULT_ADDRESS },
     token: tokenOf(layers),
     once,

@@ -1,5 +1,6 @@
 import type { WatchSettings } from "../config/settings.js";
 import type { Eviction } from "../store/eviction.js";
+import { Pings } from "../store/pings.js";
 import type { Delivery } from "./delivery.js";
 import type { Intake } from "./intake.js";
 import type { Lifetime } from "./lifetime.js";
@@ -25,16 +26,23 @@ interface ChoreParts {
 export class Chores {
   readonly #parts: ChoreParts;
   readonly #timer: NodeJS.Timeout;
-  #dataVersion: number | undefined;
+  readonly #pings: Pings;
+  #dataVersion: number;
   #credentialsCheckedAt = performance.now();
   #roomSeenAt = performance.now();
 
   constructor(parts: ChoreParts) {
     const { reporter, delivery, lifetime } = (this.#parts = parts);
+    const { intake } = parts;
+    const save = (): void => lifetime.attempt(() => reporter.save());
+    this.#pings = new Pings(intake.store.folder, save, () => lifetime.attempt(() => this.#pings.answer()));
+    this.#dataVersion = intake.store.db.dataVersion;
     const chores = [
       () => this.#expire(),
       () => reporter.save(),
       () => reporter.noteIfCaughtUp(delivery.isIdle),
+      () => intake.health.readingSince === undefined && delivery.reportOldSpans(),
+      () => this.#pings.answer(),
       () => this.#noticeVisits(),
       () => this.#checkCredentials(),
       () => this.#haltIfStalled(),
@@ -44,6 +52,7 @@ export class Chores {
 
   stop(): void {
     clearInterval(this.#timer);
+    this.#pings.close();
   }
 
   #expire(): void {
@@ -54,7 +63,7 @@ export class Chores {
   /** A scan that waits for room cannot see that `replay` has queued the parked spans that fill the store. */
   #noticeVisits(): void {
     const { dataVersion } = this.#parts.intake.store.db;
-    if (dataVersion !== this.#dataVersion) this.#parts.delivery.wake();
+    if (dataVersion !== this.#dataVersion) this.#parts.delivery.reoffer();
     this.#dataVersion = dataVersion;
   }
 

@@ -58,6 +58,7 @@ export class Daemon {
   readonly #lifetime: Lifetime;
   readonly #delivery: Delivery;
   readonly #scans: ScanLoop;
+  readonly #lostAtStart: number;
   readonly #services: Service[] = [];
 
   /** Takes the state folder. Nothing is read or sent before `run`, which must then be called. */
@@ -71,6 +72,7 @@ export class Daemon {
       this.#lifetime = new Lifetime(health, stateDir);
       this.eviction = new Eviction(store.db, maxStoreBytes, options.diskSpace ?? (() => diskSpace(stateDir)));
       this.eviction.endSession();
+      this.#lostAtStart = this.#lostCount();
       const delivery = (this.#delivery = new Delivery(store, health));
       this.intake = new Intake({
         store,
@@ -169,17 +171,21 @@ export class Daemon {
       if (lifetime.failure) throw lifetime.failure;
       const status = this.status();
       const isLeft = status.destinations.some(
-        ({ configured, queued_spans, parked_spans, rejected_spans }) =>
-          configured && queued_spans + parked_spans + rejected_spans,
+        ({ configured, queued_spans, parked_spans }) => configured && queued_spans + parked_spans,
       );
       const isUnread = [...this.health.problems.values()].some(withholdsSpans);
+      const hasLost = this.#lostCount() > this.#lostAtStart;
       this.reporter.farewell(status);
-      return { complete: !isLeft && !isUnread && !this.intake.recorder.refusals, status };
+      return { complete: !isLeft && !isUnread && !hasLost && !this.intake.recorder.refusals, status };
     } catch (error) {
       throw stateError(this.store.path, error);
     } finally {
       this.store.close();
     }
+  }
+
+  #lostCount(): number {
+    return this.store.losses.list().reduce((sum, { count }) => sum + count, 0);
   }
 
   #tidy(): void {

@@ -3,6 +3,7 @@ import { describe, type Destination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
 import { type DeliveryEvent, Sender } from "../delivery/sender.js";
 import { openTransport } from "../delivery/transport.js";
+import { remedy } from "../remedy.js";
 import type { Store } from "../store/store.js";
 import { StoredOutbox } from "../store/stored-outbox.js";
 import { counted } from "../text.js";
@@ -12,8 +13,6 @@ import type { Health } from "./health.js";
 interface Route {
   destination: Destination;
   sender: Sender;
-  /** The next answer may be to a request that was made with the old credentials. */
-  hasJustChanged: boolean;
 }
 
 const subjectOf = (name: string): string => `destination ${name}`;
@@ -40,8 +39,8 @@ export class Delivery {
   get isInTrouble(): boolean {
     const queues = this.#store.queues.states();
     return queues.some(
-      ({ name, parked_spans }) =>
-        this.#routes.has(name) && (parked_spans || this.#health.problems.has(subjectOf(name))),
+      ({ name, parked_spans, deferred_spans }) =>
+        this.#routes.has(name) && (parked_spans || deferred_spans || this.#health.problems.has(subjectOf(name))),
     );
   }
 
@@ -64,12 +63,13 @@ export class Delivery {
       const outbox = new StoredOutbox(this.#store, name);
       const sender = new Sender(
         outbox,
-        await openTransport(destination, resource),
+        await openTransport(destination, resource, destinations.length === 1),
         (event) => this.#report(name, event),
         this.changed,
       );
       sender.done.catch(onFailure);
-      this.#routes.set(name, { destination, sender, hasJustChanged: false });
+      this.#routes.set(name, { destination, sender });
+      if (!isReplay) this.#mentionRunsElsewhere(destination);
     }
   }
 
@@ -78,21 +78,31 @@ export class Delivery {
     for (const destination of destinations) {
       const route = this.#routes.get(destination.name);
       if (!route || JSON.stringify(route.destination) === JSON.stringify(destination)) continue;
-      const transport = await openTransport(destination, resource);
+      const transport = await openTransport(destination, resource, destinations.length === 1);
       if (this.#isStopped) return transport.close();
       route.sender.use(transport);
       this.#store.queues.retarget(destination);
       this.#store.queues.requeueParked(destination.name);
-      Object.assign(route, { destination, hasJustChanged: !route.sender.isIdle });
+      route.destination = destination;
       this.#health.log.write("info", "destination_changed", `the settings of ${destination.name} have changed`, {
         destination: destination.name,
       });
       route.sender.wake();
+      this.#mentionRunsElsewhere(destination);
     }
   }
 
   wake(): void {
     for (const sender of this.#senders()) sender.wake();
+  }
+
+  /** Another process has written to the state, and may have queued spans. */
+  reoffer(): void {
+    for (const sender of this.#senders()) sender.reoffer();
+  }
+
+  reportOldSpans(): void {
+    for (const sender of this.#senders()) if (sender.isIdle) sender.reportOldSpans();
   }
 
   hurry(): void {
@@ -108,13 +118,31 @@ export class Delivery {
     return [...this.#routes.values()].map(({ sender }) => sender);
   }
 
+  /** A name keeps its place when its URL changes, so the new URL is not sent what the old one had. */
+  #mentionRunsElsewhere(destination: Destination): void {
+    const { name } = destination;
+    const elsewhere = this.#store.resends.elsewhere(name, Date.now());
+    if (!elsewhere) return;
+    const since = new Date(Math.floor(elsewhere.since)).toISOString();
+    const command = remedy(
+      this.#store.folder,
+      "replay",
+      "--resend",
+      "--missing",
+      "--destination",
+      name,
+      "--since",
+      since,
+    );
+    const message = `${counted(elsewhere.runs, "retained run")} went to ${elsewhere.target} before, and not to ${describe(destination)}. To send them there too, run ${command}`;
+    this.#health.log.write("warn", "runs_sent_elsewhere", message, { destination: name, runs: elsewhere.runs });
+  }
+
   #report(name: string, event: DeliveryEvent): void {
     const health = this.#health;
     const counters = health.delivery.get(name)!;
     const route = this.#routes.get(name)!;
     const target = describe(route.destination);
-    if (route.hasJustChanged && event.kind === "parked") this.#store.queues.requeueParked(name);
-    route.hasJustChanged = false;
     const subject = subjectOf(name);
     const message = messageOf(event, target) ?? "";
     const fields = { destination: name };
@@ -133,16 +161,20 @@ export class Delivery {
       case "rejected":
         counters.rejected_spans += event.spans;
         return health.log.write("warn", "spans_rejected", message, { ...fields, spans: event.spans });
+      case "deferred":
+        counters.retries++;
+        health.clear(subject);
+        return health.log.write("warn", "spans_deferred", message, { ...fields, spans: event.spans });
       case "parked":
         health.clear(subject);
         return health.log.write(
           "error",
           "spans_parked",
-          `${message}. They are parked: \`touba-otel replay\` sends them again`,
+          `${message}. They are parked: ${remedy(this.#store.folder, "replay", "--parked")} sends them again`,
           { ...fields, spans: event.spans },
         );
       case "old":
-        return health.log.write("warn", "spans_old", message, fields);
+        return health.log.write("warn", "spans_old", message, { ...fields, spans: event.spans });
     }
   }
 }

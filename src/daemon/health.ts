@@ -78,15 +78,4 @@ export class Health {
   clear(subject: string, message?: string): void {
     if (this.problems.delete(subject) && message) this.log.write("info", "recovered", message);
   }
-
-  vanished(source: string, count: number): void {
-    this.counters.vanished_segments += count;
-    const remedy = "Watch or convert the archive to send them, and run `touba-otel status --wait` before archiving";
-    this.log.write(
-      "warn",
-      "segments_vanished",
-      `${source}: ${count} segment(s) vanished before they were read to their end. ${remedy}`,
-      { source, count },
-    );
-  }
 }

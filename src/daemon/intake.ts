@@ -7,6 +7,7 @@ import type { Waiter } from "../waiter.js";
 import type { Health } from "./health.js";
 import { OpenRuns } from "./open-runs.js";
 import { Recorder, type RecorderParts } from "./recorder.js";
+import { Vanishings } from "./vanishings.js";
 
 const ROOM_MESSAGES = {
   storeFull:
@@ -15,7 +16,7 @@ const ROOM_MESSAGES = {
     "the disk under the state folder is nearly full, so reading waits. Free some space; do not archive meanwhile",
 };
 
-interface IntakeParts extends Omit<RecorderParts, "open"> {
+interface IntakeParts extends Omit<RecorderParts, "open" | "vanishings"> {
   eviction: Eviction;
   /** Woken when spans are delivered, which makes room. */
   delivered: Waiter;
@@ -27,6 +28,7 @@ export class Intake {
   readonly health: Health;
   readonly settings: () => WatchSettings;
   readonly open = new OpenRuns();
+  readonly vanishings: Vanishings;
   readonly recorder: Recorder;
   readonly #parts: IntakeParts;
   #readers: Readers;
@@ -34,7 +36,8 @@ export class Intake {
   constructor(parts: IntakeParts) {
     ({ store: this.store, health: this.health, settings: this.settings } = parts);
     this.#parts = parts;
-    this.recorder = new Recorder({ ...parts, open: this.open });
+    this.vanishings = new Vanishings(this.store, this.health);
+    this.recorder = new Recorder({ ...parts, open: this.open, vanishings: this.vanishings });
     this.#readers = this.#newReaders();
     const openRuns = this.settings().isReplay ? [] : this.store.progress.openRuns();
     for (const { traceId, segmentId, lastEventAt } of openRuns)

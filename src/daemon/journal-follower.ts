@@ -39,6 +39,11 @@ export class JournalFollower {
   hasMoved = false;
   /** The open segments, with the number of events seen and when that last changed. */
   readonly watched = new Map<string, { eventCount: number; changedAt: number }>();
+  /** It has never been read to its end under this path, so it may be an archive of a journal that has. */
+  isNew: boolean;
+  /** While it is new: whether it holds a segment that is known, and how many others are old enough to fill a gap. */
+  #isCopy = false;
+  #supplied = 0;
   readonly #identity: string;
   readonly #intake: Intake;
   #journal: Journal | undefined;
@@ -54,6 +59,7 @@ export class JournalFollower {
     this.#identity = identity;
     this.#intake = intake;
     this.#anchor = new ScanAnchor(intake.store.db, path, identity);
+    this.isNew = !this.#anchor.hasMark;
   }
 
   /** What there is to send, within `--since`. */
@@ -194,8 +200,14 @@ export class JournalFollower {
       if (!newest) return;
       yield* this.#jobs(journal, rows, batchesAfter(rows, scan.lastRowid!), signal);
       yield this.#onceStored(() => {
-        const missing = this.#anchor.advance(rows, isLast);
-        if (missing) this.#intake.health.vanished(this.path, missing);
+        const { store, vanishings } = this.#intake;
+        store.db.transaction(() => {
+          const missing = this.#anchor.advance(rows, isLast);
+          if (missing) vanishings.note(this.path, missing);
+          if (isLast && this.#isCopy && this.#supplied) vanishings.recover(this.#supplied);
+        });
+        this.isNew &&= !isLast;
+        if (isLast) this.#supplied = 0;
       });
     }
   }
@@ -224,6 +236,11 @@ export class JournalFollower {
     );
     const unmet = rows.filter((_, index) => states[index] === "unmet");
     const early = await endedBefore(journal, unmet, settings().since?.millis);
+    const gapAt = this.isNew ? store.losses.lastGapAt() : undefined;
+    if (gapAt !== undefined) {
+      this.#isCopy ||= unmet.length < rows.length;
+      this.#supplied += Math.max(0, (await endedBefore(journal, unmet, gapAt)).size - early.size);
+    }
     const followed = new Map<SegmentRow, JournalSegment>();
     const due = rows.filter((row, index) => {
       if (states[index] === "done" || early.has(row)) return false;

@@ -13,6 +13,7 @@ import { Entry, quarantineKeyOf } from "./entry.js";
 import type { Health } from "./health.js";
 import { type OpenRun, openKeyOf, type OpenRuns } from "./open-runs.js";
 import { expiryOf } from "./retention.js";
+import type { Vanishings } from "./vanishings.js";
 
 /** Each commit rewrites some index pages, so a backlog is committed in steps of about this much. */
 const COMMIT_BYTES = 2 * MIB;
@@ -35,6 +36,7 @@ export interface RecorderParts {
   store: Store;
   health: Health;
   open: OpenRuns;
+  vanishings: Vanishings;
   settings(): WatchSettings;
   onStored(): void;
   /** Offered each run's newly stored spans, and returns what will take them, if anything. */
@@ -145,7 +147,7 @@ export class Recorder {
 
   #record(entry: Entry, found: Found): Effect {
     const { source, reading } = found;
-    const { health, open } = this.#parts;
+    const { vanishings, open } = this.#parts;
     switch (reading.kind) {
       case "run":
         return this.#run(entry, found, reading, entry.publisher.admit(reading));
@@ -159,7 +161,7 @@ export class Recorder {
         return () => {
           open.readers.delete(reading.segmentId);
           // One that we follow is reported when it is missed in every journal.
-          if (!open.runs.has(reading.segmentId)) health.vanished(source, 1);
+          if (!open.runs.has(reading.segmentId)) vanishings.note(source, reading.segmentId);
         };
     }
   }

@@ -1,9 +1,11 @@
 // With no daemon running, `replay` stands in for the last one: what it is not told, it does as that one did.
-import { namesDestination, sendingDestinations } from "../config/destinations.js";
-import { Layers } from "../config/layers.js";
+import { existsSync } from "node:fs";
+import { namesEndpoint, sendingDestinations } from "../config/destinations.js";
+import { type Flags, Layers } from "../config/layers.js";
 import { type WatchSettings, watchSettings } from "../config/settings.js";
+import { spansSwitchedOffBy } from "../config/switches.js";
 import { describe, type Destination } from "../delivery/destination.js";
-import { UsageError } from "../errors.js";
+import { OperatorError, UsageError } from "../errors.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import type { QueueState } from "../store/queues.js";
 import type { Setup } from "./last-setup.js";
@@ -14,30 +16,53 @@ async function recalled(layers: Layers, { name, target, protocol }: QueueState):
     const standardOutput: Destination = { kind: "file", name, path: "-" };
     return [target === describe(standardOutput) ? standardOutput : { ...standardOutput, path: target }];
   }
-  if (name !== "otlp") return [];
-  const withTarget = await Layers.load({ protocol, ...layers.flags, endpoint: target }, process.env);
-  return sendingDestinations(withTarget).map((destination) => ({ ...destination, url: target }));
+  // The target goes in as a flag, which no switch would stop.
+  if (name !== "otlp" || spansSwitchedOffBy(layers)) return [];
+  const withTarget = await Layers.load({ protocol, ...layers.flags, endpoint: target }, process.env, layers.logSink);
+  return sendingDestinations(withTarget)
+    .filter((destination) => destination.name === name)
+    .map((destination) => ({ ...destination, url: target }));
+}
+
+/** The daemon's config and mapping files stand in for those that `replay` was not given, if they are still there. */
+function withFilesOf({ files }: Setup, asked: Layers, stateDir: string): Promise<Layers> {
+  const flags: Flags = { "state-dir": stateDir };
+  if (!asked.setting("config") && files?.config && existsSync(files.config)) flags.config = files.config;
+  if (!asked.setting("mappings") && files?.mappings.length && files.mappings.every((path) => existsSync(path)))
+    flags.mappings = files.mappings;
+  return Layers.load({ ...asked.flags, ...flags }, process.env, asked.logSink);
 }
 
 export async function replaySettings(
-  layers: Layers,
+  asked: Layers,
+  stateDir: string,
   last: Setup,
   queues: QueueState[],
   sources: string[],
 ): Promise<WatchSettings> {
+  const layers = await withFilesOf(last, asked, stateDir);
   const given = await watchSettings(layers, []);
   // A run that was posted has no source to read again.
   const paths = sources.filter((source) => !source.startsWith("POST "));
   if (paths.length && last.hasOwnMappings && given.mappings === BUILT_IN_MAPPINGS)
     throw new UsageError("the daemon had mappings of its own, which may hold values back. Give replay --mappings too");
 
-  const named = namesDestination(layers) ? given.destinations : [];
+  // Without an endpoint of its own, `otlp` would be the default one, and not the daemon's.
+  const named = given.destinations.filter(
+    ({ kind, name }) => kind === "file" || name !== "otlp" || namesEndpoint(layers),
+  );
   const known = queues.filter(({ configured }) => configured);
   const destinations: Destination[] = [];
   for (const queue of known) {
     const same = named.find(({ name }) => name === queue.name);
     destinations.push(...(same ? [same] : await recalled(layers, queue)));
   }
+  const switchedOffBy = known.length > destinations.length ? spansSwitchedOffBy(layers) : undefined;
+  if (switchedOffBy && !destinations.length)
+    throw new OperatorError(
+      "SwitchedOff",
+      `${switchedOffBy} is set, so replay sent nothing. Unset it, or give --endpoint`,
+    );
   // A new name would be sent all that the store retains.
   const stranger = named.find((destination) => !destinations.includes(destination));
   if (!destinations.length || (stranger && (layers.flag("endpoint") ?? layers.flag("out")))) {
@@ -49,14 +74,16 @@ export async function replaySettings(
     ...given,
     paths,
     destinations,
+    switchedOffBy,
     once: true,
     isReplay: true,
     listen: undefined,
     metrics: undefined,
     since: last.since,
-    level: layers.setting("level") ? given.level : last.level,
+    strict: asked.isOn("strict"),
+    level: asked.setting("level") ? given.level : last.level,
     resource: layers.flag("service-name") ? given.resource : last.resource,
-    retention: layers.setting("retention") ? given.retention : last.retention,
-    maxStoreBytes: layers.setting("max-store-size") ? given.maxStoreBytes : last.maxStoreBytes,
+    retention: asked.setting("retention") ? given.retention : last.retention,
+    maxStoreBytes: asked.setting("max-store-size") ? given.maxStoreBytes : last.maxStoreBytes,
   };
 }

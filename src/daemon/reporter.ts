@@ -1,6 +1,7 @@
 import { describe } from "../delivery/destination.js";
 import type { Mappings } from "../mapping/types.js";
 import { mappingVersion } from "../mapping/version.js";
+import { lossProblem } from "../reader/problems.js";
 import { type Report, REPORT_KEY, type Status } from "../reader/status.js";
 import { Journal } from "../sources/journal.js";
 import { counted } from "../text.js";
@@ -31,7 +32,7 @@ export class Reporter {
 
   report(): Report {
     const { health, open, settings } = this.#intake;
-    const { paths, level, retention, maxStoreBytes } = settings();
+    const { paths, level, retention, maxStoreBytes, switchedOffBy } = settings();
     const { readingSince } = health;
     const isBehind = readingSince !== undefined && performance.now() - readingSince > BACKLOG_MILLIS;
     return {
@@ -40,6 +41,7 @@ export class Reporter {
       started_at: this.#startedAt,
       url: this.#url ?? null,
       paths,
+      switched_off_by: switchedOffBy ?? null,
       level,
       mapping_version: this.mappingVersion,
       retention,
@@ -66,15 +68,26 @@ export class Reporter {
   }
 
   announce(url: string | undefined): void {
-    const { paths, destinations, stateDir } = this.#intake.settings();
+    const { paths, destinations, stateDir, switchedOffBy, isReplay } = this.#intake.settings();
     this.#url = url;
-    const what = `watching ${paths.join(", ") || "nothing"}, sending to ${destinations.map(describe).join(" and ")}, state in ${stateDir}`;
+    const what = `watching ${paths.join(", ") || "nothing"}, sending to ${destinations.map(describe).join(" and ") || "nowhere"}, state in ${stateDir}`;
     this.#intake.health.log.write(
       "info",
       "started",
       `touba-otel ${VERSION} is ${what}${url ? `, API at ${url}` : ""}`,
       { url },
     );
+    const { log } = this.#intake.health;
+    if (switchedOffBy)
+      log.write(
+        "warn",
+        "switched_off",
+        `${switchedOffBy} is set, so no span is sent over the network, unless --endpoint names where`,
+      );
+    for (const loss of isReplay ? [] : this.#intake.store.losses.list()) {
+      const { code, message } = lossProblem(stateDir, loss);
+      log.write("warn", "problem", message, { code });
+    }
     this.save();
   }
 
@@ -101,6 +114,6 @@ export class Reporter {
       (destination) =>
         `${counted(health.delivery.get(destination.name)?.sent_spans ?? 0, "span")} to ${describe(destination)}`,
     );
-    return `read ${counted(runs, "new run")}${quarantined ? `, quarantined ${quarantined}` : ""}, exported ${sent.join(" and ")}`;
+    return `read ${counted(runs, "new run")}${quarantined ? `, quarantined ${quarantined}` : ""}, exported ${sent.join(" and ") || "nothing"}`;
   }
 }

@@ -28,6 +28,10 @@ export class ScanAnchor {
     this.#mark = db.meta<Place>(this.#markKey);
   }
 
+  get hasMark(): boolean {
+    return this.#mark !== undefined;
+  }
+
   drop(): void {
     this.#anchor = undefined;
   }

@@ -84,7 +84,9 @@ export class Scanner {
     await this.#discover(thorough, signal);
     if (!this.#hasScanned) await this.#announceHistory();
     const vanished = new Map<string, string>();
-    for (const [identity, followed] of this.#journals) {
+    // A gap in a known journal must be on record before the archive that fills it is read.
+    const isNew = ([, { follower }]: [string, Followed]): number => Number(follower.isNew);
+    for (const [identity, followed] of [...this.#journals].sort((a, b) => isNew(a) - isNew(b))) {
       for (const id of await followed.follower.poll(thorough, signal)) vanished.set(id, followed.follower.path);
       this.#review(identity, followed);
     }
@@ -201,6 +203,7 @@ export class Scanner {
       health.clear(subject);
       this.#wakeUps?.drop(path);
       for (const name of followed.names) this.#tree.touch(name, true);
+      if (trouble?.hidesRuns) this.#intake.store.losses.movedUnread(path);
       const fate = trouble
         ? "before it could be read to its end. Watch or convert it where it is now"
         : "after it was read";
@@ -228,15 +231,16 @@ export class Scanner {
 
   /** An open segment has vanished when no journal has it any more and its end was not found elsewhere. */
   #reportVanished(vanished: Map<string, string>): void {
-    const { open, health } = this.#intake;
+    const { open, health, vanishings } = this.#intake;
     if (!this.#hasScanned && !this.#isBlind && health.journals.size) {
       for (const { segmentId, source } of open.runs.values())
         if (segmentId !== undefined && source === undefined) vanished.set(segmentId, "a journal");
     }
     for (const [id, source] of vanished) {
       const isElsewhere = [...this.#journals.values()].some(({ follower }) => follower.watched.has(id));
-      if (!isElsewhere && !this.#intake.store.progress.isDone(id, source)) health.vanished(source, 1);
+      if (!isElsewhere && !this.#intake.store.progress.isDone(id, source)) vanishings.note(source, id);
     }
+    vanishings.report();
   }
 
   async #announceHistory(): Promise<void> {

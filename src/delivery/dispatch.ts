@@ -3,7 +3,8 @@ import type { ResourceAttributes } from "../otlp/request.js";
 import { Waiter } from "../waiter.js";
 import { describe, type Destination } from "./destination.js";
 import { GIVE_UP_MILLIS } from "./messages.js";
-import { type Batch, MemoryOutbox } from "./outbox.js";
+import { MemoryOutbox } from "./memory-outbox.js";
+import type { Batch } from "./outbox.js";
 import { type DeliveryEvent, Sender } from "./sender.js";
 import { openTransport, type Transport } from "./transport.js";
 
@@ -32,7 +33,8 @@ export interface Delivered {
 interface Route extends Target {
   outbox: MemoryOutbox;
   sender: Sender;
-  lost: number;
+  /** Spans that came after it was given up on. */
+  unsent: number;
   gaveUp: boolean;
 }
 
@@ -53,15 +55,11 @@ export class Dispatch {
     this.#giveUpMillis = giveUpMillis;
     this.#routes = targets.map((target) => {
       const outbox = new MemoryOutbox();
-      const onEvent = (event: DeliveryEvent): void => {
-        if (event.kind === "parked" || event.kind === "rejected") route.lost += event.spans;
-        report(event, target.label);
-      };
       const route: Route = {
         ...target,
         outbox,
-        sender: new Sender(outbox, target.transport, onEvent, this.#changed),
-        lost: 0,
+        sender: new Sender(outbox, target.transport, (event) => report(event, target.label), this.#changed),
+        unsent: 0,
         gaveUp: false,
       };
       route.sender.done.catch((error: unknown) => {
@@ -82,12 +80,12 @@ export class Dispatch {
 
   async finish(): Promise<Delivered[]> {
     this.#release();
-    await this.#until(({ outbox }) => outbox.count === 0);
+    await this.#until(({ sender }) => sender.isIdle);
     await this.close();
-    return this.#routes.map(({ label, transport, lost, outbox, gaveUp }) => ({
+    return this.#routes.map(({ label, transport, unsent, outbox, gaveUp }) => ({
       label,
       bytes: transport.sentBytes,
-      undelivered: lost + outbox.count,
+      undelivered: unsent + outbox.count + outbox.refused,
       gaveUp,
     }));
   }
@@ -99,7 +97,7 @@ export class Dispatch {
   #release(): void {
     for (const batch of this.#queued.splice(0)) {
       for (const route of this.#routes) {
-        if (route.gaveUp) route.lost += batch.count;
+        if (route.gaveUp) route.unsent += batch.count;
         else route.outbox.add(batch);
       }
     }

@@ -1,5 +1,6 @@
 import { jsonRequests, MAX_JSON_BLOCK_BYTES, type RequestEncoder, type ResourceAttributes } from "../otlp/request.js";
-import { type Batch, MemoryOutbox } from "./outbox.js";
+import { MemoryOutbox } from "./memory-outbox.js";
+import type { Batch } from "./outbox.js";
 
 export type WriteLine = (line: Buffer, spans: number) => void | Promise<void>;
 
@@ -27,7 +28,7 @@ export class Lines {
   #writeLine(): void | Promise<void> {
     const batch = this.#queue.peek(MAX_JSON_BLOCK_BYTES)!;
     const line = Buffer.concat(this.#encode(batch.block));
-    this.#queue.settle(batch);
+    this.#queue.deliver(batch);
     this.bytes += line.length;
     return this.#write(line, batch.count);
   }

@@ -14,9 +14,11 @@ export function messageOf(event: DeliveryEvent, target: string): string | undefi
     case "rejected":
       if (!event.spans) return `${target} accepted the spans with a warning: ${event.reason}`;
       return `${target} rejected ${counted(event.spans, "span")} of a request, which OTLP forbids to send again${event.reason && `: ${event.reason}`}`;
+    case "deferred":
+      return `${target} refused ${counted(event.spans, "span")}: ${event.reason}. They are kept, and will be offered again`;
     case "parked":
       return `${target} refused ${counted(event.spans, "span")}: ${event.reason}`;
     case "old":
-      return `some spans sent to ${target} are ${formatDuration(event.ageMillis)} old. Backends may hide or drop old spans: widen the time range, or search by trace id`;
+      return `sent ${target} ${counted(event.spans, "span")} that ended over an hour ago, the oldest ${formatDuration(event.ageMillis)} ago. Backends may hide or drop old spans: widen the time range, or search by trace id`;
   }
 }

@@ -1,17 +1,46 @@
+// An outbox has two lanes. The queue holds spans that have not been offered yet. Spans that were refused are held
+// apart, so that they hold up no others, and are offered again in turn.
 import { leadingSpans } from "../otlp/block.js";
-import { Writer } from "../otlp/writer.js";
+import type { Writer } from "../otlp/writer.js";
 
 export interface Batch {
   block: Buffer;
   count: number;
 }
 
-/** One destination's queue of spans. */
+/** Why some spans are held. */
+export interface Hold {
+  reason: string;
+  /** How often they were refused though the destination had taken other spans since their last offer. */
+  strikes: number;
+  /** `deferred` spans still count as queued. `parked` ones were refused alone, and `final` ones wait for an operator. */
+  state: "deferred" | "parked" | "final";
+}
+
+export interface HeldBatch extends Batch, Hold {
+  /** Grows with each hold, so it tells whether this one began before some event. */
+  id: number;
+}
+
+/** A parked span with this many strikes goes behind all other held spans, and is offered only rarely. */
+export const MAX_STRIKES = 4;
+
+/** Held spans are offered by rank, and within a rank by age. */
+export const rankOf = ({ state, strikes }: Hold): number => (state === "deferred" ? 0 : strikes < MAX_STRIKES ? 1 : 2);
+
+/**
+ * One destination's spans. They stay in it until they are delivered. `deliver` and `hold` take from the front of what
+ * was last peeked. They may throw, and then change nothing.
+ */
 export interface Outbox {
-  /** The next spans, up to `maxBytes` but at least one. They stay queued until settled. The next call reuses the block. */
+  /** The next spans of the queue, up to `maxBytes` but at least one. The next call reuses the block. */
   peek(maxBytes: number): Batch | undefined;
-  /** Removes the batch last peeked: delivered, or with a reason, parked. It may throw, and then changes nothing. */
-  settle(batch: Batch, parkedBecause?: string): void;
+  /** The same for held spans: deferred before parked, then the oldest hold first. */
+  peekHeld(maxBytes: number): HeldBatch | undefined;
+  /** `rejected` is how many of them a partial success turned down, and why. */
+  deliver(batch: Batch, rejected?: { count: number; reason: string }): void;
+  /** Holds each of these consecutive parts on its own. Returns the id of the last hold. */
+  hold(parts: (Batch & Hold)[]): number;
 }
 
 /** Joins whole spans from the front of some blocks, in `out`. `taken` is told how much of each block was taken. */
@@ -32,32 +61,4 @@ export function joinBlocks<T extends { block: Buffer }>(
     if (part.block.length < source.block.length) break;
   }
   return count ? { block: out.buffer.subarray(0, out.length), count } : undefined;
-}
-
-/** The queue of a conversion, which keeps no state: what would be parked is only counted, by the sender. */
-export class MemoryOutbox implements Outbox {
-  bytes = 0;
-  count = 0;
-  readonly #peeked = new Writer(0);
-  readonly #queue: { block: Buffer }[] = [];
-
-  add({ block, count }: Batch): void {
-    if (!count) return;
-    this.#queue.push({ block });
-    this.bytes += block.length;
-    this.count += count;
-  }
-
-  peek(maxBytes: number): Batch | undefined {
-    return joinBlocks(this.#queue, maxBytes, this.#peeked, () => undefined);
-  }
-
-  settle({ block, count }: Batch): void {
-    this.bytes -= block.length;
-    this.count -= count;
-    let [left, whole] = [block.length, 0];
-    while (left && left >= this.#queue[whole]!.block.length) left -= this.#queue[whole++]!.block.length;
-    this.#queue.splice(0, whole);
-    if (left) this.#queue[0]!.block = this.#queue[0]!.block.subarray(left);
-  }
 }

@@ -1,49 +1,44 @@
-import { KIB } from "../limits.js";
-import type { Batch } from "./outbox.js";
+/** A request that failed sooner than this was reset, and its duration says nothing of the link's speed. */
+const MIN_TIMEOUT_MILLIS = 250;
+const MAX_PATIENCE = 512;
 
-/** A backend that refuses this many small spans in a row, each alone, is not refusing them for their size or content. */
-const MAX_LONE_REFUSALS = 4;
-const SMALL_SPAN_BYTES = 16 * KIB;
-const ACCEPTANCES_BEFORE_GROWTH = 8;
-
-/** Finds the size of request that a backend takes, from its refusals and acceptances. */
+/** The size of request that reaches a destination, learnt from smaller ones that passed where a larger one had failed. */
 export class RequestSize {
-  /** The size that is known to work, or the largest allowed. */
-  #kept = Infinity;
-  /** A smaller size that is being tried. */
-  #trial: number | undefined;
+  maxBytes = Infinity;
   #largestAccepted = 0;
   #acceptances = 0;
-  #loneRefusals = 0;
+  /** How many full requests must pass before the size doubles. It grows each time that doubling fails. */
+  #patience = 1;
+  #hasGrown = false;
+  #failedBytes = 0;
+  #timeoutMillis = Infinity;
 
-  get maxBytes(): number {
-    return this.#trial ?? this.#kept;
+  /** Some size has failed, and no larger one has passed since. */
+  get hasFailedBefore(): boolean {
+    return this.#failedBytes > 0;
   }
 
-  accepted({ block }: Batch): void {
-    if (this.#trial !== undefined && !this.#loneRefusals) this.#kept = this.#trial;
-    else if (2 * block.length > this.#kept && ++this.#acceptances % ACCEPTANCES_BEFORE_GROWTH === 0) this.#kept *= 2;
-    this.#largestAccepted = Math.max(this.#largestAccepted, block.length);
-    this.#trial = undefined;
-    this.#loneRefusals = 0;
+  accepted(bytes: number, millis: number): void {
+    this.#largestAccepted = Math.max(this.#largestAccepted, bytes);
+    if (bytes > this.#failedBytes) [this.#failedBytes, this.#patience, this.#hasGrown] = [0, 1, false];
+    // A request that times out may arrive all the same, and then twice, so a slow link is not tried with more.
+    if (2 * bytes <= this.maxBytes || (3 * millis * this.maxBytes) / bytes > this.#timeoutMillis) return;
+    this.#hasGrown = ++this.#acceptances >= this.#patience;
+    if (this.#hasGrown) [this.maxBytes, this.#acceptances] = [2 * this.maxBytes, 0];
   }
 
-  /** `halve`: try again with less. `span`: park this one span. `request`: the size is not the cause. */
-  refused({ block, count }: Batch): "halve" | "span" | "request" {
-    this.#acceptances = 0;
-    if (this.#loneRefusals >= MAX_LONE_REFUSALS) {
-      this.#loneRefusals = 0;
-      return "request";
-    }
-    if (count > 1) {
-      this.#trial = Math.floor(block.length / 2);
-      return "halve";
-    }
-    // This one span was the cause, so the smaller sizes found on the way to it are not needed.
-    this.#kept = Math.max(this.#kept, this.#largestAccepted);
-    if (block.length <= Math.min(SMALL_SPAN_BYTES, this.#largestAccepted || Infinity)) this.#loneRefusals++;
-    // The next span goes alone, to learn whether the backend takes any; after enough refusals, a whole request does.
-    this.#trial = this.#loneRefusals && this.#loneRefusals < MAX_LONE_REFUSALS ? 0 : undefined;
-    return "span";
+  shrink(bytes: number): void {
+    if (this.#hasGrown) this.#patience = Math.min(8 * this.#patience, MAX_PATIENCE);
+    [this.maxBytes, this.#failedBytes, this.#acceptances, this.#hasGrown] = [bytes, 2 * bytes, 0, false];
+  }
+
+  unanswered(millis: number): void {
+    if (millis >= MIN_TIMEOUT_MILLIS) this.#timeoutMillis = millis;
+  }
+
+  /** One span was at fault, so the sizes that were found on the way to it are not needed. */
+  restore(): void {
+    this.maxBytes = Math.max(this.maxBytes, this.#largestAccepted);
+    this.#patience = 1;
   }
 }

@@ -1,44 +1,52 @@
 import { causeOf } from "../errors.js";
-import { leadingSpans } from "../otlp/block.js";
-import { decodeSpans } from "../otlp/decode.js";
 import { Waiter } from "../waiter.js";
+import { Backoff } from "./backoff.js";
 import type { Answer } from "./destination.js";
-import type { Batch, Outbox } from "./outbox.js";
+import { OldSpans } from "./old-spans.js";
+import { type Batch, type HeldBatch, MAX_STRIKES, type Outbox } from "./outbox.js";
 import { RequestSize } from "./request-size.js";
 import type { Transport } from "./transport.js";
+import { type Refusal, SUSPECT_STRIKES, Triage } from "./triage.js";
 
-const FIRST_BACKOFF_MILLIS = 500;
 const MAX_BACKOFF_MILLIS = 30_000;
-const MAX_RETRY_AFTER_MILLIS = 3_600_000;
-/** Backends search the last hour by default, and some drop older spans. */
-const OLD_MILLIS = 3_600_000;
+const MAX_HELD_BACKOFF_MILLIS = 300_000;
+/** The first failure may be chance. From this one on, each request is half the last. */
+const UNANSWERED_BEFORE_HALVING = 2;
+/** From this one on, a lone span makes way for the others: a firewall may reset whatever request holds it. */
+const UNANSWERED_BEFORE_HOLDING = 5;
 
 export type DeliveryEvent =
   | { kind: "sent"; spans: number }
-  | { kind: "rejected"; spans: number; reason: string }
-  | { kind: "parked"; spans: number; reason: string }
+  | { kind: "rejected" | "deferred" | "parked"; spans: number; reason: string }
   | { kind: "retrying"; reason: string; inMillis: number }
-  | { kind: "old"; ageMillis: number };
+  | { kind: "old"; spans: number; ageMillis: number };
 
 /** Empties one outbox, one request at a time, by the delivery rules. Only `stop` ends it. */
 export class Sender {
-  /** When spans were last accepted, or the queue was last empty, on the monotonic clock. */
+  /** When spans last left the queue for good, or it was last empty, on the monotonic clock. */
   progressAt: number = performance.now();
-  /** Nothing is queued or in flight. */
+  /** Nothing is queued, deferred or in flight. */
   isIdle = false;
+  /** Rejects if the outbox or the transport fails for good. */
+  readonly done: Promise<void>;
   readonly #outbox: Outbox;
   readonly #report: (event: DeliveryEvent) => void;
   readonly #size = new RequestSize();
-  readonly #work = new Waiter();
-  readonly #backoff = new Waiter();
+  readonly #queue = new Triage(this.#size, MAX_BACKOFF_MILLIS);
+  readonly #held = new Triage(this.#size, MAX_HELD_BACKOFF_MILLIS);
+  /** Holds up both lanes, while the destination is busy or away. */
+  readonly #outage = new Backoff(MAX_BACKOFF_MILLIS);
+  readonly #old = new OldSpans();
+  readonly #woken = new Waiter();
   readonly #changed: Waiter;
-  readonly #done: Promise<void>;
   #transport: Transport;
   #nextTransport: Transport | undefined;
-  #failures = 0;
-  #notBefore = 0;
-  #waitIsOrdered = false;
-  #toldOfAge = false;
+  #unanswered = 0;
+  #lastHoldId = 0;
+  /** The last hold that began before the last acceptance. */
+  #passedHoldId = 0;
+  #isQueuesTurn = false;
+  #isQueueRefused = false;
   #stopping = false;
 
   /** `changed` is woken whenever spans leave the queue or it falls idle. */
@@ -47,132 +55,162 @@ export class Sender {
     this.#transport = transport;
     this.#report = report;
     this.#changed = changed;
-    this.#done = this.#run();
-  }
-
-  /** Rejects if the outbox fails for good. */
-  get done(): Promise<void> {
-    return this.#done;
+    this.done = this.#run();
   }
 
   /** Says that spans were queued. */
   wake(): void {
     if (this.isIdle) this.progressAt = performance.now();
     this.isIdle = false;
-    this.#work.wake();
+    this.#woken.wake();
   }
 
-  /** Cuts a backoff short, unless the backend asked for it. */
+  /** Offers held spans now, as when an operator has asked for it. */
+  reoffer(): void {
+    this.#held.startOver();
+    this.wake();
+  }
+
+  /** Cuts every wait short, but one that the backend asked for. */
   hurry(): void {
-    this.#failures = 0;
-    if (!this.#waitIsOrdered) this.#notBefore = 0;
-    this.#backoff.wake();
+    this.#outage.hurry();
+    this.#queue.startOver();
+    this.reoffer();
   }
 
   /** Takes effect after the request in flight. */
   use(transport: Transport): void {
     this.#nextTransport?.close();
     this.#nextTransport = transport;
-    this.#waitIsOrdered = false;
-    this.hurry();
+    this.wake();
+  }
+
+  /** Reports the old spans that were delivered since the last call. */
+  reportOldSpans(): void {
+    const old = this.#old.take();
+    if (old.spans) this.#report({ kind: "old", ...old });
   }
 
   /** The request in flight is finished and recorded first, so that it is not sent again. */
   stop(): Promise<void> {
     this.#stopping = true;
     this.#transport.interrupt();
-    this.#work.wake();
-    this.#backoff.wake();
-    return this.#done;
+    this.#woken.wake();
+    return this.done;
   }
 
   async #run(): Promise<void> {
     try {
       while (!this.#stopping) {
-        const batch = this.#outbox.peek(Math.min(this.#size.maxBytes, this.#transport.maxBlockBytes));
-        this.isIdle = !batch;
+        this.#takeUpTransport();
+        const next = this.#outage.millisLeft || this.#next();
         this.#changed.wake();
-        if (batch) await this.#deliver(batch);
-        else await this.#work.wait();
+        if (typeof next === "object") await this.#offer(next);
+        else await this.#woken.wait(next);
       }
+      this.reportOldSpans();
     } finally {
       this.#transport.close();
       this.#nextTransport?.close();
     }
   }
 
-  async #deliver(batch: Batch): Promise<void> {
-    while (await this.#mayGoOn()) {
-      if (batch.block.length > this.#transport.maxBlockBytes && batch.count > 1) return;
-      const answer = await this.#transport.send(batch.block);
-      if (answer.kind !== "retry" && answer.kind !== "unanswered") return this.#conclude(batch, answer);
-      this.#report({
-        kind: "retrying",
-        reason: answer.reason,
-        inMillis: this.#backOff(answer.kind === "retry" ? answer.afterMillis : undefined),
-      });
-    }
+  #takeUpTransport(): void {
+    if (!this.#nextTransport) return;
+    this.#transport.close();
+    [this.#transport, this.#nextTransport] = [this.#nextTransport, undefined];
+    this.#outage.reset();
+    this.hurry();
   }
 
-  async #conclude(batch: Batch, answer: Exclude<Answer, { kind: "retry" | "unanswered" }>): Promise<void> {
-    const { reason } = answer;
-    if (answer.kind === "accepted") {
-      await this.#settle(batch);
-      this.#size.accepted(batch);
-      this.#failures = 0;
-      this.progressAt = performance.now();
-      const rejected = Math.min(answer.rejected, batch.count);
-      this.#report({ kind: "sent", spans: batch.count - rejected });
-      if (rejected || reason) this.#report({ kind: "rejected", spans: rejected, reason });
-      return this.#noteAge(batch);
+  /** The next request, or else how long until one is due. The lanes take turns, so that neither starves the other. */
+  #next(): Batch | HeldBatch | number | undefined {
+    const { maxBlockBytes } = this.#transport;
+    const queueWait = this.#queue.backoff.millisLeft;
+    const peekQueue = (): Batch | undefined =>
+      queueWait ? undefined : this.#outbox.peek(Math.min(this.#queue.maxBytes, maxBlockBytes));
+    this.isIdle = false;
+    const early = this.#isQueuesTurn && peekQueue();
+    if (early) return early;
+    const held = this.#outbox.peekHeld(Math.min(this.#held.maxBytes, maxBlockBytes));
+    const heldWait = held && !this.#isDueAtOnce(held) ? this.#held.backoff.millisLeft : 0;
+    const batch = held && !heldWait ? held : peekQueue();
+    if (batch) return batch;
+    this.isIdle = held?.state !== "deferred" && !(queueWait && this.#outbox.peek(0));
+    return queueWait && heldWait ? Math.min(queueWait, heldWait) : queueWait || heldWait || undefined;
+  }
+
+  #isDueAtOnce({ id, strikes, state }: HeldBatch): boolean {
+    if (state === "deferred") return id <= this.#passedHoldId || strikes >= SUSPECT_STRIKES;
+    return id <= this.#passedHoldId && strikes < MAX_STRIKES;
+  }
+
+  async #offer(batch: Batch | HeldBatch): Promise<void> {
+    const began = performance.now();
+    const answer = await this.#transport.send(batch.block);
+    const millis = performance.now() - began;
+    this.#unanswered = answer.kind === "unanswered" ? this.#unanswered + 1 : 0;
+    // A retry stays in its lane, since a pipe may hold the first half of its line.
+    this.#isQueuesTurn = "id" in batch !== (answer.kind === "retry");
+    if (answer.kind === "accepted") return this.#accepted(batch, answer, millis);
+    // A refusal of credentials that have been replaced meanwhile says nothing of the spans.
+    if (this.#nextTransport) return;
+    if (answer.kind === "invalid" || answer.kind === "refused") return this.#refused(batch, answer);
+    const inMillis = this.#outage.begin(answer.kind === "retry" ? answer.afterMillis : 0);
+    this.#report({ kind: "retrying", reason: answer.reason, inMillis });
+    const mayBeChance = this.#unanswered < UNANSWERED_BEFORE_HALVING && !this.#size.hasFailedBefore;
+    if (answer.kind === "retry" || mayBeChance) return;
+    this.#size.unanswered(millis);
+    if (batch.count > 1) this.#size.shrink(Math.floor(batch.block.length / 2));
+    else if (this.#unanswered >= UNANSWERED_BEFORE_HOLDING || "id" in batch) await this.#refused(batch, answer);
+  }
+
+  async #accepted(batch: Batch, answer: Extract<Answer, { kind: "accepted" }>, millis: number): Promise<void> {
+    const [rejected, { reason }] = [Math.min(answer.rejected, batch.count), answer];
+    this.#old.add(batch.block);
+    await this.#record(() => this.#outbox.deliver(batch, rejected ? { count: rejected, reason } : undefined));
+    this.#outage.reset();
+    ("id" in batch ? this.#held : this.#queue).accepted(batch.block.length);
+    if ("id" in batch) this.#queue.startOver();
+    this.#isQueueRefused = false;
+    this.#size.accepted(batch.block.length, millis);
+    this.#passedHoldId = this.#lastHoldId;
+    this.progressAt = performance.now();
+    this.#report({ kind: "sent", spans: batch.count - rejected });
+    if (rejected || reason) this.#report({ kind: "rejected", spans: rejected, reason });
+  }
+
+  async #refused(batch: Batch | HeldBatch, refusal: Refusal): Promise<void> {
+    const held = "id" in batch ? batch : undefined;
+    const { maxBlockBytes } = this.#transport;
+    const peek = (): Batch => (held ? this.#outbox.peekHeld(maxBlockBytes) : this.#outbox.peek(maxBlockBytes))!;
+    const othersPassed = held !== undefined && held.id <= this.#passedHoldId;
+    const parts = (held ? this.#held : this.#queue).judge(batch, refusal, othersPassed, peek);
+    if (!parts.length) return;
+    await this.#record(() => (this.#lastHoldId = this.#outbox.hold(parts)));
+    // The first refusal of a spell begins the held lane's backoff anew, however long older spans have been failing.
+    if (!held && !this.#isQueueRefused) {
+      this.#held.startOver();
+      this.#held.backoff.begin();
     }
-    const verdict = answer.kind === "invalid" ? this.#size.refused(batch) : "request";
-    if (verdict === "halve") return;
-    await this.#settle(batch, reason);
-    this.#report({ kind: "parked", spans: batch.count, reason });
-    if (verdict === "request") this.#backOff();
+    this.#isQueueRefused ||= !held;
+    for (const { count, state } of parts) {
+      if (state === "final") this.progressAt = performance.now();
+      if (held?.state !== "parked")
+        this.#report({ kind: state === "deferred" ? state : "parked", spans: count, reason: refusal.reason });
+    }
   }
 
   /** Nothing more is sent until an answer is on record, so a full disk can repeat one request at most. */
-  async #settle(batch: Batch, parkedBecause?: string): Promise<void> {
+  async #record(write: () => void): Promise<void> {
     for (;;) {
       try {
-        return this.#outbox.settle(batch, parkedBecause);
+        return write();
       } catch (error) {
         if (this.#stopping) throw error;
         this.#report({ kind: "retrying", reason: `cannot record delivery: ${causeOf(error)}`, inMillis: 1000 });
-        await this.#backoff.wait(1000);
+        await this.#woken.wait(1000);
       }
     }
-  }
-
-  #backOff(orderedMillis?: number): number {
-    const ceiling = Math.min(MAX_BACKOFF_MILLIS, 1.5 * FIRST_BACKOFF_MILLIS * 2 ** this.#failures++);
-    const jittered = ceiling * (1 - Math.random() / 3);
-    const millis =
-      orderedMillis === undefined
-        ? jittered
-        : Math.min(Math.max(orderedMillis, FIRST_BACKOFF_MILLIS), MAX_RETRY_AFTER_MILLIS);
-    this.#notBefore = performance.now() + millis;
-    this.#waitIsOrdered = orderedMillis !== undefined;
-    return millis;
-  }
-
-  /** Waits out any backoff. False once stopping. */
-  async #mayGoOn(): Promise<boolean> {
-    while (!this.#stopping && performance.now() < this.#notBefore)
-      await this.#backoff.wait(this.#notBefore - performance.now());
-    if (this.#nextTransport) {
-      this.#transport.close();
-      [this.#transport, this.#nextTransport] = [this.#nextTransport, undefined];
-    }
-    return !this.#stopping;
-  }
-
-  #noteAge({ block }: Batch): void {
-    if (this.#toldOfAge) return;
-    const ageMillis = Date.now() - decodeSpans(leadingSpans(block, 0).block)[0]!.end_ms;
-    this.#toldOfAge = ageMillis > OLD_MILLIS;
-    if (this.#toldOfAge) this.#report({ kind: "old", ageMillis });
   }
 }

@@ -5,6 +5,7 @@ import type { Mappings } from "../mapping/types.js";
 import { requestErrorOf } from "../reader/errors.js";
 import type { Arguments } from "../reader/queries.js";
 import { type FetchedRun, RunReader } from "../reader/run-reader.js";
+import { newestRunAt } from "../reader/status.js";
 import { Visitor } from "../reader/visitor.js";
 import { VERSION } from "../version.js";
 
@@ -72,7 +73,7 @@ export function mcpServer(findStateDir: () => string, mappings: Mappings): McpSe
     (given) =>
       call((reader, visitor) => {
         const page = reader.search(given);
-        return page.runs.length ? page : { ...page, newest_run_at: visitor.status().store.newest_run_at };
+        return page.runs.length ? page : { ...page, newest_run_at: newestRunAt(visitor.store) };
       }),
   );
   server.registerTool(

@@ -10,6 +10,7 @@ const TRACE_ID_AT = 2;
 const SPAN_ID_AT = 20;
 const PARENT_TAG_AT = 28;
 const PARENT_ID_AT = 30;
+const KIND_AND_START_BYTES = 11;
 const UNSIGNED_IDS = Buffer.from([SPAN.traceId, 16, ...Buffer.alloc(16), SPAN.spanId, 8, ...Buffer.alloc(8)]);
 const UNSIGNED_PARENT = Buffer.from([SPAN.parentSpanId, 8, ...Buffer.alloc(8)]);
 
@@ -66,6 +67,15 @@ export function leadingSpans(block: Buffer, maxBytes: number): { block: Buffer; 
   let [end, count] = [0, 0];
   while (cursor.next() && (count === 0 || cursor.end <= maxBytes)) [end, count] = [cursor.end, count + 1];
   return { block: block.subarray(0, end), count };
+}
+
+/** When the span whose fields begin at `body` ended. Its ids are followed by its name, kind, start and end. */
+export function endMillisOf(block: Buffer, body: number): number {
+  let at = body + PARENT_TAG_AT + (block[body + PARENT_TAG_AT] === SPAN.parentSpanId ? UNSIGNED_PARENT.length : 0) + 1;
+  let nameBytes = 0;
+  for (let shift = 0, byte = 128; byte > 127; shift += 7) nameBytes |= ((byte = block[at++]!) & 127) << shift;
+  at += nameBytes + KIND_AND_START_BYTES + 1;
+  return (block.readUInt32LE(at) + 2 ** 32 * block.readUInt32LE(at + 4)) / 1e6;
 }
 
 /** The spans of an unsigned block, other than the root, that opened before a position. */

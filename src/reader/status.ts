@@ -2,9 +2,10 @@ import type { Retention } from "../config/values.js";
 import type { Counters, DeliveryCounters, JournalState, Problem } from "../daemon/health.js";
 import type { Level } from "../mapping/types.js";
 import { usedBytes } from "../store/eviction.js";
+import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
 import type { Store } from "../store/store.js";
-import { counted } from "../text.js";
+import { lossProblem, quarantineProblem, queueProblems } from "./problems.js";
 
 /** What a daemon says of itself. It keeps the latest in the state, for `status` to read. */
 export interface Report {
@@ -14,6 +15,8 @@ export interface Report {
   /** The base URL of the API and the console. */
   url: string | null;
   paths: string[];
+  /** The variable, as `NAME=value`, that has switched network destinations off. */
+  switched_off_by: string | null;
   level: Level;
   mapping_version: string;
   retention: Retention;
@@ -42,6 +45,8 @@ export interface Status extends Omit<Report, "retention" | "counters" | "deliver
   store: { bytes: number; max_bytes: number; newest_run_at: string | null };
   destinations: DestinationStatus[];
   quarantined_runs: number;
+  /** Known losses that no operator has acknowledged. */
+  losses: Loss[];
   counters: Counters & { scope: "process_since_start_not_per_run" };
 }
 
@@ -53,27 +58,9 @@ function isoDuration(millis: number): string {
   return millis % 3_600_000 === 0 ? `PT${millis / 3_600_000}H` : `PT${millis / 1000}S`;
 }
 
-/** What the store shows to be wrong, whether or not a daemon runs. */
-function heldProblems(destinations: DestinationStatus[], quarantined: number): Problem[] {
-  const problems: Problem[] = [];
-  for (const { name, configured, queued_spans: queued, parked_spans: parked, parked_reason: reason } of destinations) {
-    if (!configured) {
-      const remedy = `Configure it again, or drop them with \`touba-otel replay --parked --destination ${name} --discard\``;
-      problems.push({
-        code: "DestinationRemoved",
-        message: `${name} is no longer configured, and is owed ${counted(queued + parked, "span")}. ${remedy}`,
-      });
-    } else if (parked) {
-      problems.push({
-        code: "SpansParked",
-        message: `${name} refused ${counted(parked, "span")}: ${reason}. Mend the cause, then run \`touba-otel replay\``,
-      });
-    }
-  }
-  const remedy = "`touba-otel replay` reads them again, and `replay --quarantined --discard` drops them";
-  if (quarantined)
-    problems.push({ code: "RunsQuarantined", message: `${counted(quarantined, "run")} in quarantine. ${remedy}` });
-  return problems;
+export function newestRunAt({ db }: Store): string | null {
+  const newest = db.value<number>("SELECT max(started_at) FROM retained");
+  return newest === undefined ? null : new Date(newest).toISOString();
 }
 
 /** Answers "is it working, and if not, why". */
@@ -85,12 +72,17 @@ export function statusOf(store: Store, report: Report, running: boolean): Status
     lag_seconds: oldest === null || !queue.queued_spans ? 0 : Math.max(0, Date.now() - oldest) / 1000,
   }));
   const quarantined = store.quarantine.count();
+  const losses = store.losses.list();
   const stopped = {
     code: "NotRunning",
-    message: "no daemon is running with this state folder; start `touba-otel watch`",
+    message: `no daemon is running with the state folder ${store.folder}. Start it as before, with touba-otel watch, its paths and its destinations`,
   };
-  const problems = [...(running ? report.problems : [stopped]), ...heldProblems(destinations, quarantined)];
-  const newest = store.db.value<number>("SELECT max(started_at) FROM retained");
+  const problems = [
+    ...(running ? report.problems : [stopped]),
+    ...losses.map((loss) => lossProblem(store.folder, loss)),
+    ...destinations.flatMap((queue) => queueProblems(store.folder, queue)),
+    ...(quarantined ? [quarantineProblem(store.folder, quarantined)] : []),
+  ];
   return {
     ok: !problems.length,
     running,
@@ -100,10 +92,11 @@ export function statusOf(store: Store, report: Report, running: boolean): Status
     store: {
       bytes: usedBytes(store.db),
       max_bytes: maxBytes,
-      newest_run_at: newest === undefined ? null : new Date(newest).toISOString(),
+      newest_run_at: newestRunAt(store),
     },
     destinations,
     quarantined_runs: quarantined,
+    losses,
     counters: { ...counters, scope: "process_since_start_not_per_run" },
   };
 }

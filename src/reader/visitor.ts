@@ -3,17 +3,20 @@ import { askForScan, isScanDone } from "../daemon/requests.js";
 import { OperatorError } from "../errors.js";
 import { type DiskSpace, diskSpace, isNearlyFull } from "../store/eviction.js";
 import { isLocked } from "../store/lock.js";
+import { ping, PING_PATIENCE_MILLIS } from "../store/pings.js";
 import { stateError } from "../store/state-file.js";
 import { Store } from "../store/store.js";
-import { formatBytes } from "../text.js";
+import { formatBytes, formatDuration } from "../text.js";
 import { type Report, REPORT_KEY, type Status, statusOf } from "./status.js";
 
 const WAIT_POLL_MILLIS = 100;
+const POLLS_PER_PING = 50;
 
 /** A look at a state folder from another process than its daemon. */
 export class Visitor {
   readonly store: Store;
   readonly #stateDir: string;
+  #isFrozen = false;
 
   static async with<T>(stateDir: string, use: (visitor: Visitor) => T | Promise<T>): Promise<T> {
     const visitor = new Visitor(stateDir);
@@ -35,7 +38,9 @@ export class Visitor {
     return isLocked(this.#stateDir);
   }
 
-  status(disk: DiskSpace = diskSpace(this.#stateDir)): Status {
+  /** A running daemon is asked for a fresh report first. */
+  async status(disk: DiskSpace = diskSpace(this.#stateDir)): Promise<Status> {
+    const isFrozen = this.#isFrozen || (await this.#checkFrozen());
     const report = this.store.db.meta<Report>(REPORT_KEY);
     if (!report)
       throw new OperatorError(
@@ -47,19 +52,25 @@ export class Visitor {
       const message = `the disk under the state folder has only ${formatBytes(disk.free)} free, so reading waits. Free some space; do not archive meanwhile`;
       report.problems.push({ code: "DiskFull", message });
     }
+    if (isFrozen) {
+      const message = `the daemon (pid ${report.pid}) has not answered for ${formatDuration(PING_PATIENCE_MILLIS)}, so its figures are old and nothing is being exported. It is suspended, stuck or starved of CPU: resume it with \`kill -CONT ${report.pid}\`, or restart it`;
+      report.problems.unshift({ code: "DaemonUnresponsive", message });
+    }
     return statusOf(this.store, report, this.isDaemonRunning);
   }
 
   /**
    * Has the daemon read all that its sources hold now, and waits until that has left the queues.
-   * False if the time ran out, or the daemon is not there.
+   * False if the time ran out, or the daemon is not there or does not answer.
    */
   async awaitDelivery(timeoutMillis: number): Promise<boolean> {
     const deadline = performance.now() + timeoutMillis;
+    // A frozen daemon may hold the write lock that asking needs.
+    if (await this.#checkFrozen()) return false;
     const ticket = askForScan(this.store);
     // Spans that are stored later do not count, or a busy journal would keep this waiting for ever.
     let owedBefore: number | undefined;
-    for (;;) {
+    for (let polls = 1; ; polls++) {
       const isRunning = this.isDaemonRunning;
       if (
         isScanDone(this.store, ticket) &&
@@ -67,7 +78,12 @@ export class Visitor {
       )
         return true;
       if (!isRunning || performance.now() >= deadline) return false;
+      if (polls % POLLS_PER_PING === 0 && (await this.#checkFrozen())) return false;
       await sleep(WAIT_POLL_MILLIS);
     }
+  }
+
+  async #checkFrozen(): Promise<boolean> {
+    return (this.#isFrozen = this.isDaemonRunning && !(await ping(this.#stateDir)) && this.isDaemonRunning);
   }
 }

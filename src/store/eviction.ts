@@ -7,9 +7,10 @@ const CHUNKS_PER_STEP = 32;
 /** Touba may share the disk, and a full one stops its runs. */
 const MAX_DISK_RESERVE = 128 * MIB;
 
-/** Chunks before this id are owed to no configured destination. */
-const DELIVERED = `id < (SELECT min(chunk) FROM destinations WHERE removed_at_span IS NULL)
-  AND NOT EXISTS (SELECT 1 FROM destinations WHERE chunks.id >= chunk AND chunks.id < removed_at_span)`;
+/** Chunks that are owed to no destination. */
+const DELIVERED = `id < (SELECT coalesce(min(chunk), 1e18) FROM destinations WHERE removed_at_span IS NULL)
+  AND NOT EXISTS (SELECT 1 FROM destinations WHERE chunks.id >= chunk AND chunks.id < removed_at_span)
+  AND NOT EXISTS (SELECT 1 FROM resends WHERE chunk = chunks.id)`;
 
 type Room = "enough" | "storeFull" | "diskFull";
 

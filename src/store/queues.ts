@@ -1,5 +1,6 @@
 import { describe, type Destination } from "../delivery/destination.js";
 import type { StateDatabase } from "./database.js";
+import type { Resends } from "./resends.js";
 import { nextSpanNumber } from "./span-log.js";
 
 export interface QueueState {
@@ -9,6 +10,9 @@ export interface QueueState {
   /** False when it is no longer configured but is still owed spans. */
   configured: boolean;
   queued_spans: number;
+  /** Those of the queued spans that were refused, and will be offered again. */
+  deferred_spans: number;
+  deferred_reason: string | null;
   parked_spans: number;
   parked_reason: string | null;
   /** When the oldest queued span was stored. */
@@ -18,9 +22,11 @@ export interface QueueState {
 /** The destinations' queues as a whole. */
 export class Queues {
   readonly #db: StateDatabase;
+  readonly #resends: Resends;
 
-  constructor(db: StateDatabase) {
+  constructor(db: StateDatabase, resends: Resends) {
     this.#db = db;
+    this.#resends = resends;
   }
 
   /** A known name keeps its queue, and a new one starts with what is retained. One that is gone keeps what it was owed. */
@@ -32,27 +38,33 @@ export class Queues {
       const first = db.value<number>("SELECT min(id) FROM chunks WHERE id >= 0") ?? next;
       for (const destination of destinations) {
         db.run(
-          "INSERT INTO destinations VALUES (?, '', '', ?, 0, ?, NULL) ON CONFLICT DO UPDATE SET removed_at_span = NULL",
-          destination.name,
-          first,
-          first,
+          "INSERT INTO destinations VALUES (@name, '', '', @first, 0, @first, NULL, @first) ON CONFLICT DO UPDATE SET removed_at_span = NULL",
+          { name: destination.name, first },
         );
         this.retarget(destination);
       }
     });
   }
 
+  /** Of every destination that was ever configured. */
+  names(): string[] {
+    return this.#db.all<{ name: string }>("SELECT name FROM destinations").map(({ name }) => name);
+  }
+
   /** Notes where a known name leads now. */
   retarget(destination: Destination): void {
     const protocol = destination.kind === "file" ? "file" : destination.protocol;
     const sql = "UPDATE destinations SET (target, protocol) = (?, ?) WHERE name = ?";
-    this.#db.run(sql, describe(destination), protocol, destination.name);
+    this.#db.transaction(() => {
+      this.#resends.noteMove(destination.name, describe(destination));
+      this.#db.run(sql, describe(destination), protocol, destination.name);
+    });
   }
 
-  /** Whether parked spans have been queued again for a configured destination, and not been sent yet. */
-  hasDueParked(): boolean {
-    const sql =
-      "SELECT 1 FROM destinations JOIN parked ON destination = name WHERE removed_at_span IS NULL AND due = 1";
+  /** Whether a configured destination is owed spans from behind its place in the log: deferred ones, or a resend. */
+  owesEarlierSpans(): boolean {
+    const sql = `SELECT 1 FROM destinations WHERE removed_at_span IS NULL
+      AND (EXISTS (SELECT 1 FROM parked WHERE destination = name AND due = 1) OR EXISTS (SELECT 1 FROM resends WHERE destination = name))`;
     return this.#db.value(sql) === 1;
   }
 
@@ -61,7 +73,7 @@ export class Queues {
     const chosen = "WHERE NOT due AND (@name IS NULL OR destination = @name)";
     return this.#db.transaction(() => {
       const count = this.#db.value<number>(`SELECT total(span_count) FROM parked ${chosen}`, { name: name ?? null })!;
-      if (count) this.#db.run(`UPDATE parked SET due = 1 ${chosen}`, { name: name ?? null });
+      if (count) this.#db.run(`UPDATE parked SET due = 1, rank = 0, reason = '' ${chosen}`, { name: name ?? null });
       return count;
     });
   }
@@ -79,6 +91,7 @@ export class Queues {
           "UPDATE destinations SET (chunk, byte_offset, next_span) = (removed_at_span, 0, removed_at_span) WHERE name = ? AND removed_at_span IS NOT NULL",
           queue.name,
         );
+        if (!queue.configured) db.run("DELETE FROM resends WHERE destination = ?", queue.name);
         count += queue.parked_spans + (queue.configured ? 0 : queue.queued_spans);
       }
       return count;
@@ -94,17 +107,23 @@ export class Queues {
   isDeliveredBefore(span: number): boolean {
     const sql = `SELECT 1 FROM destinations WHERE removed_at_span IS NULL
       AND max(next_span, (SELECT min(id) FROM chunks WHERE id >= chunk)) < ?`;
-    return !this.#db.value(sql, span) && !this.hasDueParked();
+    return !this.#db.value(sql, span) && !this.owesEarlierSpans();
   }
 
   states(): QueueState[] {
     const sql = `SELECT name, target, protocol, removed_at_span IS NULL AS configured,
         coalesce(removed_at_span, @next) - max(next_span, coalesce((SELECT min(id) FROM chunks WHERE id >= chunk), @next))
           AS in_order,
-        (SELECT total(span_count) FROM parked WHERE destination = name AND due = 1) AS due,
+        (SELECT total(span_count) FROM parked WHERE destination = name AND due = 1)
+          + (SELECT total(span_count) FROM resends WHERE destination = name) AS due,
+        (SELECT total(span_count) FROM parked WHERE destination = name AND due = 1 AND reason <> '') AS deferred_spans,
+        (SELECT reason FROM parked WHERE destination = name AND due = 1 AND reason <> '' ORDER BY id DESC LIMIT 1) AS deferred_reason,
         (SELECT total(span_count) FROM parked WHERE destination = name AND due = 0) AS parked_spans,
         (SELECT reason FROM parked WHERE destination = name AND due = 0 ORDER BY id DESC LIMIT 1) AS parked_reason,
-        (SELECT stored_at FROM chunks WHERE id >= chunk ORDER BY id LIMIT 1) AS oldest_queued_at
+        coalesce(
+          (SELECT min(stored_at) FROM parked WHERE destination = name AND due = 1),
+          (SELECT stored_at FROM chunks WHERE id >= chunk ORDER BY id LIMIT 1)
+        ) AS oldest_queued_at
       FROM destinations ORDER BY name`;
     type Row = Omit<QueueState, "configured" | "queued_spans"> & { configured: number; in_order: number; due: number };
     return this.#db

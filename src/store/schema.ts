@@ -103,4 +103,36 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE idempotency (key TEXT PRIMARY KEY, digest TEXT NOT NULL, answer TEXT NOT NULL, expires_at REAL NOT NULL) STRICT;
   CREATE INDEX idempotency_expiry ON idempotency (expires_at);
   `,
+  `
+  -- The parked table holds all that a destination has refused. A row that is due is deferred, and counts as queued.
+  ALTER TABLE parked ADD COLUMN strikes INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE parked ADD COLUMN rank INTEGER DEFAULT 0; -- its turn among the others; null waits for an operator
+  ALTER TABLE parked ADD COLUMN first_span INTEGER; -- its spans' place in the log, where that is known
+  ALTER TABLE parked ADD COLUMN stored_at REAL; -- when its spans were first stored, where that is known
+  CREATE INDEX parked_turns ON parked (destination, rank, id);
+
+  -- Which spans went to which of a destination's earlier targets. Those from target_since on went to the present one.
+  ALTER TABLE destinations ADD COLUMN target_since INTEGER NOT NULL DEFAULT 0;
+  CREATE TABLE sent_ranges (destination TEXT NOT NULL, target TEXT NOT NULL, first_span INTEGER NOT NULL, end_span INTEGER NOT NULL) STRICT;
+
+  -- Retained spans that an operator wants sent again. Their chunk is not evicted meanwhile.
+  CREATE TABLE resends (
+    chunk INTEGER NOT NULL,
+    destination TEXT NOT NULL,
+    span_count INTEGER NOT NULL,
+    slices TEXT NOT NULL, -- JSON: [start, end] in bytes, for each stretch of the chunk
+    PRIMARY KEY (chunk, destination)
+  ) STRICT, WITHOUT ROWID;
+
+  -- Known losses that no operator has acknowledged.
+  CREATE TABLE losses (
+    code TEXT NOT NULL,
+    subject TEXT NOT NULL, -- a destination's name, or a journal's path
+    segment_id TEXT NOT NULL, -- empty where the loss is only a count
+    count INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    last_at REAL NOT NULL,
+    PRIMARY KEY (code, subject, segment_id)
+  ) STRICT, WITHOUT ROWID;
+  `,
 ];

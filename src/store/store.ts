@@ -4,21 +4,26 @@ import { OperatorError } from "../errors.js";
 import { Chunks } from "./chunks.js";
 import { StateDatabase } from "./database.js";
 import { isLocked, type Lock, takeLock } from "./lock.js";
+import { Losses } from "./losses.js";
 import { Progress } from "./progress.js";
 import { Quarantine } from "./quarantine.js";
 import { Queues } from "./queues.js";
+import { Resends } from "./resends.js";
 import { checkStateFile, openStateFile, stateError } from "./state-file.js";
 
 export const statePath = (stateDir: string): string => join(stateDir, "state.sqlite");
 
 /** `<state-dir>/state.sqlite`: finished spans, and the progress that produced them. */
 export class Store {
+  readonly folder: string;
   readonly path: string;
   readonly db: StateDatabase;
   readonly chunks: Chunks;
   readonly progress: Progress;
   readonly quarantine: Quarantine;
   readonly queues: Queues;
+  readonly resends: Resends;
+  readonly losses: Losses;
   readonly #lock: Lock | undefined;
 
   /** Opens it as its one daemon. */
@@ -50,13 +55,16 @@ export class Store {
   }
 
   private constructor(stateDir: string, lock: Lock | undefined) {
+    this.folder = stateDir;
     this.path = statePath(stateDir);
     if (!lock && !isLocked(stateDir)) checkStateFile(this.path, true);
     this.db = new StateDatabase(openStateFile(this.path, lock !== undefined));
     this.chunks = new Chunks(this.db);
     this.progress = new Progress(this.db);
     this.quarantine = new Quarantine(this.db);
-    this.queues = new Queues(this.db);
+    this.resends = new Resends(this.db, this.chunks);
+    this.queues = new Queues(this.db, this.resends);
+    this.losses = new Losses(this.db);
     this.#lock = lock;
   }
 

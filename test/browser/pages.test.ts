@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { brokenTrace, newTrace, startDaemon, TOKEN } from "../api/daemon.js";
 import { until } from "../support/cli.js";
+import { partialSuccess } from "../support/receiver.js";
 import { strategy, tool } from "../support/standin/index.js";
 import { open } from "./browser.js";
 
@@ -147,4 +148,24 @@ test("the theme follows the system until one is chosen", async () => {
   await page.getByLabel("Theme").selectOption("light");
   await page.reload();
   expect(await isDark()).toBe(false);
+});
+
+test("the delivery page shows known loss, and does not call a frozen daemon well", async () => {
+  const { post, settled, receiver: backend, cli: daemon } = await startDaemon();
+  const { page, see } = await open((await settled()).console_url);
+  const delivery = page.getByRole("link", { name: "Delivery" });
+  await delivery.click();
+  await see("All is well");
+  process.kill(daemon.pid, "SIGSTOP");
+  await page.getByRole("button", { name: "Refresh" }).click();
+  await see("it may be stopped or frozen");
+  expect(await page.getByText("All is well").count()).toBe(0);
+  process.kill(daemon.pid, "SIGCONT");
+  await page.getByRole("link", { name: "Runs" }).click();
+  backend.answer = (request) => partialSuccess(request, 2, "over quota");
+  await post([newTrace()]);
+  await settled();
+  await delivery.click();
+  await see(/rejected 2 spans.*over quota/);
+  await see("lost spans");
 });

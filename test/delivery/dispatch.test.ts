@@ -70,6 +70,8 @@ test.each([
   ["the first", [0]],
   ["the last", [ids.length - 1]],
   ["three in a row", [100, 101, 102]],
+  ["all but the last", [...ids.keys()].slice(0, -1)],
+  ["the first hundred", [...ids.keys()].slice(0, 100)],
   ["every fiftieth", ids.flatMap((_, index) => (index % 50 ? [] : [index]))],
 ])("when 400 is the answer to some spans (%s), only they are left out", async (_, positions) => {
   const bad = new Set(positions.map((position) => ids[position]));
@@ -77,18 +79,18 @@ test.each([
     answer: ({ spans }) => ({ status: spans.some(({ spanId }) => bad.has(spanId)) ? 400 : 200 }),
   });
   expect(await deliver(receiver)).toMatchObject({ undelivered: bad.size, gaveUp: false });
-  expect(idsAt(receiver)).toEqual(ids.filter((id) => !bad.has(id)));
+  expect(idsAt(receiver).toSorted()).toEqual(ids.filter((id) => !bad.has(id)).toSorted());
 });
 
 test("when 400 is the answer to everything, the spans are not all tried one by one", async () => {
   const receiver = await startReceiver({ answer: () => ({ status: 400 }) });
-  expect(await deliver(receiver)).toMatchObject({ undelivered: batch.count, gaveUp: false });
-  expect(receiver.requests.length).toBeLessThan(20);
+  expect(await deliver(receiver, 1500)).toMatchObject({ undelivered: batch.count, gaveUp: true });
+  expect(receiver.requests.length).toBeLessThan(batch.count / 4);
 });
 
 test("a size that was accepted is kept, and grows back once the limit is lifted", async () => {
   const receiver = await startReceiver();
-  receiver.answer = ({ body }) => ({ status: body.length > 10_000 && receiver.requests.length < 30 ? 413 : 200 });
+  receiver.answer = ({ body }) => ({ status: body.length > 10_000 && receiver.requests.length < 12 ? 413 : 200 });
   expect((await deliver(receiver)).undelivered).toBe(0);
   expect(idsAt(receiver)).toEqual(ids);
   expect(receiver.requests.filter(({ accepted }) => !accepted).length).toBeLessThan(14);

@@ -60,15 +60,13 @@ describe("the delivery table", () => {
     expect((await rig.status()).destinations).toMatchObject([{ parked_spans: 1, queued_spans: 0 }]);
   });
 
-  test.each([401, 404, 500])("%i: parked without a retry, and sent at the next start", async (status) => {
+  test.each([401, 404, 408, 500, 530])("%i: kept, and offered again without an operator", async (status) => {
     const segments = runs(3);
     const rig = await Rig.withRuns(segments);
-    rig.backend.answer = () => ({ status });
-    const refused = await rig.once();
-    expect([refused.code, rig.backend.requests.length]).toEqual([1, 1]);
-    expect((await logged(refused, "spans_parked")).message).toMatch(new RegExp(`${status}.*replay`));
-    rig.backend.answer = undefined;
-    expect((await rig.once()).code).toBe(0);
+    rig.backend.answer = ({ index }) => (index ? undefined : { status });
+    const result = await rig.once();
+    expect(result.code).toBe(0);
+    expect((await logged(result, "spans_deferred")).message).toMatch(new RegExp(`${status}.*offered again`));
     expectRuns(rig.backend.spans, segments);
   });
 
@@ -85,8 +83,16 @@ describe("the delivery table", () => {
     expect(rig.backend.requests.length).toBeGreaterThan(2);
     expect(most).toBe(1);
     expect(Math.max(...rig.backend.requests.map(({ body }) => body.length))).toBeLessThanOrEqual(2 ** 20);
-    expect(logOf(result).filter(({ event }) => event === "spans_old")).toHaveLength(1);
+    expect(logOf(result).filter(({ event }) => event === "spans_old")).toMatchObject([
+      { spans: rig.backend.spans.length },
+    ]);
   });
+});
+
+test("the notice of old spans counts those that follow a new one", async () => {
+  const old = runs(2);
+  const rig = await Rig.withRuns([order(), ...old]);
+  expect(await logged(await rig.once(), "spans_old")).toMatchObject({ spans: spanCount(old) });
 });
 
 describe("an outage", () => {
@@ -171,7 +177,7 @@ describe("destinations", () => {
   });
 });
 
-describe("parked spans are sent again when the credentials change", () => {
+describe("refused spans are sent again when the credentials change", () => {
   async function withWrongKey(hold) {
     const segments = runs(2);
     const rig = await Rig.withRuns(segments);
@@ -189,7 +195,7 @@ describe("parked spans are sent again when the credentials change", () => {
 
   test("without a signal, and no key reaches the log, the state or the status", async () => {
     const { rig, daemon, segments, mend } = await withWrongKey();
-    await logged(daemon, "spans_parked");
+    await logged(daemon, "spans_deferred");
     const status = await rig.run("status");
     mend();
     await rig.receives(segments);

@@ -24,7 +24,16 @@ const BACKENDS = [
   () => "hang",
   () => ({ status: 401 }),
   ({ body }) => (body.length > 60_000 ? { status: 413 } : undefined),
-  (request) => partialSuccess(request, 1),
+  (request) => ((request.rejects = true), partialSuccess(request, 1)),
+  () => ({ status: 500 }),
+  ({ index }) => (index % 3 ? undefined : { status: 530 }),
+  () => ({ status: 400 }),
+  () => ({ status: 429, headers: { "retry-after": "0" } }),
+  ({ body }) => (body.length > 20_000 ? "reset" : undefined),
+  (request) => ((request.isPage = true), { headers: { "content-type": "text/html" }, body: "<p>Sign in" }),
+  // Some runs are refused, whatever request they are in.
+  ({ spans }) => (spans.some(({ traceId }) => traceId.startsWith("00")) ? { status: 400 } : undefined),
+  ({ spans }) => (spans.some(({ traceId }) => traceId.startsWith("ff")) ? { status: 500 } : undefined),
 ];
 
 const idOf = ({ traceId, spanId }) => `${traceId}-${spanId}`;
@@ -60,7 +69,16 @@ test(
     const rig = await Rig.create();
     const project = new TroubledProject(rig, random);
     const file = join(rig.root, "spans.jsonl");
-    const faults = { kills: 0, terms: 0, clockJumps: 0, failingWrites: 0, reloads: 0, replays: 0, backendChanges: 0 };
+    const faults = {
+      kills: 0,
+      terms: 0,
+      clockJumps: 0,
+      failingWrites: 0,
+      reloads: 0,
+      replays: 0,
+      freezes: 0,
+      backendChanges: 0,
+    };
     const killed = new Set();
     let life = 0;
     const flags = () => ["--out", file, "--header", `x-life=${++life}`];
@@ -95,6 +113,10 @@ test(
           faults.failingWrites++;
           for (const _ of [1, 2, 3]) await sleep(30).then(() => project.step());
           blockWrites(daemon.pid, false);
+        } else if (roll === 8) {
+          faults.freezes += Number(process.kill(daemon.pid, "SIGTSTP"));
+          await sleep(50).then(() => project.step());
+          process.kill(daemon.pid, "SIGCONT");
         }
       }
       const ending = await daemon.stop(isTerminated ? "SIGTERM" : "SIGKILL");
@@ -124,7 +146,12 @@ test(
 
     const expected = await undisturbed(project.written);
     const expectedIds = new Set(expected.map(idOf));
-    const accepted = rig.backend.requests.filter((request) => request.accepted);
+    const accepted = rig.backend.requests.filter((request) => request.accepted && !request.isPage);
+    // A rejection is on record unless the daemon was killed before it could note the answer.
+    const rejections = accepted.filter((request) => request.rejects).length;
+    const onRecord = status.losses.find(({ code }) => code === "SpansRejected")?.count ?? 0;
+    expect(onRecord).toBeLessThanOrEqual(rejections);
+    expect(onRecord).toBeGreaterThanOrEqual(rejections - faults.kills);
     const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
     const written = lines.map((line) => ({ spans: spansFromJsonLines(line) }));
 
@@ -176,7 +203,13 @@ test(
     expect(repeatedAmong(written).length).toBeLessThanOrEqual(faults.kills);
 
     const segments = { segments: project.written.size, quarantined: project.tampered.length, ...project.counts };
-    const spans = { expected: expected.length, ...figures, parked: status.destinations[1].parked_spans };
+    const spans = {
+      expected: expected.length,
+      ...figures,
+      parked: status.destinations[1].parked_spans,
+      rejections,
+      losses: status.losses,
+    };
     const requests = {
       accepted: accepted.length,
       repeated: repeated.length,

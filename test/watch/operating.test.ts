@@ -57,11 +57,11 @@ describe("status", () => {
     const rig = await Rig.create();
     const bad = order();
     tamper(rig.journal([bad], join(rig.folder, "odd\u001b[2J.sqlite")), bad);
-    rig.backend.answer = () => ({ status: 401 });
+    rig.backend.answer = () => ({ status: 400 });
     await rig.watch();
     const { code, stdout } = await rig.run("status", "--wait");
     expect(code).toBe(1);
-    expect(stdout).toMatch(/SpansParked: otlp refused 1 span: .*401/);
+    expect(stdout).toMatch(/SpansParked: otlp refused 1 span: .*400/);
     expect(stdout).toContain(`run ${bad.header.run.run_id}: TraceStorageCorrupt at $.events[2]`);
     expect(stdout).not.toContain("\u001b");
   });

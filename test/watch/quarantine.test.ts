@@ -104,6 +104,8 @@ describe("quarantine", () => {
 });
 
 describe.each(["running", "not running"])("replay, with the daemon %s", (mode) => {
+  const refusePayment = ({ spans }) => (spans.some(({ name }) => name === "skill Pay") ? { status: 400 } : undefined);
+
   async function prepare(rig, flags = []) {
     const daemon = await rig.watch(flags);
     await rig.settled();
@@ -112,15 +114,15 @@ describe.each(["running", "not running"])("replay, with the daemon %s", (mode) =
   }
 
   test("sends parked spans again, as the daemon would, and exits 1 while they are refused", async () => {
-    const segments = runs(2);
+    const segments = [order()];
     const rig = await Rig.withRuns(segments);
-    rig.backend.answer = () => ({ status: 403 });
+    rig.backend.answer = refusePayment;
     await prepare(rig, ["--service-name", "billing"]);
     expect((await rig.run("replay")).code).toBe(1);
     rig.backend.answer = undefined;
     expect((await rig.run("replay", "--parked")).code).toBe(0);
     expectRuns(rig.backend.spans, segments);
-    expect(rig.backend.spans[0].resource["service.name"]).toBe("billing");
+    expect(rig.backend.spans.at(-1).resource["service.name"]).toBe("billing");
     expect(await rig.status()).toMatchObject({ paths: [rig.folder], destinations: [{ parked_spans: 0 }] });
   });
 
@@ -142,11 +144,12 @@ describe.each(["running", "not running"])("replay, with the daemon %s", (mode) =
     const rig = await Rig.create();
     const bad = order();
     tamper(rig.journal([order(), bad]), bad);
-    rig.backend.answer = () => ({ status: 403 });
+    rig.backend.answer = refusePayment;
     const daemon = await prepare(rig);
-    expect((await rig.run("replay", "--discard")).stderr).toContain("discarded 6 parked spans and 1 quarantined run");
+    expect((await rig.run("replay", "--discard")).stderr).toContain("discarded 1 parked span and 1 quarantined run");
     await daemon.stop();
     rig.backend.answer = undefined;
+    rig.backend.requests.length = 0;
     expect((await rig.once()).code).toBe(0);
     expect([rig.backend.spans, codesOf(await rig.status())]).toEqual([[], ["NotRunning"]]);
   });
@@ -190,26 +193,30 @@ describe("replay with no daemon", () => {
     const file = join(rig.root, "spans.jsonl");
     rig.configure({ destinations: { main: { endpoint: rig.backend.url }, copy: { file } }, retention: "none" });
     await rig.once(["--strict"]);
+    rmSync(rig.sending[1]);
     const stranger = await startReceiver();
     const misdirected = await rig.run("replay", "--endpoint", stranger.url);
     expect([misdirected.code, stranger.requests]).toEqual([2, []]);
     expect(misdirected.stderr).toContain("(copy, main)");
     expect((await rig.run("replay")).code).toBe(1);
     expectRuns(ofRuns(spansFromJsonLines(readFileSync(file, "utf8"))), [run]);
+    rig.configure({ destinations: { main: { endpoint: rig.backend.url }, copy: { file } }, retention: "none" });
     await rig.once(["--strict"]);
     expectRuns(ofRuns(rig.backend.spans), [run]);
     expect((await rig.status()).store.newest_run_at).toBeNull();
   });
 
-  test("does not read a run under other mappings than the daemon's unless it is given them", async () => {
+  test("reads a run under the daemon's mappings, and not at all if they are gone", async () => {
     const run = withNewKey();
     const rig = await Rig.withRuns([run]);
     const mappings = ["--mappings", join(rig.root, "mappings.json")];
     writeFileSync(mappings[1], "{}");
     await rig.once(["--strict", ...mappings]);
+    rmSync(mappings[1]);
     expect(await rig.run("replay")).toMatchObject({ code: 2, stderr: expect.stringContaining("--mappings") });
     expect(ofRuns(rig.backend.spans)).toEqual([]);
-    expect((await rig.run("replay", ...mappings)).code).toBe(0);
+    writeFileSync(mappings[1], "{}");
+    expect((await rig.run("replay")).code).toBe(0);
     await until(() => ofRuns(rig.backend.spans).length === 5);
   });
 });

@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from "node:child_process";
+import { execFile, spawn, spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -209,3 +209,15 @@ export class Rig {
 }
 
 export const codesOf = ({ problems }) => problems.map(({ code }) => code);
+
+/** Runs the nth command that a message names, as it stands, in a shell and from another folder. */
+export function paste(message, nth = 0) {
+  const command = [...message.matchAll(/`(touba-otel [^`]*)`/g)][nth][1];
+  const script = `touba-otel() { "${process.execPath}" "${COMMAND}" "$@"; }; ${command}`;
+  const options = { cwd: "/", env: { PATH: process.env.PATH } };
+  return new Promise((resolve) =>
+    execFile("bash", ["-c", script], options, (error, stdout, stderr) =>
+      resolve({ code: error?.code ?? 0, stdout, stderr }),
+    ),
+  );
+}

@@ -1,4 +1,6 @@
 const BEARER_KEY = "touba-otel.bearer";
+/** A frozen daemon still accepts connections. */
+const PATIENCE_MILLIS = 5000;
 
 export class ApiError extends Error {
   readonly kind: string;
@@ -23,12 +25,13 @@ export function reader(signal: AbortSignal): Get {
     const given = Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]);
     const headers = { authorization: `Bearer ${sessionStorage.getItem(BEARER_KEY) ?? ""}` };
     // Relative, so that the console also works under a proxy's prefix.
-    const response = await fetch(`v1/${path}?${new URLSearchParams(given)}`, { headers, signal }).catch(
-      () => undefined,
-    );
+    const response = await fetch(`v1/${path}?${new URLSearchParams(given)}`, {
+      headers,
+      signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MILLIS)]),
+    }).catch(() => undefined);
     const body = await response?.json().catch(() => undefined);
     signal.throwIfAborted();
-    if (!response) throw new ApiError("unreachable", "the daemon does not answer; it may have stopped");
+    if (!response) throw new ApiError("unreachable", "the daemon does not answer; it may be stopped or frozen");
     if (response.ok && body) return body as Answer;
     const { kind = "bad_answer", message = `the answer (HTTP ${response.status}) is not the daemon's` } =
       body?.error ?? {};

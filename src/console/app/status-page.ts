@@ -6,21 +6,29 @@ import { instant, number } from "./format.js";
 
 const DESTINATION_HEADINGS = ["Destination", "State", "Sent", "Queued", "Parked", "Rejected", "Retries", "Last sent"];
 
-function stateOf({
-  configured,
-  parked_spans: parked,
-  queued_spans: queued,
-  lag_seconds: lag,
-}: DestinationStatus): string[] {
+function stateOf(
+  {
+    configured,
+    parked_spans: parked,
+    deferred_spans: deferred,
+    queued_spans: queued,
+    lag_seconds: lag,
+  }: DestinationStatus,
+  hasRejected: boolean,
+): string[] {
   if (!configured) return ["warn", "removed"];
-  if (parked) return ["bad", "refusing"];
+  if (parked || deferred) return ["bad", "refusing"];
+  if (hasRejected) return ["bad", "lost spans"];
   return queued ? ["warn", `${formatDuration(1000 * lag)} behind`] : ["good", "up to date"];
 }
 
-function destinationRow(destination: DestinationStatus): HTMLElement {
+function destinationRow(destination: DestinationStatus, { losses }: Status): HTMLElement {
   const { name, target, protocol, sent_spans, queued_spans, parked_spans, rejected_spans, retries, last_sent_at } =
     destination;
-  const [tone, state] = stateOf(destination);
+  const [tone, state] = stateOf(
+    destination,
+    losses.some(({ subject }) => subject === name),
+  );
   return tableRow(
     h("div", {}, h("strong", {}, name), h("div", { class: "aside mono" }, `${target} · ${protocol}`)),
     h("span", { class: `badge ${tone}` }, state),
@@ -41,7 +49,7 @@ const card = (title: string, ...content: HTMLElement[]): HTMLElement =>
 
 export async function statusPage(get: Get): Promise<HTMLElement> {
   const status = await get<Status>("status");
-  const { counters, store, problems, journals } = status;
+  const { counters, store, problems, journals, switched_off_by: off } = status;
   const counts = {
     "Runs read": counters.runs,
     "Spans stored": counters.spans_stored,
@@ -55,9 +63,15 @@ export async function statusPage(get: Get): Promise<HTMLElement> {
   return h(
     "div",
     { class: "stack" },
-    status.ok && notice("good", h("strong", {}, "All is well"), "The daemon reports no problem."),
+    off !== null &&
+      notice("warn", h("strong", {}, "Export is switched off"), `${off} is set, so no span is sent over the network.`),
+    status.ok && !off && notice("good", h("strong", {}, "All is well"), "The daemon reports no problem."),
     ...problems.map(({ code, message }) => notice("warn", h("strong", {}, code), withCommands(message))),
-    table("Destinations, in spans", DESTINATION_HEADINGS, h("tbody", {}, ...status.destinations.map(destinationRow))),
+    table(
+      "Destinations, in spans",
+      DESTINATION_HEADINGS,
+      h("tbody", {}, ...status.destinations.map((each) => destinationRow(each, status))),
+    ),
     h(
       "div",
       { class: "columns" },

@@ -1,0 +1,170 @@
+// Status tells the truth: what is known to be lost stays a problem, and each remedy works as it is printed.
+import { mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { startReceiver } from "../support/cli.js";
+import { writeJournal } from "../support/journal.js";
+import { partialSuccess } from "../support/receiver.js";
+import { codesOf, expectRuns, logged, logOf, order, paste, Rig, runs, spanCount, tamper } from "./rig.js";
+
+const messageOf = (status, code) => status.problems.find((problem) => problem.code === code).message;
+
+test("rejected spans are a problem across restarts, until the printed command acknowledges them", async () => {
+  const rig = await Rig.withRuns([order()]);
+  rig.stateDir = join(rig.root, "it's a state");
+  rig.backend.answer = (request) => partialSuccess(request, 5, "over quota");
+  expect((await rig.once()).code).toBe(1);
+  rig.backend.answer = undefined;
+  const daemon = await rig.watch();
+  await logged(daemon, "SpansRejected");
+  for (const flags of [[], ["--wait"]])
+    expect(await rig.run("status", ...flags)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/5 spans.*over quota/),
+    });
+  const status = await rig.status();
+  expect(status.losses).toMatchObject([{ code: "SpansRejected", subject: "otlp", count: 5 }]);
+  expect(await paste(messageOf(status, "SpansRejected"))).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("5 spans"),
+  });
+  expect((await rig.run("status", "--wait")).code).toBe(0);
+});
+
+describe("segments that vanish", () => {
+  /** Three runs come and are archived while no daemon runs. */
+  async function archivedUnread() {
+    const rig = await Rig.create();
+    const [kept, archived] = [[order()], runs(3)];
+    const journal = rig.journal(kept);
+    await rig.once();
+    const archive = join(rig.root, "archives", "1.sqlite");
+    mkdirSync(join(rig.root, "archives"));
+    journal.write(archived);
+    journal.db.prepare("VACUUM INTO ?").run(archive);
+    kept.push(order());
+    journal.write(kept.slice(1));
+    for (const { id } of archived) journal.db.prepare("DELETE FROM touba_trace_segments WHERE id = ?").run(id);
+    return { rig, archive, all: [...kept, ...archived] };
+  }
+
+  test("are a problem until their archive is watched", async () => {
+    const { rig, archive, all } = await archivedUnread();
+    expect((await rig.once()).code).toBe(1);
+    const daemon = await rig.watch();
+    expect(messageOf(await rig.settled(), "SegmentsVanished")).toContain(`3 segments vanished from ${rig.path}`);
+    expect((await rig.run("status", "--wait")).code).toBe(1);
+    renameSync(archive, join(rig.folder, "1.sqlite"));
+    expect(await rig.settled()).toMatchObject({ ok: true, losses: [] });
+    await rig.finish(daemon, all);
+  });
+
+  test("are no loss when the archive is watched already", async () => {
+    const { rig, archive, all } = await archivedUnread();
+    rig.paths.unshift(archive);
+    const result = await rig.once();
+    expect([result.code, (await rig.status()).losses]).toEqual([0, []]);
+    expect(result.stderr).not.toContain("vanished");
+    expectRuns(rig.backend.spans, all);
+  });
+
+  test("are not made good by another project's runs", async () => {
+    const { rig } = await archivedUnread();
+    writeJournal(join(rig.folder, "other.sqlite"), runs(5));
+    await rig.once();
+    expect((await rig.status()).losses).toMatchObject([{ code: "SegmentsVanished", count: 3 }]);
+  });
+});
+
+test("a frozen daemon is not called healthy", async () => {
+  const rig = await Rig.withRuns([order()]);
+  const daemon = await rig.watch();
+  await rig.settled();
+  process.kill(daemon.pid, "SIGSTOP");
+  onTestFinished(() => void process.kill(daemon.pid, "SIGCONT"));
+  for (const result of await Promise.all([rig.run("status"), rig.run("status", "--wait")]))
+    expect(result).toMatchObject({ code: 1, stdout: expect.stringMatching(/^Not answering\.[^]*DaemonUnresponsive/) });
+  process.kill(daemon.pid, "SIGCONT");
+  expect((await rig.run("status")).code).toBe(0);
+});
+
+test("the remedies for parked spans and quarantined runs work as printed, with the daemon's config file", async () => {
+  const rig = await Rig.create();
+  const [good, bad] = [order(), order()];
+  tamper(rig.journal([good, bad]), bad);
+  rig.configure({ destinations: { main: { endpoint: rig.backend.url, headers: { "x-key": "k" } } } });
+  rig.backend.answer = ({ spans }) => (spans.some(({ name }) => name === "skill Pay") ? { status: 400 } : undefined);
+  await rig.once();
+  const status = await rig.status();
+  rig.backend.answer = ({ headers }) => (headers["x-key"] ? undefined : { status: 401 });
+  expect((await paste(messageOf(status, "SpansParked"))).code).toBe(0);
+  expect((await paste(messageOf(status, "RunsQuarantined"), 1)).code).toBe(0);
+  expect(rig.backend.spans).toHaveLength(spanCount([good]) + 1);
+  expect(codesOf(await rig.status())).toEqual(["NotRunning"]);
+});
+
+describe("replay --resend", () => {
+  const hintOf = (result) => logOf(result).find(({ event }) => event === "runs_sent_elsewhere")?.message;
+
+  test("is named by a daemon whose URL has changed, and sends what went elsewhere, once", async () => {
+    const [before, after] = [runs(300), runs(2)];
+    const rig = await Rig.withRuns(before);
+    await rig.once();
+    const moved = await startReceiver();
+    rig.sending = ["--endpoint", moved.url];
+    writeJournal(rig.path, after);
+    const hint = hintOf(await rig.once());
+    expect(hint).toContain(`300 retained runs went to ${rig.backend.url}`);
+    expect((await paste(hint)).code).toBe(0);
+    expect((await paste(hint)).code).toBe(0);
+    expectRuns(moved.spans, [...before, ...after]);
+    expect(hintOf(await rig.once())).toBeUndefined();
+  });
+
+  test("is not named for spans that the old URL refused, which go to the new one anyway", async () => {
+    const segments = runs(3);
+    const rig = await Rig.withRuns(segments);
+    rig.backend.answer = () => ({ headers: { "content-type": "text/html" }, body: "<p>Sign in" });
+    const daemon = await rig.watch(["--drain-timeout", "0s"]);
+    await logged(daemon, "spans_deferred");
+    expect(codesOf(await rig.status())).toEqual(["DeliveryRefused"]);
+    await daemon.stop();
+    const moved = await startReceiver();
+    rig.sending = ["--endpoint", moved.url];
+    expect(hintOf(await rig.once())).toBeUndefined();
+    expectRuns(moved.spans, segments);
+  });
+
+  test("sends one destination the runs that ended since a time, through a running daemon", async () => {
+    const [old, recent] = [runs(3), [order(), order()]];
+    const rig = await Rig.withRuns([old[0], recent[0], old[1], recent[1], old[2]]);
+    const other = await startReceiver();
+    rig.configure({ destinations: { main: { endpoint: rig.backend.url }, other: { endpoint: other.url } } });
+    await rig.watch();
+    await rig.settled();
+    rig.backend.requests.length = 0;
+    for (const flags of [
+      ["--since", "1h"],
+      ["--destination", "main"],
+      ["--destination", "mian", "--since", "1h"],
+    ])
+      expect((await rig.run("replay", "--resend", ...flags)).code).toBe(2);
+    expect((await rig.run("replay", "--resend", "--destination", "main", "--since", "1h")).code).toBe(0);
+    expectRuns(rig.backend.spans, recent);
+    expectRuns(other.spans, [...old, ...recent]);
+  });
+});
+
+test("with the export switched off, the daemon stays up and says so, and --wait does not clear an archive", async () => {
+  const rig = await Rig.withRuns(runs(2));
+  rig.sending = [];
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: rig.backend.url, OTEL_SDK_DISABLED: "true" };
+  const daemon = await rig.watch(["--retention", "none"], { env });
+  await logged(daemon, "switched_off");
+  expect(await rig.run("status", "--wait")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("OTEL_SDK_DISABLED"),
+  });
+  expect(await rig.run("status")).toMatchObject({ code: 0, stdout: expect.stringContaining("OTEL_SDK_DISABLED=true") });
+  await rig.finish(daemon, []);
+});
