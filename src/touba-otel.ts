@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { tuneEngineSoon } from "./cli/engine.js";
 import { main } from "./cli/main.js";
+import { suspendBetweenReads } from "./suspension.js";
 
 const LAST_LOG_MILLIS = 1000;
 
@@ -11,6 +12,7 @@ if (process.pid === 1) {
   }
 }
 
+suspendBetweenReads(process.argv[2] === "mcp" || process.argv.includes("-"));
 tuneEngineSoon();
 void main(process.argv.slice(2)).then((code) => {
   process.exitCode = code;

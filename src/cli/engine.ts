@@ -1,5 +1,3 @@
-import { suspendBetweenReads } from "../suspension.js";
-
 /** Later than a short command's end: changed flags make Node compile its own modules again. */
 const AFTER_MILLIS = 200;
 
@@ -15,7 +13,6 @@ const FLAGS = [
  * same code for itself, so less eager optimisation finishes sooner. Only the V8 of Node 20 was measured.
  */
 export function tuneEngineSoon(): void {
-  suspendBetweenReads(process.argv[2] === "mcp" || process.argv.includes("-"));
   if (!process.versions.v8.startsWith("11.")) return;
   const tune = async (): Promise<void> => (await import("node:v8")).setFlagsFromString(FLAGS.join(" "));
   setTimeout(() => void tune(), AFTER_MILLIS).unref();

@@ -1,5 +1,6 @@
 import { Layers } from "../config/layers.js";
 import { type WatchSettings, watchSettings } from "../config/settings.js";
+import { claimStateDir } from "../config/state-claim.js";
 import { Daemon } from "../daemon/daemon.js";
 import { UsageError } from "../errors.js";
 import { toStandardError } from "../log.js";
@@ -40,5 +41,7 @@ export async function run(layers: Layers, paths: string[]): Promise<number> {
   if (paths.some(isUrl))
     throw new UsageError("watch cannot follow a URL; watch the server's journal, or use `touba-otel convert URL`");
   if (paths.includes("-")) throw new UsageError("watch cannot follow standard input; use `touba-otel convert -`");
-  return runDaemon(settings, async () => watchSettings(await Layers.load(layers.flags, process.env), paths));
+  return runDaemon(await claimStateDir(layers, settings), async () =>
+    watchSettings(await Layers.load(layers.flags, process.env), paths),
+  );
 }

@@ -6,6 +6,7 @@ import { describe, type Destination } from "../delivery/destination.js";
 import { openTransport } from "../delivery/transport.js";
 import { causeOf, OperatorError } from "../errors.js";
 import { EMPTY_BLOCK } from "../otlp/block.js";
+import { archiveAdvice } from "../sources/archive-advice.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import { FileTree } from "../sources/file-tree.js";
 import { JournalTrouble } from "../sources/journal-trouble.js";
@@ -35,7 +36,10 @@ function toubaObjections(path: string): string[] {
   ].filter(Boolean);
 }
 
-async function checkJournal({ path, named }: FileEntry, limitBytes: number): Promise<Finding[]> {
+async function checkJournal(
+  { path, named }: FileEntry,
+  { journalLimitBytes: limitBytes, stateDir }: WatchSettings,
+): Promise<Finding[]> {
   let journal: Journal | undefined;
   try {
     journal = new Journal(path, 3000);
@@ -45,7 +49,11 @@ async function checkJournal({ path, named }: FileEntry, limitBytes: number): Pro
     return [
       bytes < 0.9 * limitBytes
         ? finding("ok", path, `is a readable journal: ${size}`)
-        : finding("warning", path, `is nearly full (${size}), and a full journal stops runs. Archive it`),
+        : finding(
+            "warning",
+            path,
+            `is nearly full (${size}), and a full journal stops runs: ${archiveAdvice(path, stateDir)}`,
+          ),
       ...objections.map((objection) => finding("warning", path, `Touba refuses to write to it, because ${objection}`)),
     ];
   } catch (error) {
@@ -58,7 +66,7 @@ async function checkJournal({ path, named }: FileEntry, limitBytes: number): Pro
   }
 }
 
-async function checkSource(root: string, limitBytes: number): Promise<Finding[]> {
+async function checkSource(root: string, settings: WatchSettings): Promise<Finding[]> {
   const findings: Finding[] = [];
   let files = 0;
   for (const change of new FileTree([root]).poll(true)) {
@@ -75,7 +83,7 @@ async function checkSource(root: string, limitBytes: number): Promise<Finding[]>
         ),
       );
     if (change.kind !== "file") continue;
-    if (isDatabase(change.file.path)) findings.push(...(await checkJournal(change.file, limitBytes)));
+    if (isDatabase(change.file.path)) findings.push(...(await checkJournal(change.file, settings)));
     else files++;
   }
   if (findings.length) return findings;
@@ -166,7 +174,7 @@ export async function examine(settings: WatchSettings): Promise<Finding[]> {
   const findings: Finding[] = [];
   if (!settings.paths.length)
     findings.push(finding("warning", "sources", "none was checked. Give the paths that watch will follow"));
-  for (const path of settings.paths) findings.push(...(await checkSource(path, settings.journalLimitBytes)));
+  for (const path of settings.paths) findings.push(...(await checkSource(path, settings)));
   return [
     ...findings,
     checkState(settings.stateDir),

@@ -1,4 +1,5 @@
 import { type WatchSettings, watchSettings } from "../config/settings.js";
+import { claimStateDir } from "../config/state-claim.js";
 import { Daemon } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";
 import { startServices } from "../server/services.js";
@@ -18,7 +19,8 @@ async function settingsOf(paths: string[], options: WatchOptions): Promise<Watch
 export async function watch(paths: string[], options: WatchOptions): Promise<Watcher> {
   const resolveSettings = (): Promise<WatchSettings> => settingsOf(paths, options);
   const logSink = logSinkOf(options);
-  const daemon = new Daemon(await resolveSettings(), { logSink, resolveSettings });
+  const settings = await claimStateDir(await layersOf(options), await resolveSettings());
+  const daemon = new Daemon(settings, { logSink, resolveSettings });
   let status: WatchStatus = daemon.status();
   let [hasEnded, isStopping] = [false, false];
   let onStarted: () => void;

@@ -17,7 +17,7 @@ function urlOf({ address, port }: AddressInfo): string {
   return `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
 
-/** Undefined when the default address is taken: exporting matters more than serving. */
+/** Undefined when the default address cannot be used: exporting matters more than serving. */
 export async function startServer(
   daemon: Daemon,
   { host, port, isDefault }: NonNullable<WatchSettings["listen"]>,
@@ -35,7 +35,11 @@ export async function startServer(
     }
   });
   try {
-    await once(server.listen(port, host), "listening");
+    await once(server.listen(port, host), "listening").catch((error: unknown) => {
+      // Another project's daemon may have the default port. `status` links to the free one.
+      if (!isDefault || codeOf(error) !== "EADDRINUSE") throw error;
+      return once(server.listen(0, host), "listening");
+    });
   } catch (error) {
     const message = `cannot listen on ${host}:${port}: ${codeOf(error) === "EADDRINUSE" ? "the address is in use" : causeOf(error)}`;
     if (!isDefault) throw new UsageError(`--listen: ${message}`);
