@@ -21,7 +21,7 @@ groups:
           description: "Touba stops runs when it is full. Run `touba-otel status --wait`, then archive it."
 
       - alert: ToubaOtelProblem
-        expr: last_over_time(touba_otel_problems{code!~"DeliveryFailing|SpansParked|SpansRejected|SegmentsVanished|RunsQuarantined|JournalNearlyFull|JournalEmpty|SourceMissing|NoSources"}[3m]) > 0
+        expr: last_over_time(touba_otel_problems{code!~"DeliveryFailing|SpansParked|SpansRejected|SegmentsVanished|JournalMovedUnread|RunsQuarantined|JournalNearlyFull|JournalEmpty|SourceMissing|NoSources"}[3m]) > 0
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -61,12 +61,7 @@ groups:
           description: "Mend the cause that `touba-otel status` gives, then run `touba-otel replay`."
 
       - alert: ToubaOtelSpansRejected
-        expr: |
-          max without (code, destination) (
-            touba_otel_problems{code="SpansRejected"} > 0
-            or touba_otel_rejected_spans_total > 0
-              unless touba_otel_rejected_spans_total == last_over_time(touba_otel_rejected_spans_total[1d] offset 15m)
-          )
+        expr: max without (code) (touba_otel_problems{code="SpansRejected"}) > 0
         labels: { severity: warning }
         annotations:
           summary: "A backend rejected spans from {{ $labels.instance }}"
@@ -81,16 +76,11 @@ groups:
           description: "`touba-otel status` lists them, and `touba-otel replay --quarantined --discard` drops them."
 
       - alert: ToubaOtelRunsVanished
-        expr: |
-          max without (code, destination) (
-            touba_otel_problems{code="SegmentsVanished"} > 0
-            or touba_otel_vanished_segments_total > 0
-              unless touba_otel_vanished_segments_total == last_over_time(touba_otel_vanished_segments_total[1d] offset 15m)
-          )
+        expr: max without (code) (touba_otel_problems{code=~"SegmentsVanished|JournalMovedUnread"}) > 0
         labels: { severity: warning }
         annotations:
           summary: "Runs on {{ $labels.instance }} were archived before they were read"
-          description: "Watch or convert the archive to send them. `touba-otel status` gives the command that acknowledges the loss."
+          description: "Watch the archive to send them. `touba-otel status` gives the command that acknowledges the loss."
 
       - alert: ToubaOtelSlowRead
         expr: max_over_time(touba_otel_journal_lock_hold_max_seconds[15m]) > 1

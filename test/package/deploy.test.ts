@@ -133,9 +133,9 @@ describe("Prometheus", () => {
       ReadingBehind: ["touba_otel_read_lag_seconds", "2+0x420", "0+60x420"],
       DeliveryBehind: ["touba_otel_delivery_lag_seconds", "2+0x420", "0+60x420"],
       SpansParked: ["touba_otel_parked_spans", "0+0x420", "3+0x420"],
-      SpansRejected: ["touba_otel_rejected_spans_total", "3+0x420", "0+1x420"],
+      SpansRejected: ['touba_otel_problems{code="SpansRejected"}', "1 stale", "1+0x420"],
       RunsQuarantined: ["touba_otel_quarantined_runs", "0+0x420", "1+0x420"],
-      RunsVanished: ["touba_otel_vanished_segments_total", "3+0x420", "0+1x420"],
+      RunsVanished: ['touba_otel_problems{code="SegmentsVanished"}', "1 stale", "1+0x420"],
       SlowRead: ["touba_otel_journal_lock_hold_max_seconds", "0.004+0x420", "2+0x420"],
       MetricsLost: ["touba_otel_metrics_lost_timestamp_seconds", "60+0x420", "0+60x420"],
       EndedWithProblem: ['touba_otel_exit_problems{code="SpansQueued"}', "1", "_x400 1"],
@@ -148,11 +148,7 @@ describe("Prometheus", () => {
       input_series: [{ series, values }],
       promql_expr_test: [{ expr, eval_time: "7h", exp_samples: samples }],
     });
-    // A known loss stays among the problems across restarts, which set the counters to zero.
-    const losses = Object.entries({ SpansRejected: "SpansRejected", RunsVanished: "SegmentsVanished" }).map(
-      ([name, code]) => [name, [`touba_otel_problems{code="${code}"}`, "1 stale", "1+0x420"]],
-    );
-    const tests = [...Object.entries(troubles), ...losses].flatMap(([name, [series, healthy, troubled]]) => [
+    const tests = Object.entries(troubles).flatMap(([name, [series, healthy, troubled]]) => [
       firing(series, healthy, []),
       firing(series, troubled, [{ labels: `{alertname="ToubaOtel${name}"}`, value: 1 }]),
     ]);

@@ -12,6 +12,8 @@ export function stateText(stateDir: string): string {
     .all()
     .map(unpack);
   db.close();
-  const files = readdirSync(stateDir, { withFileTypes: true }).filter((entry) => entry.isFile()).map(({ name }) => readFileSync(join(stateDir, name)));
+  const files = readdirSync(stateDir, { withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ name }) => readFileSync(join(stateDir, name)));
   return Buffer.concat([...files, ...spans]).toString("latin1");
 }
