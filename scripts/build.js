@@ -16,7 +16,7 @@ const forNode = {
 // One CommonJS file starts in half the time of ES modules. A command still sets up only the modules that it imports.
 await build({
   ...forNode,
-  entryPoints: { "touba-otel": "src/touba-otel.ts", worker: "src/pipeline/worker.ts" },
+  entryPoints: { "touba-otel": "src/touba-otel.ts", worker: "src/ingest/worker.ts" },
   format: "cjs",
   supported: { "dynamic-import": false },
   outExtension: { ".js": ".cjs" },

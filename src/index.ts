@@ -8,7 +8,7 @@ import type {
   Watcher,
   WatchOptions,
 } from "./library/types.js";
-import type { Report } from "./pipeline/report.js";
+import type { Report } from "./ingest/report.js";
 
 export type {
   ConvertOptions,
@@ -22,7 +22,7 @@ export type {
 } from "./library/types.js";
 export type { LogEntry } from "./log.js";
 export type { Span } from "./otlp/decode.js";
-export type { Refused, Report } from "./pipeline/report.js";
+export type { Refused, Report } from "./ingest/report.js";
 
 /** Checks traces against their format's rules. Bad input is in the report; only bad options reject. */
 export async function validate(input: Input | Input[], options: ReadOptions = {}): Promise<Report> {

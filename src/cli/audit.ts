@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
-import { type JsonFile, readJsonFile, readSources } from "../audit/artifacts.js";
-import { type Artifacts, audit } from "../audit/audit.js";
-import { exportOf, textOf, timelineOf } from "../audit/outputs.js";
+import { type JsonFile, readJsonFile, readSources } from "../formats/touba/audit/artifacts.js";
+import { type Artifacts, audit } from "../formats/touba/audit/audit.js";
+import { exportOf, textOf, timelineOf } from "../formats/touba/audit/outputs.js";
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { oneOf } from "../config/values.js";

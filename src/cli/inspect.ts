@@ -2,10 +2,10 @@ import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { parseCount } from "../config/values.js";
 import { writeToStandardOutput } from "../delivery/file-client.js";
-import { Inspection } from "../inspect/inspection.js";
-import { Screen } from "../inspect/screen.js";
-import { Conversion } from "../pipeline/conversion.js";
-import { refusalMessage } from "../pipeline/messages.js";
+import { Inspection } from "./inspect/inspection.js";
+import { Screen } from "./inspect/screen.js";
+import { Conversion } from "../ingest/conversion.js";
+import { refusalMessage } from "../ingest/messages.js";
 import { printable } from "../text.js";
 import { remarksOf, requireInputs } from "./tally-report.js";
 import { tell } from "./terminal.js";
@@ -30,13 +30,13 @@ async function show(lines: string[]): Promise<void> {
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("inspect", inputs);
   const maxSpans = layers.flag("max-spans");
-  const wishes = {
+  const options = {
     run: layers.flag("run")?.text,
     failed: layers.flags.failed === true,
     cost: layers.flags.cost === true,
     maxSpans: maxSpans ? parseCount(maxSpans.text, maxSpans.where) : DEFAULT_MAX_SPANS,
   };
-  const inspection = new Inspection(wishes, screenOf(layers));
+  const inspection = new Inspection(options, screenOf(layers));
   const journal = layers.flag("journal")?.text;
   const conversion = new Conversion(await readSettings(layers), { takesOpenRuns: true, journal });
   for await (const converted of conversion.read(inputs)) {
@@ -47,5 +47,5 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const { tally } = conversion;
   for (const line of remarksOf(tally)) tell(printable(line));
   if (tally.runs && !inspection.shown) tell("no run matches");
-  return Number(tally.refused > 0 || (wishes.run !== undefined && !inspection.shown));
+  return Number(tally.refused > 0 || (options.run !== undefined && !inspection.shown));
 }

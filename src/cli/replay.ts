@@ -3,10 +3,10 @@ import type { WatchSettings } from "../config/settings.js";
 import { stateDirOf } from "../config/state-dir.js";
 import { parseSince } from "../config/values.js";
 import { lastSetup } from "../daemon/last-setup.js";
-import { replaySettings } from "../daemon/replay-settings.js";
+import { replaySettings } from "../config/replay-settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
 import { UsageError } from "../errors.js";
-import { Visitor } from "../reader/visitor.js";
+import { StateClient } from "../query/state-client.js";
 import { remedy } from "../remedy.js";
 import type { Store } from "../store/store.js";
 import { counted } from "../text.js";
@@ -18,12 +18,12 @@ const both = (spans: number, runs: number): string =>
   `${counted(spans, "parked span")} and ${counted(runs, "quarantined run")}`;
 
 /** Has the daemon send what is queued, or else stands in for it. False if that did not get through in time. */
-async function deliver(visitor: Visitor, layers: Layers): Promise<boolean> {
-  const { store } = visitor;
+async function deliver(client: StateClient, layers: Layers): Promise<boolean> {
+  const { store } = client;
   const { queues, quarantine } = store;
   const timeoutMillis = timeoutOf(layers, GIVE_UP_MILLIS);
-  if (visitor.isDaemonRunning) {
-    if (await visitor.awaitDelivery(timeoutMillis)) return true;
+  if (client.isDaemonRunning) {
+    if (await client.awaitDelivery(timeoutMillis)) return true;
     tell(`the daemon has not finished yet, and goes on; see ${remedy(store.folder, "status")}`);
     return false;
   }
@@ -56,22 +56,22 @@ function requestResend({ queues, resends }: Store, layers: Layers): string {
   return name;
 }
 
-async function resend(visitor: Visitor, layers: Layers): Promise<number> {
-  const { queues, losses } = visitor.store;
-  const name = requestResend(visitor.store, layers);
+async function resend(client: StateClient, layers: Layers): Promise<number> {
+  const { queues, losses } = client.store;
+  const name = requestResend(client.store, layers);
   const refused = (): number =>
     queues.states().find((queue) => queue.name === name)!.parked_spans +
     (losses.list().find(({ subject }) => subject === name)?.count ?? 0);
   const before = refused();
-  if (queues.owesEarlierSpans() && !(await deliver(visitor, layers))) return 1;
+  if (queues.owesEarlierSpans() && !(await deliver(client, layers))) return 1;
   if (refused() <= before) return 0;
-  tell(`${name} refused some of them; ${remedy(visitor.store.folder, "status")} says why`);
+  tell(`${name} refused some of them; ${remedy(client.store.folder, "status")} says why`);
   return 1;
 }
 
-async function replay(visitor: Visitor, layers: Layers): Promise<number> {
+async function replay(client: StateClient, layers: Layers): Promise<number> {
   if (layers.flags.missing) throw new UsageError("--missing goes with --resend");
-  const { queues, quarantine, folder } = visitor.store;
+  const { queues, quarantine, folder } = client.store;
   const [destination, runId] = [destinationOf(layers, queues.names()), layers.flag("run")?.text];
   const [onlyParked, onlyQuarantined] = [layers.flags.parked ?? destination, layers.flags.quarantined ?? runId];
   const [takesParked, takesQuarantined] = [onlyParked || !onlyQuarantined, onlyQuarantined || !onlyParked];
@@ -85,7 +85,7 @@ async function replay(visitor: Visitor, layers: Layers): Promise<number> {
   tell(`replaying ${both(spans, runs)}`);
   // Deferred spans are offered too, as is what an earlier replay queued and did not get through.
   if (!spans && !runs && !queues.owesEarlierSpans()) return 0;
-  const isThrough = await deliver(visitor, layers);
+  const isThrough = await deliver(client, layers);
   const chosen = queues.states().filter(({ name }) => takesParked && (destination ?? name) === name);
   const spansLeft = chosen.reduce((sum, { parked_spans: parked }) => sum + parked, 0);
   const runsLeft = takesQuarantined ? quarantine.count(runId) : 0;
@@ -95,5 +95,5 @@ async function replay(visitor: Visitor, layers: Layers): Promise<number> {
 
 export function run(layers: Layers): Promise<number> {
   timeoutOf(layers, 0);
-  return Visitor.with(stateDirOf(layers), (visitor) => (layers.flags.resend ? resend : replay)(visitor, layers));
+  return StateClient.with(stateDirOf(layers), (client) => (layers.flags.resend ? resend : replay)(client, layers));
 }

@@ -1,4 +1,4 @@
-import type { DestinationStatus, Status } from "../reader/status.js";
+import type { DestinationStatus, Status } from "../query/status.js";
 import type { QuarantineEntry } from "../store/quarantine.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
 

@@ -3,9 +3,9 @@ import { tokenOf } from "../config/settings.js";
 import { stateDirOf } from "../config/state-dir.js";
 import { parseDuration } from "../config/values.js";
 import { withholdsSpans } from "../daemon/health.js";
-import type { Status } from "../reader/status.js";
-import { Visitor } from "../reader/visitor.js";
-import { consoleLink, storedToken } from "../server/token.js";
+import type { Status } from "../query/status.js";
+import { StateClient } from "../query/state-client.js";
+import { consoleLink, storedToken } from "../api/token.js";
 import { statusText } from "./status-text.js";
 import { print, tell } from "./terminal.js";
 
@@ -32,15 +32,15 @@ function doubtOf(
 export function run(layers: Layers): Promise<number> {
   const stateDir = stateDirOf(layers);
   const timeoutMillis = timeoutOf(layers, Infinity);
-  return Visitor.with(stateDir, async (visitor) => {
-    const hasWaited = layers.flags.wait ? await visitor.awaitDelivery(timeoutMillis) : undefined;
-    const status = await visitor.status();
+  return StateClient.with(stateDir, async (client) => {
+    const hasWaited = layers.flags.wait ? await client.awaitDelivery(timeoutMillis) : undefined;
+    const status = await client.status();
     const token = status.running && status.url ? (tokenOf(layers) ?? storedToken(stateDir)) : undefined;
     const link = token && consoleLink(status.url!, token);
     print(
       layers.flags.json
         ? JSON.stringify({ ...status, console_url: link ?? null }, null, 2)
-        : statusText(status, visitor.store.quarantine.list(5), link),
+        : statusText(status, client.store.quarantine.list(5), link),
     );
     if (hasWaited === undefined) return Number(!status.ok);
     const doubt = doubtOf(status, hasWaited);

@@ -1,7 +1,7 @@
 import { UsageError } from "../errors.js";
-import type { Conversion } from "../pipeline/conversion.js";
-import { noticeMessage } from "../pipeline/messages.js";
-import type { Tally } from "../pipeline/tally.js";
+import type { Conversion } from "../ingest/conversion.js";
+import { noticeMessage } from "../ingest/messages.js";
+import type { Tally } from "../ingest/tally.js";
 import { counted, formatDuration } from "../text.js";
 
 export function requireInputs(command: string, operands: string[]): void {

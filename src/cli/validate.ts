@@ -1,8 +1,8 @@
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
-import { Conversion } from "../pipeline/conversion.js";
-import { refusalMessage } from "../pipeline/messages.js";
-import { type Refused, refusedOf, reportOf } from "../pipeline/report.js";
+import { Conversion } from "../ingest/conversion.js";
+import { refusalMessage } from "../ingest/messages.js";
+import { type Refused, refusedOf, reportOf } from "../ingest/report.js";
 import { counted, printable } from "../text.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
 import { print, withProgress } from "./terminal.js";

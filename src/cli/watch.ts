@@ -4,8 +4,8 @@ import { claimStateDir } from "../config/state-claim.js";
 import { Daemon } from "../daemon/daemon.js";
 import { UsageError } from "../errors.js";
 import { toStandardError } from "../log.js";
-import { startServices } from "../server/services.js";
-import { isUrl } from "../sources/project-server.js";
+import { startServices } from "../api/services.js";
+import { isUrl } from "../formats/touba/project-server.js";
 import { releaseMemory } from "./engine.js";
 
 /** Runs a daemon under this process's signals, and returns the exit code. */

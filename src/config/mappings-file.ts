@@ -2,7 +2,7 @@ import { UsageError } from "../errors.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import { isObject, type JsonObject } from "../json.js";
 import { mappingSchema } from "../mapping/schema.js";
-import { type Fields, type Mapping, type Mappings, MAX_KEY_LENGTH } from "../mapping/types.js";
+import { type Fields, type Mapping, type Mappings, MAX_KEY_LENGTH } from "../model/mappings.js";
 import { type CheckedFile, readCheckedFile } from "./checked-file.js";
 
 function merged(base: unknown, over: unknown): unknown {

@@ -1,7 +1,7 @@
 // Flags, variables and the config file become complete settings here. Nothing further in reads any of them.
 import { resolve } from "node:path";
 import type { Destination, OtlpDestination } from "../delivery/destination.js";
-import type { ReadOptions } from "../formats/format.js";
+import type { ReadOptions } from "../model/items.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import { MIB } from "../limits.js";
 import type { LogLevel } from "../log.js";

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import type { Reply } from "../server/http.js";
+import type { Reply } from "../api/http.js";
 
 const ASSETS = new Map<string, [file: string, type: string]>([
   ["/", ["index.html", "text/html; charset=utf-8"]],

@@ -1,13 +1,13 @@
 import type { WatchSettings } from "../config/settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
 import { causeOf } from "../errors.js";
-import type { Run } from "../formats/format.js";
+import type { Segment } from "../model/items.js";
 import { Log, type LogSink } from "../log.js";
-import { type Status, statusOf } from "../reader/status.js";
+import { type Status, statusOf } from "../query/status.js";
 import { type DiskSpace, diskSpace, Eviction } from "../store/eviction.js";
 import { stateError } from "../store/state-file.js";
 import { Store } from "../store/store.js";
-import { Chores } from "./chores.js";
+import { Housekeeping } from "./housekeeping.js";
 import { Delivery } from "./delivery.js";
 import { Health, withholdsSpans } from "./health.js";
 import { Intake } from "./intake.js";
@@ -52,7 +52,7 @@ export class Daemon {
   readonly eviction: Eviction;
   readonly reporter: Reporter;
   /** Offered the spans of each run as they are stored. */
-  observer: ((run: Run) => ((block: Buffer) => void) | undefined) | undefined;
+  observer: ((run: Segment) => ((block: Buffer) => void) | undefined) | undefined;
   #settings: WatchSettings;
   readonly #options: DaemonOptions;
   readonly #lifetime: Lifetime;
@@ -106,7 +106,15 @@ export class Daemon {
     const { once, isReplay, abandonOnExit, destinations } = this.#settings;
     const { giveUpMillis = GIVE_UP_MILLIS, resolveSettings, watchEvents = true, afterBacklog } = this.#options;
     const patienceMillis = once ? giveUpMillis : Infinity;
-    const chores = new Chores({ intake, delivery, eviction, reporter, lifetime, resolveSettings, patienceMillis });
+    const chores = new Housekeeping({
+      intake,
+      delivery,
+      eviction,
+      reporter,
+      lifetime,
+      resolveSettings,
+      patienceMillis,
+    });
     try {
       // A replay may reach only some destinations. The others are still owed what it stores.
       if (!isReplay) this.store.queues.configure(destinations);

@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
-import type { Refusal, Run } from "../formats/format.js";
-import type { Mappings } from "../mapping/types.js";
-import type { Signed } from "../otlp/block.js";
-import type { RunRecord } from "../pipeline/ledger.js";
-import { quarantineRun } from "../pipeline/own-spans.js";
-import { type Admission, Publisher, type PublishOptions } from "../pipeline/publisher.js";
+import type { Refusal, Segment } from "../model/items.js";
+import type { Mappings } from "../model/mappings.js";
+import type { SpanBlock } from "../otlp/block.js";
+import type { SegmentRecord } from "../model/ledger.js";
+import { quarantineRun } from "../ingest/own-spans.js";
+import { type Admission, Publisher, type PublishOptions } from "../ingest/publisher.js";
 import type { Spool } from "../sources/bytes.js";
 import { NOT_RETAINED, SpanLog } from "../store/span-log.js";
 import type { Store } from "../store/store.js";
@@ -12,7 +12,7 @@ import type { Store } from "../store/store.js";
 interface RunOptions extends PublishOptions {
   expiresAt: number;
   /** Sees each block that is stored. */
-  onSigned?: ((signed: Signed) => void) | undefined;
+  onSigned?: ((signed: SpanBlock) => void) | undefined;
 }
 
 export const quarantineKeyOf = (source: string, { segmentId, identity, offset, path }: Refusal): string =>
@@ -42,7 +42,7 @@ export class Entry {
     this.publisher = new Publisher(store.progress, mappings);
   }
 
-  run(run: Run, { record, isNew, hasNews }: Admission, staged: Spool | undefined, options: RunOptions): void {
+  run(run: Segment, { record, isNew, hasNews }: Admission, staged: Spool | undefined, options: RunOptions): void {
     if (!hasNews) return options.giveUp ? this.abandon(record, options.expiresAt) : undefined;
     const before = this.#log.count;
     for (const signed of this.publisher.publish(run, record, staged, options)) {
@@ -52,12 +52,12 @@ export class Entry {
     this.#log.describe(record, run, this.#log.count - before, isNew ? options.expiresAt : NOT_RETAINED);
   }
 
-  keepCopy(record: RunRecord, run: Run, blocks: Iterable<Signed>, expiresAt: number): void {
+  keepCopy(record: SegmentRecord, run: Segment, blocks: Iterable<SpanBlock>, expiresAt: number): void {
     this.#log.keepCopy(record, run, blocks, expiresAt);
   }
 
   /** Sends the open spans that were stored with a run's progress. */
-  abandon(record: RunRecord, expiresAt: number): void {
+  abandon(record: SegmentRecord, expiresAt: number): void {
     const signed = this.publisher.abandon(record);
     if (!signed) return;
     this.#log.add(signed.block, record, expiresAt);

@@ -1,6 +1,6 @@
-import { cutRefusal } from "../pipeline/final-text.js";
-import type { FileEnd, FileTask } from "../pipeline/file-reading.js";
-import type { Found } from "../pipeline/jobs.js";
+import { cutRefusal } from "../ingest/final-text.js";
+import type { FileEnd, FileTask } from "../ingest/file-reading.js";
+import type { Found } from "../ingest/jobs.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import { onceChanged } from "../sources/settling.js";
 import type { Intake } from "./intake.js";

@@ -1,6 +1,6 @@
 import type { WatchSettings } from "../config/settings.js";
-import type { Found } from "../pipeline/jobs.js";
-import { Readers } from "../pipeline/readers.js";
+import type { Found } from "../ingest/jobs.js";
+import { Readers } from "../ingest/readers.js";
 import type { Eviction } from "../store/eviction.js";
 import type { Store } from "../store/store.js";
 import type { Waiter } from "../waiter.js";

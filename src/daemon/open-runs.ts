@@ -1,5 +1,5 @@
-import type { Run } from "../formats/format.js";
-import type { JournalSegment } from "../formats/touba/journal-segment.js";
+import type { Segment } from "../model/items.js";
+import type { JournalSegment } from "../formats/touba/journal/journal-segment.js";
 
 export interface OpenRun {
   traceId: string;
@@ -32,7 +32,7 @@ export class OpenRuns {
    * Silence counts from the last event's time when a run is met in a source, and from then on by our own clock, which
    * never jumps. `woke` says that it had been given up on, and has just grown.
    */
-  heard(source: string, traceId: string, { segmentId, position, summary }: Run, woke: boolean): void {
+  heard(source: string, traceId: string, { segmentId, position, summary }: Segment, woke: boolean): void {
     const run = this.runs.get(segmentId ?? traceId) ?? this.meet(traceId, segmentId, summary.end);
     if (position <= run.position) return;
     run.grewAt = woke || run.source === source ? performance.now() : Math.max(run.grewAt, onOurClock(summary.end));

@@ -1,8 +1,8 @@
-import { isPending, type Pending } from "../formats/touba/referenced-segment.js";
-import type { FileEnd } from "../pipeline/file-reading.js";
-import type { Found } from "../pipeline/jobs.js";
-import { type PageSet, PageSets } from "../pipeline/page-sets.js";
-import { likelyJournals, ReferenceReader } from "../pipeline/reference-reader.js";
+import { isPending, type Pending } from "../formats/touba/references/referenced-segment.js";
+import type { FileEnd } from "../ingest/file-reading.js";
+import type { Found } from "../ingest/jobs.js";
+import { type PageSet, PageSets } from "../formats/touba/references/page-sets.js";
+import { likelyJournals, ReferenceReader } from "../formats/touba/references/reference-reader.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import type { Intake } from "./intake.js";
 
@@ -13,7 +13,7 @@ const JOURNAL_PATIENCE_MILLIS = 1000;
  * The end of a file that is to be read again from its start. A refusal that comes after its file was read must be
  * followed by this, or it would count as met in the next reading too, and stay in quarantine.
  */
-export const unread = (end: FileEnd): FileEnd => ({ ...end, cut: true, consumed: 0, seam: "" });
+export const unread = (end: FileEnd): FileEnd => ({ ...end, cut: true, consumed: 0, fingerprint: "" });
 
 /**
  * Completes the references and pages in watched files. Pages wait outside the state, so a file counts as read only

@@ -1,13 +1,13 @@
 import type { WatchSettings } from "../config/settings.js";
-import type { Refusal, Run, Skip } from "../formats/format.js";
+import type { Refusal, Segment, Skip } from "../model/items.js";
 import { MIB } from "../limits.js";
-import type { Signed } from "../otlp/block.js";
-import { free } from "../pipeline/buffers.js";
-import { cutRefusal } from "../pipeline/final-text.js";
-import type { FileEnd } from "../pipeline/file-reading.js";
-import type { Found } from "../pipeline/jobs.js";
-import { noticeMessage, refusalMessage } from "../pipeline/messages.js";
-import type { Admission, Caller } from "../pipeline/publisher.js";
+import type { SpanBlock } from "../otlp/block.js";
+import { free } from "../buffers.js";
+import { cutRefusal } from "../ingest/final-text.js";
+import type { FileEnd } from "../ingest/file-reading.js";
+import type { Found } from "../ingest/jobs.js";
+import { noticeMessage, refusalMessage } from "../ingest/messages.js";
+import type { Admission, Caller } from "../ingest/publisher.js";
 import type { Store } from "../store/store.js";
 import { Entry, quarantineKeyOf } from "./entry.js";
 import type { Health } from "./health.js";
@@ -40,7 +40,7 @@ export interface RecorderParts {
   settings(): WatchSettings;
   onStored(): void;
   /** Offered each run's newly stored spans, and returns what will take them, if anything. */
-  observe(run: Run): ((block: Buffer) => void) | undefined;
+  observe(run: Segment): ((block: Buffer) => void) | undefined;
 }
 
 /** Puts what was read into the store. */
@@ -69,7 +69,8 @@ export class Recorder {
   add(batch: Found[]): void {
     for (const found of batch) {
       this.#pending.push(found);
-      this.#pendingBytes += (found.staged?.size ?? 0) + (found.reading.kind === "run" ? found.reading.spans.length : 0);
+      this.#pendingBytes +=
+        (found.staged?.size ?? 0) + (found.reading.kind === "segment" ? found.reading.spans.length : 0);
     }
   }
 
@@ -92,7 +93,7 @@ export class Recorder {
   discard(): void {
     const done = this.#pending.splice(0);
     for (const { staged } of done) staged?.close();
-    free(done.map(({ reading }) => (reading.kind === "run" ? reading.spans : undefined)));
+    free(done.map(({ reading }) => (reading.kind === "segment" ? reading.spans : undefined)));
     this.#pendingBytes = 0;
     this.#afterCommit = [];
   }
@@ -105,7 +106,8 @@ export class Recorder {
       const key = openKeyOf(silent);
       // A reader has the open spans' events too; what was stored has only the spans.
       const fresh = open.readers.get(key)?.reading(false, true);
-      if (fresh?.kind === "run") entry.run(fresh, entry.publisher.admit(fresh), undefined, { giveUp: true, expiresAt });
+      if (fresh?.kind === "segment")
+        entry.run(fresh, entry.publisher.admit(fresh), undefined, { giveUp: true, expiresAt });
       else entry.abandon(store.progress.byTraceId(silent.traceId)!, expiresAt);
       return () => {
         open.end(key);
@@ -129,7 +131,7 @@ export class Recorder {
   ): void {
     this.#commit((entry) =>
       runs.map((found) => {
-        const run = found.reading as Run;
+        const run = found.reading as Segment;
         const admission = entry.publisher.admit(run);
         within(entry, found, admission);
         return this.#run(entry, found, run, admission, posted);
@@ -149,7 +151,7 @@ export class Recorder {
     const { source, reading } = found;
     const { vanishings, open } = this.#parts;
     switch (reading.kind) {
-      case "run":
+      case "segment":
         return this.#run(entry, found, reading, entry.publisher.admit(reading));
       case "refused":
         return this.#refusal(entry, found, reading);
@@ -166,7 +168,7 @@ export class Recorder {
     }
   }
 
-  #run(entry: Entry, { source, staged }: Found, run: Run, admission: Admission, posted?: Posted): Effect {
+  #run(entry: Entry, { source, staged }: Found, run: Segment, admission: Admission, posted?: Posted): Effect {
     const { store, health, open, settings, observe } = this.#parts;
     const { since, retention } = settings();
     const { record, isNew, hasNews } = admission;
@@ -176,7 +178,7 @@ export class Recorder {
     const canWait = run.segmentId !== undefined && record.openSpans && !run.finished && !run.spans.length && !staged;
     const observer = observe(run);
     const blocks: Buffer[] = [];
-    const onSigned = observer && ((signed: Signed) => void blocks.push(signed.block));
+    const onSigned = observer && ((signed: SpanBlock) => void blocks.push(signed.block));
     if (!canWait)
       entry.run(run, admission, staged, {
         giveUp: false,
@@ -197,7 +199,7 @@ export class Recorder {
     };
   }
 
-  #note(source: string, { omitted, notices }: Run): void {
+  #note(source: string, { omitted, notices }: Segment): void {
     const { counters, log } = this.#parts.health;
     counters.omitted_values += omitted;
     for (const notice of notices) {
@@ -244,13 +246,13 @@ export class Recorder {
     };
   }
 
-  #fileEnd({ file, fromStart, failure, cut, consumed, seam }: FileEnd): Effect {
+  #fileEnd({ file, fromStart, failure, cut, consumed, fingerprint }: FileEnd): Effect {
     const { store, health } = this.#parts;
     const refused = this.#refusedIn.get(file.path) ?? [];
     this.#refusedIn.delete(file.path);
     if (failure) return () => health.raise(file.path, "InputUnreadable", `${file.path}: cannot be read: ${failure}`);
     // A file that is cut short is looked at again after a restart, changed or not.
-    store.progress.saveFile(file.path, { signature: cut ? -1 : file.signature, consumed, seam });
+    store.progress.saveFile(file.path, { signature: cut ? -1 : file.signature, consumed, fingerprint });
     if (fromStart && !cut) store.quarantine.keepOnly(file.path, refused);
     else if (!cut) store.quarantine.release(quarantineKeyOf(file.path, CUT));
     return () => health.clear(file.path, `${file.path} can be read again`);

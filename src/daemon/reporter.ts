@@ -1,9 +1,9 @@
 import { describe } from "../delivery/destination.js";
-import type { Mappings } from "../mapping/types.js";
+import type { Mappings } from "../model/mappings.js";
 import { mappingVersion } from "../mapping/version.js";
-import { lossProblem } from "../reader/problems.js";
-import { type Report, REPORT_KEY, type Status } from "../reader/status.js";
-import { Journal } from "../sources/journal.js";
+import { lossProblem } from "../query/problems.js";
+import { type Report, REPORT_KEY, type Status } from "../query/status.js";
+import { Journal } from "../formats/touba/journal/journal.js";
 import { counted } from "../text.js";
 import { VERSION } from "../version.js";
 import type { Intake } from "./intake.js";

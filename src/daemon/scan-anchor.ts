@@ -1,4 +1,4 @@
-import type { JournalQueries, StoredSegment } from "../sources/journal-queries.js";
+import type { JournalQueries, StoredSegment } from "../formats/touba/journal/journal-queries.js";
 import type { StateDatabase } from "../store/database.js";
 
 interface Place {

@@ -3,7 +3,7 @@ import { causeOf } from "../errors.js";
 import type { Intake } from "./intake.js";
 import { type Lifetime, STATE } from "./lifetime.js";
 import type { Reporter } from "./reporter.js";
-import { markScanDone, pendingScan } from "./requests.js";
+import { markScanDone, pendingScan } from "../store/scan-requests.js";
 import { Scanner } from "./scanner.js";
 
 const POLL_MILLIS = 200;
@@ -21,7 +21,7 @@ export class ScanLoop {
   readonly #onVisit: () => void;
   readonly #scanner: Scanner;
   #isWoken = false;
-  /** The state's data version when the last visitor's wishes had been served. */
+  /** The state's data version when the last client's options had been served. */
   #servedVersion: number | undefined;
 
   /** `onVisit` is called when another process has written to the state. */

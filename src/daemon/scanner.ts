@@ -1,8 +1,8 @@
 import { causeOf } from "../errors.js";
-import { archiveAdvice } from "../sources/archive-advice.js";
+import { archiveAdvice } from "../formats/touba/journal/archive-advice.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import { FileTree } from "../sources/file-tree.js";
-import type { JournalTrouble } from "../sources/journal-trouble.js";
+import type { JournalTrouble } from "../formats/touba/journal/journal-trouble.js";
 import { isDatabase, isForeignDatabase } from "../sources/sniff.js";
 import { counted, formatDuration } from "../text.js";
 import { FileFollower } from "./file-follower.js";

@@ -1,4 +1,4 @@
-import type { Mappings } from "../mapping/types.js";
+import type { Mappings } from "../model/mappings.js";
 import type { Format } from "./format.js";
 import { pilotage } from "./pilotage/index.js";
 import { touba } from "./touba/index.js";

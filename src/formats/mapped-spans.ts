@@ -3,7 +3,7 @@ import type { JsonObject } from "../json.js";
 import type { EventRule, Rules } from "../mapping/rules.js";
 import { SpanBuilder } from "../mapping/span-builder.js";
 import { SpanDraft } from "../mapping/span-draft.js";
-import type { Level } from "../mapping/types.js";
+import type { Level } from "../model/mappings.js";
 
 /** Values by attribute name. One that is undefined, or that the mapping does not list, is not exported. */
 export type Values = Record<string, unknown>;

@@ -1,5 +1,5 @@
 import { isList, isObject, type JsonObject } from "../json.js";
-import type { Notice, Refusal } from "./format.js";
+import type { Notice, Refusal } from "../model/items.js";
 
 /** A broken rule. Neither its path nor its message holds a value from the input. */
 export class Violation extends Error {

@@ -6,10 +6,10 @@ import { type ReadSettings, readSettings } from "../config/settings.js";
 import type { Destination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
 import { causeOf, OperatorError } from "../errors.js";
-import { leadingSpans, type Signed } from "../otlp/block.js";
+import { leadingSpans, type SpanBlock } from "../otlp/block.js";
 import { decodeSpans } from "../otlp/decode.js";
 import { MAX_JSON_BLOCK_BYTES } from "../otlp/request.js";
-import type { Report } from "../pipeline/report.js";
+import type { Report } from "../ingest/report.js";
 import { counted } from "../text.js";
 import { layersOf } from "./options.js";
 import { read } from "./read.js";
@@ -20,7 +20,7 @@ import type { ExportOptions, Input } from "./types.js";
 const SUPPRESS_TRACING = createContextKey("OpenTelemetry SDK Context Key SUPPRESS_TRACING");
 const STOCK_HEADER_VARIABLES = /^OTEL_EXPORTER_OTLP_(?:TRACES_)?HEADERS$/;
 
-type Reader = (take: (signed: Signed) => Promise<void>) => Promise<Report>;
+type Reader = (take: (signed: SpanBlock) => Promise<void>) => Promise<Report>;
 
 const undelivered = (message: string, cause?: unknown): OperatorError =>
   new OperatorError("ExportFailed", message, { cause });

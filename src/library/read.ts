@@ -1,9 +1,9 @@
 import type { Context } from "@opentelemetry/api";
 import { type ReadSettings, readSettings } from "../config/settings.js";
-import type { Signed, SpanReference } from "../otlp/block.js";
+import type { SpanBlock, SpanReference } from "../otlp/block.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
-import { Conversion } from "../pipeline/conversion.js";
-import { type Refused, refusedOf, type Report, reportOf } from "../pipeline/report.js";
+import { Conversion } from "../ingest/conversion.js";
+import { type Refused, refusedOf, type Report, reportOf } from "../ingest/report.js";
 import { layersOf } from "./options.js";
 import type { Converted, ConvertOptions, Input, ReadOptions } from "./types.js";
 
@@ -18,7 +18,7 @@ export async function read(
   input: Input | Input[],
   settings: ReadSettings,
   { context, journal, signal }: ConvertOptions,
-  take?: (signed: Signed) => void | Promise<void>,
+  take?: (signed: SpanBlock) => void | Promise<void>,
 ): Promise<Report> {
   const inputs = (Array.isArray(input) ? (input as Input[]) : [input]).map((value, index) =>
     typeof value === "string" ? value : { value, name: `input ${index + 1}` },

@@ -3,7 +3,7 @@ import type { Context } from "@opentelemetry/api";
 import type { SpanExporter } from "@opentelemetry/sdk-trace-base";
 import type { LogEntry } from "../log.js";
 import type { Span } from "../otlp/decode.js";
-import type { Report } from "../pipeline/report.js";
+import type { Report } from "../ingest/report.js";
 
 /** The path of a file, a journal or a folder, the URL of a run, or a parsed value such as an SDK result. */
 export type Input = string | object;

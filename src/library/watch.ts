@@ -2,8 +2,8 @@ import { type WatchSettings, watchSettings } from "../config/settings.js";
 import { claimStateDir } from "../config/state-claim.js";
 import { Daemon } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";
-import { startServices } from "../server/services.js";
-import { isUrl } from "../sources/project-server.js";
+import { startServices } from "../api/services.js";
+import { isUrl } from "../formats/touba/project-server.js";
 import { layersOf, logSinkOf } from "./options.js";
 import type { Watcher, WatchOptions, WatchStatus } from "./types.js";
 

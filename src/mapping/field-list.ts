@@ -1,6 +1,6 @@
 import type { JsonObject } from "../json.js";
 import { Attribute } from "./attribute.js";
-import type { Fields } from "./types.js";
+import type { Fields } from "../model/mappings.js";
 
 /** An exported field, or an object that holds some. */
 export interface Field {

@@ -6,7 +6,7 @@ import { Attribute } from "./attribute.js";
 import { FieldList } from "./field-list.js";
 import { KeySet } from "./key-set.js";
 import { StringCache } from "./string-cache.js";
-import type { EventMapping, Fields, Level, Mapping, RefMapping } from "./types.js";
+import type { EventMapping, Fields, Level, Mapping, RefMapping } from "../model/mappings.js";
 
 export class EventRule {
   readonly kind: string;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { FIELD_CLASSES } from "./guards.js";
-import type { Fields, Mapping } from "./types.js";
+import type { Fields, Mapping } from "../model/mappings.js";
 
 const word = z.string().regex(/^[A-Za-z_][\w-]{0,63}$/, "must be one word of letters, digits, _ or -, up to 64 long");
 const dottedName = z.string().regex(/^[A-Za-z_][\w.-]{0,99}$/, "must be letters, digits, _, - or ., up to 100 long");

@@ -7,7 +7,7 @@ import { Attribute } from "./attribute.js";
 import type { Field, FieldList } from "./field-list.js";
 import type { EventRule } from "./rules.js";
 import type { SpanDraft } from "./span-draft.js";
-import type { Level } from "./types.js";
+import type { Level } from "../model/mappings.js";
 
 const ERROR_STATUS = Buffer.from([SPAN.status, 2, 0x18, 2]);
 const ERROR_TYPE = new Attribute("error.type", "code", SPAN.attribute);

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import stringify from "fast-json-stable-stringify";
-import type { Mappings } from "./types.js";
+import type { Mappings } from "../model/mappings.js";
 
 /** The canonical digest of the mappings in force. Compare it for equality only. */
 export function mappingVersion(mappings: Mappings): string {

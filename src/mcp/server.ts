@@ -1,12 +1,12 @@
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
-import type { Mappings } from "../mapping/types.js";
-import { requestErrorOf } from "../reader/errors.js";
-import type { Arguments } from "../reader/queries.js";
-import { type FetchedRun, RunReader } from "../reader/run-reader.js";
-import { newestRunAt } from "../reader/status.js";
-import { Visitor } from "../reader/visitor.js";
+import type { Mappings } from "../model/mappings.js";
+import { requestErrorOf } from "../query/errors.js";
+import type { Arguments } from "../query/queries.js";
+import { type FetchedRun, RunReader } from "../query/run-reader.js";
+import { newestRunAt } from "../query/status.js";
+import { StateClient } from "../query/state-client.js";
 import { VERSION } from "../version.js";
 
 /** Small enough for a model to read. */
@@ -40,11 +40,11 @@ function nextErrors(reader: RunReader, traceId: string, given: Arguments): Fetch
 
 /** The run reader as MCP tools. The state is found and opened for each call, so the daemon may come and go. */
 export function mcpServer(findStateDir: () => string, mappings: Mappings): McpServer {
-  const call = async (read: (reader: RunReader, visitor: Visitor) => object): Promise<CallToolResult> => {
+  const call = async (read: (reader: RunReader, client: StateClient) => object): Promise<CallToolResult> => {
     try {
-      return await Visitor.with(findStateDir(), (visitor) => {
-        const context = { mappings: () => mappings, now: Date.now, isSessionLive: () => visitor.isDaemonRunning };
-        return resultOf(read(new RunReader(visitor.store, context), visitor), false);
+      return await StateClient.with(findStateDir(), (client) => {
+        const context = { mappings: () => mappings, now: Date.now, isSessionLive: () => client.isDaemonRunning };
+        return resultOf(read(new RunReader(client.store, context), client), false);
       });
     } catch (error) {
       return resultOf(requestErrorOf(error).toJSON(), true);
@@ -71,9 +71,9 @@ export function mcpServer(findStateDir: () => string, mappings: Mappings): McpSe
       annotations,
     },
     (given) =>
-      call((reader, visitor) => {
+      call((reader, client) => {
         const page = reader.search(given);
-        return page.runs.length ? page : { ...page, newest_run_at: newestRunAt(visitor.store) };
+        return page.runs.length ? page : { ...page, newest_run_at: newestRunAt(client.store) };
       }),
   );
   server.registerTool(

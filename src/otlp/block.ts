@@ -2,7 +2,7 @@
 //
 // A span begins with its trace id, its span id and, unless it is a root, its parent's id. Projection leaves those
 // unsigned: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
-// place holds a key that is unique in the trace. `sign` writes the real ids once the run's identity is known.
+// place holds a key that is unique in the trace. `assignIds` writes the real ids once the run's identity is known.
 import { LINK, SPAN, writePair } from "./fields.js";
 import { Writer } from "./writer.js";
 
@@ -104,7 +104,7 @@ function wordsOf(traceId: string): number[] {
 }
 
 /** Turns the key at this place into its span's id. */
-function signKey(target: DataView, at: number, traceId: number[]): void {
+function assignId(target: DataView, at: number, traceId: number[]): void {
   const low = scramble(target.getUint32(at, true) + 1);
   target.setInt32(at, traceId[0]! ^ low, true);
   target.setInt32(at + 4, traceId[1]! ^ scramble(low + 1), true);
@@ -113,7 +113,7 @@ function signKey(target: DataView, at: number, traceId: number[]): void {
 export function rootSpanId(traceId: string): string {
   const id = Buffer.alloc(8);
   id.writeUInt32LE(ROOT_KEY);
-  signKey(viewOf(id), 0, wordsOf(traceId));
+  assignId(viewOf(id), 0, wordsOf(traceId));
   return id.toString("hex");
 }
 
@@ -125,14 +125,19 @@ export interface Published {
   openedBefore: number;
 }
 
-export interface Signed {
+export interface SpanBlock {
   block: Buffer;
   count: number;
   hasRoot: boolean;
 }
 
 /** Writes ids in place and drops the spans that were published before. `joinTraceId` moves them into another trace. */
-export function sign(unsigned: Uint8Array, traceId: string, published: Published, joinTraceId?: string): Signed {
+export function assignIds(
+  unsigned: Uint8Array,
+  traceId: string,
+  published: Published,
+  joinTraceId?: string,
+): SpanBlock {
   const block = asBuffer(unsigned);
   const view = viewOf(block);
   const own = wordsOf(traceId);
@@ -144,9 +149,9 @@ export function sign(unsigned: Uint8Array, traceId: string, published: Published
     if (view.getUint32(body + TRACE_ID_AT, true) < published.openedBefore) continue;
     if (view.getUint32(body + TRACE_ID_AT + 4, true) < published.closedBefore) continue;
     for (let word = 0; word < 4; word++) view.setInt32(body + TRACE_ID_AT + 4 * word, written[word]!, true);
-    signKey(view, body + SPAN_ID_AT, own);
+    assignId(view, body + SPAN_ID_AT, own);
     if (block[body + PARENT_TAG_AT] !== SPAN.parentSpanId) hasRoot = true;
-    else signKey(view, body + PARENT_ID_AT, own);
+    else assignId(view, body + PARENT_ID_AT, own);
     if (start !== length) block.copyWithin(length, start, end);
     length += end - start;
     count++;

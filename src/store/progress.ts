@@ -1,6 +1,6 @@
-import type { Level } from "../mapping/types.js";
-import type { Bookmark } from "../pipeline/file-reading.js";
-import type { Ledger, Pause, RunRecord } from "../pipeline/ledger.js";
+import type { Level } from "../model/mappings.js";
+import type { Bookmark } from "../ingest/file-reading.js";
+import type { Ledger, Pause, SegmentRecord } from "../model/ledger.js";
 import type { StateDatabase } from "./database.js";
 
 interface RunRow {
@@ -24,7 +24,7 @@ interface FileProgress extends Bookmark {
 
 type SegmentState = "unmet" | "begun" | "done";
 
-function recordOf(row: RunRow): RunRecord {
+function recordOf(row: RunRow): SegmentRecord {
   return {
     id: row.id,
     traceId: row.trace_id,
@@ -49,26 +49,26 @@ export class Progress implements Ledger {
     this.#db = db;
   }
 
-  #one(sql: string, ...parameters: unknown[]): RunRecord | undefined {
+  #one(sql: string, ...parameters: unknown[]): SegmentRecord | undefined {
     const row = this.#db.get<RunRow>(sql, ...parameters);
     return row && recordOf(row);
   }
 
-  byTraceId(traceId: string): RunRecord | undefined {
+  byTraceId(traceId: string): SegmentRecord | undefined {
     return this.#one("SELECT * FROM runs WHERE trace_id = ?", traceId);
   }
 
-  bySegmentId(segmentId: string): RunRecord | undefined {
+  bySegmentId(segmentId: string): SegmentRecord | undefined {
     return this.#one("SELECT * FROM runs WHERE segment_id = ?", segmentId);
   }
 
-  twin(family: string, fingerprint: number, fromJournal: boolean): RunRecord | undefined {
+  twin(family: string, fingerprint: number, fromJournal: boolean): SegmentRecord | undefined {
     const sql =
       "SELECT * FROM runs INDEXED BY runs_twins WHERE family = ? AND finished = 1 AND fingerprint = ? AND (segment_id IS NOT NULL) = ?";
     return this.#one(sql, family, fingerprint, Number(fromJournal));
   }
 
-  openTwin(family: string): RunRecord | undefined {
+  openTwin(family: string): SegmentRecord | undefined {
     return this.#one(
       "SELECT * FROM runs INDEXED BY runs_twins WHERE family = ? AND finished = 0 AND segment_id IS NOT NULL",
       family,
@@ -82,7 +82,7 @@ export class Progress implements Ledger {
     );
   }
 
-  save(record: RunRecord): void {
+  save(record: SegmentRecord): void {
     const { traceId, family, segmentId, fingerprint, closedBefore, openedBefore, lastEventAt, openSpans } = record;
     const values = [
       fingerprint,
@@ -133,11 +133,11 @@ export class Progress implements Ledger {
   }
 
   file(path: string): FileProgress | undefined {
-    return this.#db.get("SELECT signature, consumed, seam FROM files WHERE path = ?", path);
+    return this.#db.get("SELECT signature, consumed, seam AS fingerprint FROM files WHERE path = ?", path);
   }
 
-  saveFile(path: string, { signature, consumed, seam }: FileProgress): void {
-    this.#db.run("REPLACE INTO files VALUES (?, ?, ?, ?)", path, signature, consumed, seam);
+  saveFile(path: string, { signature, consumed, fingerprint }: FileProgress): void {
+    this.#db.run("REPLACE INTO files VALUES (?, ?, ?, ?)", path, signature, consumed, fingerprint);
   }
 
   forgetFile(path: string): void {

@@ -1,4 +1,4 @@
-import type { Refusal } from "../formats/format.js";
+import type { Refusal } from "../model/items.js";
 import type { JsonObject } from "../json.js";
 import type { StateDatabase } from "./database.js";
 

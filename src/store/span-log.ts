@@ -1,7 +1,7 @@
-import { INCOMPLETE, type Run } from "../formats/format.js";
-import { leadingSpans, type Signed } from "../otlp/block.js";
+import { INCOMPLETE, type Segment } from "../model/items.js";
+import { leadingSpans, type SpanBlock } from "../otlp/block.js";
 import type { Writer } from "../otlp/writer.js";
-import type { RunRecord } from "../pipeline/ledger.js";
+import type { SegmentRecord } from "../model/ledger.js";
 import { CHUNK_BYTES, type Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
 
@@ -12,7 +12,7 @@ export const UNTIL_STOP: number = Number.MAX_SAFE_INTEGER;
 export const nextSpanNumber = (db: StateDatabase): number => db.meta<number>("next_span") ?? 0;
 
 interface Part {
-  record: RunRecord;
+  record: SegmentRecord;
   chunk: number;
   offset: number;
   bytes: number;
@@ -38,7 +38,7 @@ export class SpanLog {
     this.#firstNumber = nextSpanNumber(db);
   }
 
-  add(block: Buffer, record: RunRecord, expiresAt: number): void {
+  add(block: Buffer, record: SegmentRecord, expiresAt: number): void {
     if (expiresAt !== this.#expiresAt) this.#flush();
     this.#expiresAt = expiresAt;
     while (block.length) {
@@ -56,8 +56,8 @@ export class SpanLog {
 
   /** Keeps what a run is searched by. Only a new run gives `listUntil`: one is listed from its start or never, so none is partial. */
   describe(
-    { id, openedBefore, hasOutcome }: RunRecord,
-    { format, summary }: Run,
+    { id, openedBefore, hasOutcome }: SegmentRecord,
+    { format, summary }: Segment,
     addedSpans: number,
     listUntil: number,
   ): void {
@@ -84,14 +84,14 @@ export class SpanLog {
     }
   }
 
-  describeAbandoned({ id }: RunRecord, addedSpans: number): void {
+  describeAbandoned({ id }: SegmentRecord, addedSpans: number): void {
     const sql = `UPDATE retained SET span_count = span_count + @addedSpans, error = iif(status = 'running', @error, error),
       status = iif(status = 'running', 'incomplete', status) WHERE id = @id`;
     this.#db.run(sql, { addedSpans, error: INCOMPLETE, id });
   }
 
   /** Retains a run that was delivered, or queued, without being retained. */
-  keepCopy(record: RunRecord, run: Run, blocks: Iterable<Signed>, expiresAt: number): void {
+  keepCopy(record: SegmentRecord, run: Segment, blocks: Iterable<SpanBlock>, expiresAt: number): void {
     const db = this.#db;
     if (
       expiresAt === NOT_RETAINED ||

@@ -1,7 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { accessOf, consoleLink } from "../../src/server/token.js";
+import { accessOf, consoleLink } from "../../src/api/token.js";
 import { tempFolder } from "../support/cli.js";
 import { newTrace, OPENAPI, startDaemon, TOKEN } from "./daemon.js";
 

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { expect, test } from "vitest";
-import { defaultThreads } from "../../src/pipeline/job-worker.js";
+import { defaultThreads } from "../../src/ingest/job-worker.js";
 
 const v2 = (limit) => ({ "/sys/fs/cgroup/cpu.max": `${limit}\n` });
 const v1 = (quota) => ({

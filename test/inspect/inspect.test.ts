@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Screen, widthOf } from "../../src/inspect/screen.js";
+import { Screen, widthOf } from "../../src/cli/inspect/screen.js";
 import { runCli, tempFolder } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { put } from "../support/shapes.js";

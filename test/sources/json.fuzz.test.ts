@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseInstant } from "../../src/formats/touba/timestamps.js";
+import { parseInstant } from "../../src/formats/touba/rules/timestamps.js";
 import { Violation } from "../../src/formats/violation.js";
 import { canonicalDigest, LazyArray } from "../../src/json.js";
 import { bytesOf } from "../../src/sources/bytes.js";

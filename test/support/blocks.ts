@@ -1,5 +1,5 @@
 import { BUILT_IN_MAPPINGS } from "../../src/formats/index.js";
-import { Conversion } from "../../src/pipeline/conversion.js";
+import { Conversion } from "../../src/ingest/conversion.js";
 import { documentOf, type Segment } from "./standin/index.js";
 
 /** The encoded spans of some segments, made in process. */

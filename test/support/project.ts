@@ -2,7 +2,7 @@
 import { BUILT_IN_MAPPINGS } from "../../src/formats/index.js";
 import { readSegment } from "../../src/formats/touba/document.js";
 import { SegmentReader } from "../../src/formats/touba/segment-reader.js";
-import { sign } from "../../src/otlp/block.js";
+import { assignIds } from "../../src/otlp/block.js";
 import { jsonRequests } from "../../src/otlp/request.js";
 
 export const FILE_TIME = Date.UTC(2026, 5, 1);
@@ -34,9 +34,10 @@ export function project(
   const origin = { source: "test", offset: 0, modifiedAt: FILE_TIME, named: true };
   const steps = [...(mode === "stream" ? streamed(input, options, pageSizes) : readSegment(input, origin, options))];
   const last = steps.pop();
-  if (last.kind !== "run") return { jsonLines: "", refusal: last.kind === "refused" ? last : undefined, notices: {} };
+  if (last.kind !== "segment")
+    return { jsonLines: "", refusal: last.kind === "refused" ? last : undefined, notices: {} };
   const unsigned = Buffer.concat([...steps.map((step) => step.block), last.spans]);
-  const { block, count } = sign(unsigned, last.traceId, { closedBefore: 0, openedBefore: 0 });
+  const { block, count } = assignIds(unsigned, last.traceId, { closedBefore: 0, openedBefore: 0 });
   return {
     jsonLines: count ? Buffer.concat(jsonRequests({})(block)).toString() : "",
     notices: Object.fromEntries(last.notices.map(({ code, count }) => [code, count])),

@@ -1,10 +1,10 @@
 // Reads text in process and publishes its runs, as `watch` does each time a file changes.
 import { BUILT_IN_MAPPINGS } from "../../src/formats/index.js";
 import { jsonRequests } from "../../src/otlp/request.js";
-import { MemoryLedger } from "../../src/pipeline/ledger.js";
-import { Publisher } from "../../src/pipeline/publisher.js";
+import { MemoryLedger } from "../../src/model/ledger.js";
+import { Publisher } from "../../src/ingest/publisher.js";
 import { bytesOf } from "../../src/sources/bytes.js";
-import { readThrough, splitText } from "../../src/sources/trace-text.js";
+import { readThrough, splitText } from "../../src/formats/trace-text.js";
 import { FILE_TIME } from "./project.js";
 import { spansFromJsonLines, type Span } from "./spans.js";
 

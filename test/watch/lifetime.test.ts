@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { Visitor } from "../../src/reader/visitor.js";
+import { StateClient } from "../../src/query/state-client.js";
 import { until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { assertWellFormed } from "../support/trees.js";
@@ -205,9 +205,9 @@ describe("no room", () => {
     const rig = await Rig.create();
     await rig.watch();
     await rig.settled();
-    await Visitor.with(rig.stateDir, (visitor) => {
-      expect(codesOf(visitor.status())).not.toContain("DiskFull");
-      expect(codesOf(visitor.status({ free: 0, total: 1e9 }))).toContain("DiskFull");
+    await StateClient.with(rig.stateDir, (client) => {
+      expect(codesOf(client.status())).not.toContain("DiskFull");
+      expect(codesOf(client.status({ free: 0, total: 1e9 }))).toContain("DiskFull");
     });
   });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Layers } from "../../src/config/layers.js";
-import { replaySettings } from "../../src/daemon/replay-settings.js";
+import { replaySettings } from "../../src/config/replay-settings.js";
 import { tempFolder } from "../support/cli.js";
 import { put } from "../support/shapes.js";
 

@@ -1,4 +1,4 @@
-import type { RunView } from "../../reader/run-view.js";
+import type { RunView } from "../../query/run-view.js";
 import { h } from "./dom.js";
 
 const INSTANT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });

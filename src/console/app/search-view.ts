@@ -1,5 +1,5 @@
-import type { SearchPage } from "../../reader/run-reader.js";
-import type { Status } from "../../reader/status.js";
+import type { SearchPage } from "../../query/run-reader.js";
+import type { Status } from "../../query/status.js";
 import { counted } from "../../text.js";
 import type { Get } from "./api.js";
 import { button, fill, h, notice, percent, styled, table, tableRow } from "./dom.js";

@@ -1,4 +1,4 @@
-import type { DestinationStatus, Status } from "../../reader/status.js";
+import type { DestinationStatus, Status } from "../../query/status.js";
 import { formatBytes, formatDuration } from "../../text.js";
 import type { Get } from "./api.js";
 import { facts, h, notice, percent, styled, table, tableRow } from "./dom.js";

@@ -1,8 +1,9 @@
 // The shapes that carry a Pilotage response: bare, in an MCP tool result, or in a JSON-RPC reply.
 import mapping from "../../../mappings/pilotage.json" with { type: "json" };
 import { isObject, type JsonObject, objectOrEmpty } from "../../json.js";
-import type { Mapping } from "../../mapping/types.js";
-import type { Format, Origin, ReadOptions, Step } from "../format.js";
+import type { Mapping } from "../../model/mappings.js";
+import type { Origin, ReadOptions, Step } from "../../model/items.js";
+import type { Format } from "../format.js";
 import { readResponse } from "./projection.js";
 import { looksLikeResponse } from "./response.js";
 

@@ -3,7 +3,7 @@ import { KIB } from "../../limits.js";
 import { type Rules, rulesOf } from "../../mapping/rules.js";
 import { errorTypeOf } from "../../mapping/span-builder.js";
 import { ROOT_KEY } from "../../otlp/block.js";
-import type { Origin, ReadOptions, Step } from "../format.js";
+import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import { type MappedSpan, MappedSpans } from "../mapped-spans.js";
 import { Notices, Violation } from "../violation.js";
 import { checkResponse, type Outcome, type Response } from "./response.js";
@@ -116,7 +116,7 @@ export function* readResponse(body: JsonObject, path: string, origin: Origin, op
   // An engine may add statuses, but `running` is our word for a run without an outcome.
   const status = outcome.status === "running" ? undefined : spans.allow("touba.run.status", outcome.status);
   yield {
-    kind: "run",
+    kind: "segment",
     format: "pilotage",
     traceId,
     family: traceId,

@@ -1,6 +1,6 @@
 import { batchesOf, type JsonObject, type LazyArray } from "../../json.js";
 import { MIB } from "../../limits.js";
-import type { Origin, ReadOptions, Step } from "../format.js";
+import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import { BATCH_EVENTS, SegmentReader } from "./segment-reader.js";
 
 /** A long run yields after so many batches, so that its spans can be staged and other work can go on. */
@@ -29,7 +29,7 @@ export function* readSegment(input: unknown, origin: Origin, options: ReadOption
 /** The same steps, with their paths moved to where the trace stands in its container. */
 export function* under(path: string, steps: Iterable<Step>): Generator<Step> {
   for (const step of steps) {
-    const located = step.kind === "refused" ? [step] : step.kind === "run" ? step.notices : [];
+    const located = step.kind === "refused" ? [step] : step.kind === "segment" ? step.notices : [];
     for (const finding of located) finding.path = path + finding.path.slice(1);
     yield step;
   }

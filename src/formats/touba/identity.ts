@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { canonicalDigest, CanonicalHash, type JsonObject } from "../../json.js";
-import type { CheckedEvent } from "./event-rules.js";
+import type { CheckedEvent } from "./rules/event-rules.js";
 
 /** Touba's own counters, which start again at every launch. */
 export const isCounter = (runId: string): boolean => /^(?:run|trigger-runner)-\d+$/.test(runId);

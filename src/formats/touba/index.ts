@@ -1,10 +1,11 @@
 // The JSON shapes that carry a Touba trace. Their other fields hold business data and are never looked into.
 import mapping from "../../../mappings/touba.json" with { type: "json" };
 import { type JsonObject, objectOrEmpty } from "../../json.js";
-import type { Mapping } from "../../mapping/types.js";
-import type { Format, Origin, ReadOptions, Step } from "../format.js";
+import type { Mapping } from "../../model/mappings.js";
+import type { Origin, ReadOptions, Step } from "../../model/items.js";
+import type { Format } from "../format.js";
 import { readSegment, under } from "./document.js";
-import { readPage, readReference, readServerIndex, REFERENCE_VERSION } from "./references.js";
+import { readPage, readReference, readServerIndex, REFERENCE_VERSION } from "./references/references.js";
 import { readServerExport } from "./server-export.js";
 
 const LOSSY_VERSIONS = new Set<unknown>([

@@ -1,16 +1,16 @@
 import { codeOf } from "../../errors.js";
 import { isObject, type JsonObject, objectOrEmpty } from "../../json.js";
 import { type Rules, rulesOf } from "../../mapping/rules.js";
-import { INCOMPLETE, type ReadOptions, type Refusal, type Run, type Skip } from "../format.js";
+import { INCOMPLETE, type ReadOptions, type Refusal, type Segment, type Skip } from "../../model/items.js";
 import { diagnosticOf, Notices, Violation } from "../violation.js";
-import { refuseForbidden, reportLeaks } from "./checks.js";
-import { type CheckedEvent, EventChecker } from "./event-rules.js";
-import { checkAdmission, checkHeader, type Mode, type RunHeader } from "./header-rules.js";
+import { refuseForbidden, reportLeaks } from "./rules/checks.js";
+import { type CheckedEvent, EventChecker } from "./rules/event-rules.js";
+import { checkAdmission, checkHeader, type Mode, type RunHeader } from "./rules/header-rules.js";
 import { Identity } from "./identity.js";
-import { LeakScan } from "./leak-rules.js";
-import { Projector } from "./projector.js";
-import { parseInstant } from "./timestamps.js";
-import { isKnownKey } from "./vocabulary.js";
+import { LeakScan } from "./rules/leak-rules.js";
+import { Projector } from "./projection/projector.js";
+import { parseInstant } from "./rules/timestamps.js";
+import { isKnownKey } from "./rules/vocabulary.js";
 
 const AGGREGATE = "aggregate segment, which repeats other runs";
 
@@ -117,7 +117,7 @@ export class SegmentReader {
   }
 
   /** The run so far; undefined before its first event. Open spans are cheaper to keep without their events. */
-  progress(openSpansWithEvents: boolean = true, error: string = INCOMPLETE): Run | undefined {
+  progress(openSpansWithEvents: boolean = true, error: string = INCOMPLETE): Segment | undefined {
     const [projector, identity] = [this.#projector, this.#identity];
     if (!projector || !identity) return undefined;
     const { builder } = projector.spans;
@@ -127,7 +127,7 @@ export class SegmentReader {
     if (!this.#finished) projector.encodeOpen(error, openSpansWithEvents);
     builder.omitted = 0;
     return {
-      kind: "run",
+      kind: "segment",
       format: "touba",
       traceId: identity.traceId,
       family: identity.family,

@@ -1,9 +1,10 @@
 import mapping from "../../../mappings/webcodex.json" with { type: "json" };
 import type { JsonObject } from "../../json.js";
 import { rulesOf } from "../../mapping/rules.js";
-import type { Mapping } from "../../mapping/types.js";
-import type { Format, Origin, ReadOptions, Step } from "../format.js";
+import type { Mapping } from "../../model/mappings.js";
+import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import { Notices, Violation } from "../violation.js";
+import type { Format } from "../format.js";
 import { eventOf, eventsOnLine } from "./events.js";
 import { RequestTrace } from "./request-trace.js";
 

@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
 import type { EventRule, Rules } from "../../mapping/rules.js";
 import { errorTypeOf } from "../../mapping/span-builder.js";
-import type { Level } from "../../mapping/types.js";
+import type { Level } from "../../model/mappings.js";
 import { ROOT_KEY } from "../../otlp/block.js";
-import { INCOMPLETE, type Run, type Skip } from "../format.js";
+import { INCOMPLETE, type Segment, type Skip } from "../../model/items.js";
 import { type MappedSpan, MappedSpans } from "../mapped-spans.js";
 import type { Notices } from "../violation.js";
 import type { LogEvent } from "./events.js";
@@ -60,7 +60,7 @@ export class RequestTrace {
   }
 
   /** Ends the trace: nothing may be added afterwards. */
-  reading(): Run | Skip {
+  reading(): Segment | Skip {
     const handler = this.#handler;
     const { builder } = this.#spans;
     if (!handler.wasSeenAtWork) return skip("late events of a WebCodex trace that was evicted");
@@ -72,7 +72,7 @@ export class RequestTrace {
     const traceId = hash("sha256", `webcodex ${this.#id}`).slice(0, 32);
     const tool = this.#toolName;
     return {
-      kind: "run",
+      kind: "segment",
       format: "webcodex",
       traceId,
       family: traceId,

@@ -1,4 +1,4 @@
-import type { Mapping } from "../../../mapping/types.js";
+import type { Mapping } from "../../../model/mappings.js";
 import type { Span } from "../../../otlp/decode.js";
 
 export type SpanEvent = Span["events"][number];

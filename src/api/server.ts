@@ -1,0 +1,62 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { WatchSettings } from "../config/settings.js";
+import type { Daemon, Service } from "../daemon/daemon.js";
+import { causeOf, codeOf, UsageError } from "../errors.js";
+import type { Metrics } from "../daemon/metrics/metrics.js";
+import { RequestError, requestErrorOf } from "../query/errors.js";
+import { errorReply, send } from "./http.js";
+import { Routes } from "./routes.js";
+
+const REQUEST_MILLIS = 60_000;
+const CLOSE_MILLIS = 2000;
+
+function urlOf({ address, port }: AddressInfo): string {
+  const host = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+  return `http://${host.includes(":") ? `[${host}]` : host}:${port}`;
+}
+
+/** Undefined when the default address cannot be used: exporting matters more than serving. */
+export async function startServer(
+  daemon: Daemon,
+  { host, port, isDefault }: NonNullable<WatchSettings["listen"]>,
+  metrics: Metrics,
+): Promise<Service | undefined> {
+  const { log } = daemon.health;
+  const routes = new Routes(daemon, metrics);
+  const server = createServer({ requestTimeout: REQUEST_MILLIS }, async (request, response) => {
+    try {
+      send(response, await routes.reply(request));
+    } catch (error) {
+      const isOurFault = !(error instanceof RequestError) && !request.errored;
+      if (isOurFault) log.write("error", "request_failed", `cannot answer a request: ${causeOf(error)}`);
+      send(response, errorReply(requestErrorOf(error)));
+    }
+  });
+  try {
+    await once(server.listen(port, host), "listening").catch((error: unknown) => {
+      // Another project's daemon may have the default port. `status` links to the free one.
+      if (!isDefault || codeOf(error) !== "EADDRINUSE") throw error;
+      return once(server.listen(0, host), "listening");
+    });
+  } catch (error) {
+    const message = `cannot listen on ${host}:${port}: ${codeOf(error) === "EADDRINUSE" ? "the address is in use" : causeOf(error)}`;
+    if (!isDefault) throw new UsageError(`--listen: ${message}`);
+    log.write(
+      "warn",
+      "listen_failed",
+      `${message}. Going on without health checks, metrics, API and console; choose another with --listen`,
+    );
+    return undefined;
+  }
+  server.on("error", (error) => log.write("error", "server_failed", causeOf(error)));
+  return {
+    url: urlOf(server.address() as AddressInfo),
+    async close(): Promise<void> {
+      const timer = setTimeout(() => server.closeAllConnections(), CLOSE_MILLIS);
+      await once(server.close(), "close");
+      clearTimeout(timer);
+    },
+  };
+}

@@ -1,0 +1,89 @@
+// With no daemon running, `replay` stands in for the last one: what it is not told, it does as that one did.
+import { existsSync } from "node:fs";
+import { namesEndpoint, sendingDestinations } from "./destinations.js";
+import { type Flags, Layers } from "./layers.js";
+import { type WatchSettings, watchSettings } from "./settings.js";
+import { spansSwitchedOffBy } from "./switches.js";
+import { describe, type Destination } from "../delivery/destination.js";
+import { OperatorError, UsageError } from "../errors.js";
+import { BUILT_IN_MAPPINGS } from "../formats/index.js";
+import type { QueueState } from "../store/queues.js";
+import type { Setup } from "../daemon/last-setup.js";
+
+/** Credentials are never stored. Only `otlp` can take them from flags and variables; another name needs its config. */
+async function recalled(layers: Layers, { name, target, protocol }: QueueState): Promise<Destination[]> {
+  if (protocol === "file") {
+    const standardOutput: Destination = { kind: "file", name, path: "-" };
+    return [target === describe(standardOutput) ? standardOutput : { ...standardOutput, path: target }];
+  }
+  // The target goes in as a flag, which no switch would stop.
+  if (name !== "otlp" || spansSwitchedOffBy(layers)) return [];
+  const withTarget = await Layers.load({ protocol, ...layers.flags, endpoint: target }, process.env, layers.logSink);
+  return sendingDestinations(withTarget)
+    .filter((destination) => destination.name === name)
+    .map((destination) => ({ ...destination, url: target }));
+}
+
+/** The daemon's config and mapping files stand in for those that `replay` was not given, if they are still there. */
+function withFilesOf({ files }: Setup, asked: Layers, stateDir: string): Promise<Layers> {
+  const flags: Flags = { "state-dir": stateDir };
+  if (!asked.setting("config") && files?.config && existsSync(files.config)) flags.config = files.config;
+  if (!asked.setting("mappings") && files?.mappings.length && files.mappings.every((path) => existsSync(path)))
+    flags.mappings = files.mappings;
+  return Layers.load({ ...asked.flags, ...flags }, process.env, asked.logSink);
+}
+
+export async function replaySettings(
+  asked: Layers,
+  stateDir: string,
+  last: Setup,
+  queues: QueueState[],
+  sources: string[],
+): Promise<WatchSettings> {
+  const layers = await withFilesOf(last, asked, stateDir);
+  const given = await watchSettings(layers, []);
+  // A run that was posted has no source to read again.
+  const paths = sources.filter((source) => !source.startsWith("POST "));
+  if (paths.length && last.hasOwnMappings && given.mappings === BUILT_IN_MAPPINGS)
+    throw new UsageError("the daemon had mappings of its own, which may hold values back. Give replay --mappings too");
+
+  // Without an endpoint of its own, `otlp` would be the default one, and not the daemon's.
+  const named = given.destinations.filter(
+    ({ kind, name }) => kind === "file" || name !== "otlp" || namesEndpoint(layers),
+  );
+  const known = queues.filter(({ configured }) => configured);
+  const destinations: Destination[] = [];
+  for (const queue of known) {
+    const same = named.find(({ name }) => name === queue.name);
+    destinations.push(...(same ? [same] : await recalled(layers, queue)));
+  }
+  const switchedOffBy = known.length > destinations.length ? spansSwitchedOffBy(layers) : undefined;
+  if (switchedOffBy && !destinations.length)
+    throw new OperatorError(
+      "SwitchedOff",
+      `${switchedOffBy} is set, so replay sent nothing. Unset it, or give --endpoint`,
+    );
+  // A new name would be sent all that the store retains.
+  const stranger = named.find((destination) => !destinations.includes(destination));
+  if (!destinations.length || (stranger && (layers.flag("endpoint") ?? layers.flag("out")))) {
+    const names = known.map(({ name }) => name).join(", ");
+    throw new UsageError(`replay sends only to the daemon's destinations (${names}). Give it the daemon's --config`);
+  }
+
+  return {
+    ...given,
+    paths,
+    destinations,
+    switchedOffBy,
+    once: true,
+    isReplay: true,
+    listen: undefined,
+    metrics: undefined,
+    since: last.since,
+    strict: asked.isOn("strict"),
+    level: asked.setting("level") ? given.level : last.level,
+    resource: layers.flag("service-name") ? given.resource : last.resource,
+    retention: asked.setting("retention") ? given.retention : last.retention,
+    maxStoreBytes: asked.setting("max-store-size") ? given.maxStoreBytes : last.maxStoreBytes,
+  };
+}

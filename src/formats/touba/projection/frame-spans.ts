@@ -1,0 +1,212 @@
+import { type JsonObject, objectOrEmpty } from "../../../json.js";
+import type { Rules } from "../../../mapping/rules.js";
+import { errorTypeOf, SpanBuilder } from "../../../mapping/span-builder.js";
+import { SpanDraft } from "../../../mapping/span-draft.js";
+import type { Level } from "../../../model/mappings.js";
+import { ROOT_KEY } from "../../../otlp/block.js";
+import { SPAN_KIND } from "../../../otlp/fields.js";
+import type { Writer } from "../../../otlp/writer.js";
+import type { SegmentSummary } from "../../../model/items.js";
+import { attributesOf, type ToubaAttributes } from "./attributes.js";
+import type { CheckedEvent } from "../rules/event-rules.js";
+import { type Frame, visibleDraft } from "./frame.js";
+import type { RunHeader } from "../rules/header-rules.js";
+import { isCounter } from "../identity.js";
+import type { ProviderRequest } from "./provider-request.js";
+
+/** Why a span ends. */
+export interface Ending {
+  /** A failure's code, or undefined. */
+  error: unknown;
+  /** What cut it short, when it had no closing event of its own. */
+  endedBy: string | undefined;
+  /** It was still open when the run was given up on. */
+  incomplete?: true;
+  withoutEvents?: boolean;
+}
+
+const MAX_NAMES_IN_SUMMARY = 256;
+
+/** Gives frames their names, attributes and events, and encodes them as spans. */
+export class FrameSpans {
+  readonly builder: SpanBuilder;
+  outcome: { status: unknown; reason: unknown } | undefined;
+  unknownEvents = 0;
+  /** Frames that no event opened were then restored from a checkpoint. */
+  resumed = false;
+  readonly #rules: Rules;
+  readonly #attributes: ToubaAttributes;
+  readonly #run: RunHeader;
+  readonly #hasTimes: boolean;
+  readonly #ofRun: Uint8Array;
+  readonly #names = { agent: new Set<string>(), tool: new Set<string>() };
+  #entry: string | undefined;
+  #error: string | undefined;
+
+  constructor(run: RunHeader, hasTimes: boolean, rules: Rules, level: Level) {
+    this.builder = new SpanBuilder(level);
+    this.#rules = rules;
+    this.#attributes = attributesOf(rules);
+    this.#run = run;
+    this.#hasTimes = hasTimes;
+    this.#ofRun = this.#attributes.ofRun(
+      this.builder,
+      run.run_id,
+      !isCounter(run.run_id),
+      hasTimes ? undefined : "sequence_projection",
+    );
+  }
+
+  summary(start: number, end: number, lastIndex: number): SegmentSummary {
+    const { span } = this.#attributes;
+    return {
+      runId: span.runId.allow(this.#run.run_id),
+      entry: this.#entry,
+      status: (this.outcome?.status as string | undefined) ?? "running",
+      reason: span.reason.allow(this.outcome?.reason),
+      error: this.#error,
+      start,
+      end,
+      lastIndex,
+      timed: this.#hasTimes,
+      agents: [...this.#names.agent],
+      tools: [...this.#names.tool],
+    };
+  }
+
+  beginRoot(root: Frame): void {
+    const { span } = this.#attributes;
+    const { entry_ref: entry, module_ref: module, air_digest: digest, segment_id: segmentId } = this.#run;
+    this.#entry = this.#draft(root, typeof entry === "string" ? entry : undefined, ROOT_KEY, 0);
+    const draft = root.draft!;
+    this.builder.set(draft, span.entryRef, entry);
+    this.builder.set(draft, span.moduleRef, module);
+    this.builder.set(draft, span.airDigest, digest);
+    this.builder.set(draft, span.segmentId, segmentId);
+  }
+
+  begin(frame: Frame, key: number, position: number): void {
+    const name = this.#draft(frame, frame.ref, key, position);
+    if (frame.draft && frame.implied && this.resumed)
+      this.builder.set(frame.draft, this.#attributes.span.restored, true);
+    const names = frame.type === "agent" || frame.type === "tool" ? this.#names[frame.type] : undefined;
+    if (name && names && names.size < MAX_NAMES_IN_SUMMARY) names.add(name);
+  }
+
+  /** Where in the program a frame was called from. */
+  setSite({ draft }: Frame, airRef: JsonObject): void {
+    if (!draft) return;
+    const { span } = this.#attributes;
+    this.builder.set(draft, span.graphRef, airRef.flow_graph_ref);
+    this.builder.set(draft, span.ownerRef, airRef.owner_ref);
+    this.builder.set(draft, span.nodeId, airRef.node_id);
+    this.builder.set(draft, span.sourceLine, objectOrEmpty(airRef.source_ref).start_line);
+  }
+
+  setParallel({ draft }: Frame, id: unknown, index?: unknown): void {
+    if (!draft) return;
+    this.builder.set(draft, this.#attributes.span.parallelId, id);
+    this.builder.set(draft, this.#attributes.span.branchIndex, index);
+  }
+
+  record(frame: Frame, { rule, payload, airRef, index }: CheckedEvent, now: number): void {
+    const time = Math.max(now, frame.start);
+    if (time > frame.latest) frame.latest = time;
+    if (!rule) return void this.unknownEvents++;
+    if (!frame.draft && rule.level === "span") return;
+    const draft = visibleDraft(frame);
+    const out = this.builder.beginEvent(draft, rule, time, payload);
+    if (!out) return;
+    // Routine events are in order within their span's range, and an index on each would be a tenth of all that is sent.
+    if (rule.isGovernance(payload)) this.builder.write(out, this.#attributes.eventIndex, index);
+    this.builder.write(out, this.#attributes.eventNodeId, airRef.node_id);
+    this.builder.endEvent(draft);
+  }
+
+  encode(frame: Frame, ending: Ending, end: number, lastIndex: number, closedAt: number): void {
+    const { draft, parent, request } = frame;
+    if (!draft) return;
+    const { builder } = this;
+    const { span } = this.#attributes;
+    const error = ending.incomplete ? ending.error : (ending.error ?? frame.error);
+    if (parent) draft.parentKey = visibleDraft(parent).key;
+    if (request) this.#nameRequest(draft, request);
+    if (error !== undefined && !ending.incomplete) this.#markException(draft, error, end);
+    const out = builder.beginSpan(draft, end, closedAt);
+    builder.write(out, span.endedBy, ending.endedBy);
+    builder.write(out, span.incomplete, ending.incomplete);
+    if (request) this.#writeRequest(out, request, parent!);
+    else if (frame.type === "agent") {
+      builder.write(out, span.provider, frame.provider ?? "touba");
+      builder.write(out, span.invocationId, frame.invocationId);
+    } else if (!parent) {
+      builder.write(out, span.status, this.outcome?.status ?? "incomplete");
+      builder.write(out, span.reason, this.outcome?.reason);
+      builder.write(out, span.unknownEvents, this.unknownEvents || undefined);
+      if (this.outcome && error !== undefined) this.#error = errorTypeOf(error);
+    }
+    builder.write(out, span.firstIndex, frame.firstIndex);
+    builder.write(out, span.lastIndex, lastIndex);
+    builder.endSpan(draft, error, !ending.withoutEvents);
+  }
+
+  /** Some backends show a failure only by an event of this name. It is written if the mappings list it. */
+  #markException(draft: SpanDraft, error: unknown, time: number): void {
+    const rule = this.#rules.event("exception");
+    const out = rule && this.builder.beginEvent(draft, rule, time, {});
+    if (!out) return;
+    this.builder.write(out, this.#attributes.exceptionType, errorTypeOf(error));
+    this.builder.endEvent(draft);
+  }
+
+  /** Returns the frame's short name. */
+  #draft(frame: Frame, ref: string | undefined, key: number, position: number): string | undefined {
+    const template = this.#attributes.template(frame.type, ref);
+    if (template.hiddenAtSummary && this.builder.level === "summary" && frame.parent) return template.name;
+    const draft = (frame.draft = new SpanDraft(key, undefined, position, frame.start));
+    draft.name = template.spanName;
+    draft.attributes.bytes(template.attributes);
+    draft.attributes.bytes(this.#ofRun);
+    this.builder.omitted += template.omitted;
+    if (frame.type === "chat" || (frame.type === "tool" && this.#rules.ref("tool")?.operation === "execute_tool"))
+      this.#setAgent(frame, draft);
+    return template.name;
+  }
+
+  #setAgent(frame: Frame, draft: SpanDraft): void {
+    let agent = frame.parent;
+    while (agent && agent.type !== "agent") agent = agent.parent;
+    if (agent)
+      this.builder.set(draft, this.#attributes.span.agentName, this.#attributes.template("agent", agent.ref).name);
+  }
+
+  #nameRequest(draft: SpanDraft, request: ProviderRequest): void {
+    const { spanName } = this.#attributes.template("chat", undefined);
+    const model = this.#attributes.span.model.allow(request.model);
+    draft.name = model ? `${spanName} ${model}` : spanName;
+    draft.kind = SPAN_KIND.client;
+  }
+
+  #writeRequest(out: Writer, request: ProviderRequest, agent: Frame): void {
+    const { builder } = this;
+    const { span } = this.#attributes;
+    const label = span.provider.allow(request.provider);
+    if (label) agent.provider = this.#rules.provider(label);
+    else if (request.provider !== undefined) builder.omitted++;
+    builder.write(out, span.provider, label ? agent.provider : "unknown");
+    builder.write(out, span.model, request.model);
+    builder.write(out, span.attempts, request.attempts);
+    const { micros, currency, unsettled } = request.cost();
+    if (micros !== undefined) {
+      const amount = Number(micros);
+      builder.write(out, span.micros, Number.isSafeInteger(amount) ? amount : String(micros));
+      builder.write(out, span.currency, currency);
+      if (currency === "USD") builder.write(out, span.dollars, amount / 1e6);
+    }
+    builder.write(out, span.unsettled, unsettled || undefined);
+    if (!request.failure) return;
+    const { provider_finish_reason: finishReason, provider_http_status: httpStatus } = request.failure;
+    if (finishReason !== undefined && !span.finishReasons.writeList(out, [finishReason])) builder.omitted++;
+    builder.write(out, span.httpStatus, httpStatus);
+  }
+}

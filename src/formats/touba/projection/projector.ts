@@ -1,0 +1,277 @@
+import { stringOrNone } from "../../../json.js";
+import type { Rules } from "../../../mapping/rules.js";
+import type { Level } from "../../../model/mappings.js";
+import type { SegmentSummary } from "../../../model/items.js";
+import { Branches } from "./branches.js";
+import { endCall, endCapability, failCall } from "./calls.js";
+import type { CheckedEvent } from "../rules/event-rules.js";
+import { type Frame, type Lane, type Moment, typeOfRef } from "./frame.js";
+import { type Ending, FrameSpans } from "./frame-spans.js";
+import { FrameTree } from "./frame-tree.js";
+import type { RunHeader } from "../rules/header-rules.js";
+import { activeFrame, findInLane, findOwner, implyOwner } from "./owners.js";
+import { ProviderRequest } from "./provider-request.js";
+import { ROLES } from "./roles.js";
+
+/** An entry of any other type, such as a trigger or an agent, is not the root itself. */
+const ROOT_TYPES = new Set(["strategy", "skill", "function"]);
+
+/** How a run's outcome ends the run's own span, and those still open inside it. */
+function endingsOf(status: unknown, reason: unknown): [own: Ending, inner: Ending] {
+  const failed = status === "failure";
+  const endedBy = failed || status === "success" ? undefined : status === "cancelled" ? "cancellation" : "stop";
+  return [
+    { error: failed || status === "cancelled" ? (reason ?? null) : undefined, endedBy: undefined },
+    { error: failed ? (reason ?? null) : undefined, endedBy },
+  ];
+}
+
+/** Turns one segment's checked events into spans. Any order of events gives one tree. */
+export class Projector {
+  readonly spans: FrameSpans;
+  readonly #tree: FrameTree;
+  readonly #branches: Branches;
+  readonly #now: Moment;
+  readonly #hasTimes: boolean;
+
+  /** Without times, events are set a millisecond apart from `anchor` on. */
+  constructor(run: RunHeader, first: CheckedEvent, anchor: number, rules: Rules, level: Level) {
+    this.#hasTimes = !Number.isNaN(first.observedAt);
+    this.#now = { time: this.#hasTimes ? first.observedAt : Math.floor(anchor), index: first.index, position: 0 };
+    this.spans = new FrameSpans(run, this.#hasTimes, rules, level);
+    this.spans.resumed = first.index > 0 || run.segment_id !== undefined;
+    const entry = stringOrNone(run.entry_ref);
+    this.#tree = new FrameTree(this.spans, this.#now, ROOT_TYPES.has(typeOfRef(entry ?? "") ?? "") ? entry : undefined);
+    this.#branches = new Branches(this.#tree, this.spans);
+    this.#record(this.#tree.root, first);
+  }
+
+  summary(): SegmentSummary {
+    const { root } = this.#tree;
+    const end = Math.max(root.latest, this.#now.time);
+    return this.spans.summary(root.start, end, this.#now.index);
+  }
+
+  /** Takes every event between the first and `run_completed`. */
+  push(event: CheckedEvent): void {
+    this.#advance(event);
+    const { payload, airRef } = event;
+    const role = ROLES.get(event.kind);
+    if (role === "branchStarted") return this.#record(this.#branches.start(payload), event);
+    if (role === "branchEnded") return this.#endBranch(event);
+    if (role === "joinFailed") return this.#failJoin(event);
+    const lane = this.#branches.laneOf(payload);
+    const tree = this.#tree;
+    switch (role) {
+      case undefined:
+        return this.#record(this.#bystander(lane, event, undefined), event);
+      case "decision":
+        return this.#record(this.#bystander(lane, event, airRef.owner_ref ?? payload.agent_ref), event);
+      case "tool":
+        return this.#toolEvent(lane, event);
+      case "provider":
+        return this.#providerEvent(lane, event);
+      case "graph":
+        return this.#record(this.#resume(lane, event, airRef.owner_ref), event);
+      case "agent":
+        return this.#record(this.#resume(lane, event, payload.agent_ref), event);
+      case "callStarted":
+        this.#resume(lane, event, airRef.owner_ref);
+        return this.#startCall(lane, event);
+      case "callCompleted":
+        return this.#recordAndClose(endCall(tree, lane, event), event);
+      case "failure":
+        return this.#failure(lane, event);
+      case "scopeEntered":
+        return this.#enterScope(lane, event);
+      case "scopeExited":
+        return this.#exitScope(lane, event);
+      case "capabilitySelected":
+        this.#record(this.#resume(lane, event, payload.agent_ref), event);
+        return void this.#open(lane, payload.selected_ref);
+      case "capabilityReturned":
+        endCapability(tree, lane, event);
+        return this.#record(this.#resume(lane, event, payload.agent_ref), event);
+      case "groupStarted":
+        return this.#startGroup(lane, event);
+      case "joinCompleted":
+        return this.#recordAndClose(this.#branches.groupOf(lane), event);
+      case "innerRunStarted":
+        return this.#startInnerRun(event);
+      case "innerRunEnded":
+        return this.#endInnerRun(event);
+      case "run":
+        if (event.kind === "human_approval_checkpoint_loaded") this.spans.resumed = true;
+        return this.#record(tree.root, event);
+    }
+  }
+
+  /** Ends the run with its `run_completed` event, or an admission refusal with its only one. */
+  complete(event: CheckedEvent): void {
+    const refused = event.kind === "admission_refused";
+    const { status, reason } = refused ? { status: "failure", reason: event.payload.code } : event.payload;
+    if (!refused) {
+      this.#advance(event);
+      this.#record(this.#tree.root, event);
+    }
+    this.spans.outcome = { status, reason };
+    this.#tree.close(this.#tree.root, ...endingsOf(status, reason));
+  }
+
+  /** Encodes the open spans in error, and leaves them open. */
+  encodeOpen(error: string, withEvents: boolean): void {
+    this.#tree.encodeOpen({ error, endedBy: undefined, incomplete: true, withoutEvents: !withEvents });
+  }
+
+  #advance({ index, observedAt }: CheckedEvent): void {
+    const now = this.#now;
+    now.index = index;
+    now.position++;
+    if (!this.#hasTimes) now.time++;
+    else if (!Number.isNaN(observedAt)) now.time = observedAt;
+  }
+
+  #record(frame: Frame, event: CheckedEvent): void {
+    if (frame.type === "agent" && event.context && frame.spanId === event.context.span_id) {
+      frame.invocationId = event.context.agent_invocation_id;
+    }
+    this.spans.record(frame, event, this.#now.time);
+  }
+
+  #recordAndClose(frame: Frame | undefined, event: CheckedEvent, ending?: Ending): void {
+    this.#record(frame ?? activeFrame(this.#branches.laneOf(event.payload)), event);
+    if (frame) this.#tree.close(frame, ending);
+  }
+
+  #open(lane: Lane, target: unknown): Frame {
+    const ref = stringOrNone(target);
+    return this.#tree.open(lane, typeOfRef(ref ?? "") ?? "call", ref);
+  }
+
+  /** The owner of an event that shows it at work again, so that all it had started is over. */
+  #resume(lane: Lane, { context }: CheckedEvent, ref: unknown): Frame {
+    const owner = findOwner(lane.top, context, ref) ?? implyOwner(this.#tree, lane, context, ref) ?? activeFrame(lane);
+    this.#tree.unwindTo(owner);
+    owner.succeeded = false;
+    if (owner !== lane.base) owner.left = undefined;
+    return owner;
+  }
+
+  /** The frame for an event that ends nothing. A caller's checks on its callee go to the callee. */
+  #bystander(lane: Lane, { context }: CheckedEvent, ref: unknown): Frame {
+    const owner = findOwner(lane.top, context, ref);
+    if (owner && owner === lane.top) return owner;
+    // Without a span id, a ref opens a frame only where a target can begin unannounced.
+    const mayBegin = context || (activeFrame(lane) === lane.base && (lane !== this.#tree.main || this.spans.resumed));
+    return (!owner && mayBegin && implyOwner(this.#tree, lane, context, ref)) || activeFrame(lane);
+  }
+
+  #toolEvent(lane: Lane, event: CheckedEvent): void {
+    const { status, phase, tool_ref: ref, runtime_error_code: code } = event.payload;
+    const frame = this.#bystander(lane, event, ref);
+    this.#record(frame, event);
+    if (event.kind !== "tool_execution_status" || frame.type !== "tool") return;
+    frame.succeeded = phase === "post_validation" && status === "accepted";
+    frame.error = status === "refused" ? (code ?? null) : undefined;
+  }
+
+  #providerEvent(lane: Lane, event: CheckedEvent): void {
+    const { kind, payload } = event;
+    let chat = lane.top;
+    if (kind === "agent_decision_requested" || (!chat.request && kind === "agent_decision_provider_call_attempted")) {
+      const agent = this.#resume(lane, event, payload.agent_ref);
+      if (agent.request) this.#tree.close(agent);
+      chat = this.#tree.open(lane, "chat", undefined);
+      chat.request = new ProviderRequest();
+    }
+    if (!chat.request) return this.#record(this.#bystander(lane, event, payload.agent_ref), event);
+    chat.request.add(kind, payload);
+    this.#record(chat, event);
+    if (kind === "agent_decision_provider_returned") this.#tree.close(chat);
+  }
+
+  #startCall(lane: Lane, event: CheckedEvent): void {
+    const callee = this.#open(lane, event.payload.target_ref);
+    callee.nodeId = stringOrNone(event.airRef.node_id);
+    this.spans.setSite(callee, event.airRef);
+    this.#record(callee, event);
+  }
+
+  #failure(lane: Lane, event: CheckedEvent): void {
+    const { failure_mode: mode, runtime_error_code: error } = event.payload;
+    const { request } = lane.top;
+    if (request) request.failure = event.payload;
+    if (mode === "run") return this.#record(this.#tree.root, event);
+    if (mode === "human_approval" || mode === "human_approval_pause" || mode === "user_interaction") {
+      return this.#record(this.#bystander(lane, event, undefined), event);
+    }
+    const ending = { error, endedBy: undefined };
+    const callee = failCall(this.#tree, lane, event, ending, this.spans.resumed);
+    if (callee) this.#recordAndClose(callee, event, ending);
+    else this.#record(this.#resume(lane, event, event.airRef.owner_ref), event);
+  }
+
+  /** A scope belongs to the invocation that is open, or else begins one. */
+  #enterScope(lane: Lane, event: CheckedEvent): void {
+    const ref = event.airRef.owner_ref;
+    const isNew = !event.context && lane.top.ref !== ref && activeFrame(lane).ref !== ref;
+    this.#record((isNew && implyOwner(this.#tree, lane, undefined, ref)) || this.#resume(lane, event, ref), event);
+  }
+
+  #exitScope(lane: Lane, event: CheckedEvent): void {
+    const owner = this.#resume(lane, event, event.airRef.owner_ref);
+    this.#record(owner, event);
+    owner.succeeded = event.payload.status === "success";
+    if (owner.implied) owner.left = { ...this.#now };
+  }
+
+  #startGroup(lane: Lane, event: CheckedEvent): void {
+    const owner = this.#resume(lane, event, event.airRef.owner_ref);
+    if (owner.type === "parallel") this.#tree.close(owner);
+    if (event.kind === "parallel_group_resumed") this.spans.resumed = true;
+    const group = this.#tree.open(lane, "parallel", undefined);
+    this.spans.setSite(group, event.airRef);
+    if (lane === this.#tree.main) this.spans.setParallel(group, event.payload.group_id);
+    this.#record(group, event);
+  }
+
+  #endBranch(event: CheckedEvent): void {
+    const branch = this.#branches.ending(event.payload);
+    this.#record(branch?.base ?? activeFrame(this.#tree.main), event);
+    if (!branch) return;
+    if (event.kind === "parallel_branch_completed") return this.#tree.close(branch.base);
+    this.#tree.suspend(branch);
+    // A nested group never names its culprit, and the first branch to fail is the first to be suspended.
+    branch.base.parent!.culprit ??= branch;
+  }
+
+  /** The group stays open: only the next event tells a failure from a stop or a cancellation. */
+  #failJoin(event: CheckedEvent): void {
+    const group = this.#branches.blame(event.payload);
+    this.#record(group ?? activeFrame(this.#tree.main), event);
+    if (group) group.left = { ...this.#now };
+  }
+
+  /** A trigger's target, or one of the runs that an aggregate segment repeats. */
+  #startInnerRun(event: CheckedEvent): void {
+    const { main } = this.#tree;
+    this.#record(activeFrame(main), event);
+    if (event.kind === "trigger_execution_started") this.#open(main, event.payload.target_ref);
+    else this.#tree.open(main, "strategy", stringOrNone(event.payload.entry_ref)).repeatsRun = true;
+  }
+
+  #endInnerRun(event: CheckedEvent): void {
+    const { kind, payload } = event;
+    const tree = this.#tree;
+    const run = findInLane(tree.main.top, (frame) => frame.repeatsRun) ?? tree.root;
+    this.#record(run, event);
+    const [own, inner] =
+      kind === "trigger_execution_failed"
+        ? endingsOf("failure", payload.runtime_error_code)
+        : endingsOf(payload.status, payload.reason);
+    if (kind === "trigger_runner_run_completed") return run === tree.root ? undefined : tree.close(run, own, inner);
+    const target = findInLane(tree.main.top, (frame) => frame.parent === run);
+    if (target && !target.implied) tree.close(target, inner);
+    else tree.unwindTo(run, inner);
+  }
+}

@@ -1,0 +1,107 @@
+import { existsSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { ReadOptions, Refusal } from "../../../model/items.js";
+import type { SegmentRow } from "../journal/journal-segment.js";
+import { intactBodies } from "../journal/page-rows.js";
+import { type Pending, ReferencedSegment, settled } from "./referenced-segment.js";
+import { Spool } from "../../../sources/bytes.js";
+import { JournalTrouble } from "../journal/journal-trouble.js";
+import { Journal } from "../journal/journal.js";
+import type { Found } from "../../../ingest/jobs.js";
+
+/** Where Touba keeps the journal of the project that a file lies in. */
+function nearestJournal(source: string): string[] {
+  for (let folder = dirname(resolve(source)); ; folder = dirname(folder)) {
+    const path = join(folder, ".touba", "traces.sqlite");
+    if (existsSync(path)) return [path];
+    if (folder === dirname(folder)) return [];
+  }
+}
+
+/** The journals to look in, when none was named: those that are being read anyway, then the project's. */
+export const likelyJournals = (source: string, known: Iterable<string>): string[] => [
+  ...new Set([...known, ...nearestJournal(source)].map((path) => resolve(path))),
+];
+
+/** Reads the segments that references name. It keeps its journals open, but never locked, until it is closed. */
+export class ReferenceReader {
+  readonly #journals = new Map<string, Journal>();
+  readonly #options: ReadOptions;
+  readonly #patienceMillis: number;
+  readonly #signal: AbortSignal | undefined;
+
+  constructor(options: ReadOptions, patienceMillis: number, signal: AbortSignal | undefined) {
+    this.#options = options;
+    this.#patienceMillis = patienceMillis;
+    this.#signal = signal;
+  }
+
+  /** An archive may hold a frozen copy of the segment, so the first journal in which it is closed is the one. */
+  async read(source: string, pending: Pending, paths: string[]): Promise<Found> {
+    let trouble: Refusal | undefined;
+    for (const path of paths) {
+      try {
+        const journal = this.#journals.get(path) ?? new Journal(path, this.#patienceMillis);
+        this.#journals.set(path, journal);
+        const row = await journal.read((queries) => queries.segment(pending.needs.reference.segment_id), this.#signal);
+        const found = row?.closed ? await this.#readSegment(journal, row, pending) : undefined;
+        if (found) return { source, ...found };
+      } catch (error) {
+        if (!(error instanceof JournalTrouble)) throw error;
+        if (paths.length === 1 || !error.isSomethingElse(path))
+          trouble ??= settled(pending, error.code, `the journal ${path} ${error.message}`);
+      }
+    }
+    const remedy = "give it with --journal, or beside the other inputs";
+    const missing = paths.length
+      ? settled(
+          pending,
+          "TraceSegmentMissing",
+          `names a segment that ${paths.join(", ")} does not hold whole. If an archive does, ${remedy}`,
+        )
+      : settled(pending, pending.code, `points into a journal, and no .touba/traces.sqlite is above it; ${remedy}`);
+    return { source, reading: trouble ?? missing };
+  }
+
+  close(): void {
+    for (const journal of this.#journals.values()) journal.close();
+    this.#journals.clear();
+  }
+
+  /** Undefined if an archive takes the segment away meanwhile, or reading is stopped. */
+  async #readSegment(journal: Journal, row: SegmentRow, pending: Pending): Promise<Omit<Found, "source"> | undefined> {
+    const { start_index: start, event_count: count } = pending.needs.reference;
+    if (row.startIndex !== start || row.eventCount !== count)
+      return {
+        reading: settled(
+          pending,
+          "TraceReferenceMismatch",
+          `differs from ${journal.path} in where the segment begins or ends`,
+        ),
+      };
+    const segment = new ReferencedSegment(pending, row.header, this.#options);
+    let staged: Spool | undefined;
+    try {
+      while (!this.#signal?.aborted) {
+        const page = await journal.read((queries) => queries.page(row, segment.position), this.#signal);
+        if (!page) break;
+        const bodies = intactBodies(page);
+        const step = bodies
+          ? segment.feed(bodies)
+          : settled(pending, "TraceStorageCorrupt", `names a segment whose rows in ${journal.path} are damaged`);
+        if (step.kind !== "spans") {
+          const found = { reading: step, staged };
+          staged = undefined;
+          return found;
+        }
+        (staged ??= new Spool(tmpdir())).add(step.block);
+        await nextTurn();
+      }
+      return undefined;
+    } finally {
+      staged?.close();
+    }
+  }
+}

@@ -1,0 +1,96 @@
+import { createHash, hash } from "node:crypto";
+import { objectOrEmpty } from "../../../json.js";
+import type { Need, Reading, ReadOptions, Refusal, Step } from "../../../model/items.js";
+import { Violation } from "../../violation.js";
+import { SegmentReader } from "../segment-reader.js";
+
+/** A refusal that still waits for its events. */
+export type Pending = Refusal & { needs: Need };
+
+export const isPending = (step: { kind: string; needs?: Need | undefined }): step is Pending =>
+  step.needs !== undefined;
+
+/** The final word on something that was pending. It is about that input, so it names no journal row. */
+export function settled({ runId, identity, offset, path }: Pending, code: string, message: string): Refusal {
+  return { kind: "refused", code, path, message, runId, identity, offset };
+}
+
+const digestOf = (text: string): string => `sha256:${hash("sha256", text)}`;
+
+/** Reads the segment that a reference names, from its events' compact JSON, and holds it to all that the reference says. */
+export class ReferencedSegment {
+  /** How many events have been read. */
+  position = 0;
+  readonly #pending: Pending;
+  readonly #header: string;
+  readonly #reader: SegmentReader;
+  readonly #document = createHash("sha256");
+
+  constructor(pending: Pending, header: string, options: ReadOptions) {
+    const { reference, origin } = pending.needs;
+    this.#pending = pending;
+    this.#header = header;
+    // With the row's id, the run has the same ids as when its journal is read.
+    this.#reader = new SegmentReader(
+      { modifiedAt: origin.modifiedAt, segmentId: reference.segment_id, takesAggregate: origin.named },
+      options,
+    );
+  }
+
+  /** Takes the next events. Gives spans while more are to come, and then the reading. */
+  feed(bodies: string[]): Step {
+    const { reference } = this.#pending.needs;
+    try {
+      if (!this.position) this.#begin();
+      for (const body of bodies) {
+        this.#document.update(this.position ? `,${body}` : body);
+        const event = this.#parse(body);
+        if (!this.position) this.#expect("start_index", objectOrEmpty(event).sequence_index === reference.start_index);
+        this.#reader.push([event]);
+        if (this.#reader.isPassedOver) return this.#reader.skip();
+        if (++this.position === reference.event_count) return this.#end(body, event);
+      }
+      return { kind: "spans", block: this.#reader.takeSpans() };
+    } catch (error) {
+      const { code, path, message, diagnostic } = this.#reader.refuse(error);
+      return { ...settled(this.#pending, code, message), path, diagnostic };
+    }
+  }
+
+  #expect(key: string, holds: boolean): void {
+    if (holds) return;
+    const message = "does not match the segment: one of the two was changed, if only in the order of its keys";
+    throw new Violation("TraceReferenceMismatch", `${this.#pending.path}.${key}`, message);
+  }
+
+  #parse(text: string): unknown {
+    try {
+      return JSON.parse(text);
+    } catch {
+      throw new Violation("TraceStorageCorrupt", this.#pending.path, "names a segment with a row that is not JSON");
+    }
+  }
+
+  #begin(): void {
+    const { reference } = this.#pending.needs;
+    this.#expect("header_digest", digestOf(this.#header) === reference.header_digest);
+    const header = this.#parse(this.#header);
+    this.#reader.begin(header, "stream");
+    const run = objectOrEmpty(objectOrEmpty(header).run);
+    this.#expect("run_id", run.run_id === reference.run_id);
+    this.#expect("segment_id", (run.segment_id ?? reference.segment_id) === reference.segment_id);
+    this.#document.update(`${this.#header.slice(0, -1)},"events":[`);
+  }
+
+  #end(body: string, event: unknown): Reading {
+    const { terminal, trace_digest: traceDigest } = this.#pending.needs.reference;
+    const { event_id: id, payload } = objectOrEmpty(event);
+    this.#expect("terminal.digest", digestOf(body) === terminal.digest);
+    this.#expect("terminal.event_id", id === terminal.event_id);
+    for (const key of ["status", "reason"] as const)
+      this.#expect(`terminal.${key}`, objectOrEmpty(payload)[key] === terminal[key]);
+    this.#expect("trace_digest", `sha256:${this.#document.update("]}").digest("hex")}` === traceDigest);
+    this.#reader.end();
+    return this.#reader.progress()!;
+  }
+}

@@ -1,0 +1,205 @@
+// Reads text that may hold traces: one JSON value, one on each line, an event log, or Touba's `--output all`.
+import type { Origin, ReadOptions, Step } from "../model/items.js";
+import { FORMATS } from "./index.js";
+import { under } from "./touba/document.js";
+import { Violation } from "./violation.js";
+import { isObject } from "../json.js";
+import { KIB, LIMITS, MIB } from "../limits.js";
+import { formatBytes } from "../text.js";
+import type { Bytes } from "../sources/bytes.js";
+import { outlines } from "../sources/json-outline.js";
+import { decode, notJson, notUtf8, parseBytes, parseLarge, SMALL_BYTES } from "../sources/json-values.js";
+
+const SAMPLE_BYTES = 16 * KIB;
+const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
+const CLI_OUTPUT = /^\s*\[(?:show|result)\]\r?\n/;
+const TRACE_MARKER = "\n[trace]";
+const lenient = new TextDecoder();
+/** A step that only lets the caller attend to other work. */
+const PAUSE: Step = { kind: "spans", block: new Uint8Array(0) };
+
+/** A value that has only been found, and that any thread can read. */
+export interface UnreadValue {
+  kind: "unread";
+  text: Uint8Array;
+  /** Where it begins in its source. */
+  start: number;
+  origin: Origin;
+}
+
+/** How a text ended. */
+export interface TextEnd {
+  /** The offset after the last whole value, from which a file that grows can be read on. */
+  consumed: number;
+  /** It ends in the middle of a value, as a file that is still being written does. */
+  cut: boolean;
+}
+
+/**
+ * Whether the start or the end of the text shows one of our formats, in any encoding that keeps ASCII readable.
+ * Text that neither begins nor ends as JSON does, such as notes, only mentions one.
+ */
+function looksLikeTrace(bytes: Bytes): boolean {
+  const sample = [bytes.read(0, SAMPLE_BYTES), bytes.read(Math.max(0, bytes.size - SAMPLE_BYTES), bytes.size)]
+    .join("")
+    .replaceAll("\0", "")
+    .trim();
+  return (/^\ufffd*[{[]/.test(sample) || sample.endsWith("}")) && FORMATS.some(({ marker }) => marker.test(sample));
+}
+
+/** Shown text is not escaped and may hold the marker too, so the last one counts. */
+function afterTraceMarker(bytes: Bytes): number | undefined {
+  for (let end = bytes.size; end > 0; end -= MIB) {
+    const start = Math.max(0, end - MIB);
+    const found = bytes.read(start, end + TRACE_MARKER.length).lastIndexOf(TRACE_MARKER);
+    if (found >= 0) return start + found + TRACE_MARKER.length;
+  }
+  return undefined;
+}
+
+function stepsOf(item: unknown, origin: Origin, options: ReadOptions): Iterable<Step> | undefined {
+  let steps: Iterable<Step> | undefined;
+  if (isObject(item)) for (const format of FORMATS) steps ??= format.readValue?.(item, origin, options);
+  return steps;
+}
+
+/** One parsed value, or an array of them as `jq -s` makes. A bad one does not stop the others. */
+function* readValue(value: unknown, origin: Origin, options: ReadOptions): Generator<Step> {
+  const values = Array.isArray(value) && value.length ? value : [value];
+  let hasStranger = false;
+  for (const [index, item] of values.entries()) {
+    const steps = refusing(
+      0,
+      () => {
+        const known = stepsOf(item, index ? { ...origin, offset: origin.offset + index } : origin, options);
+        hasStranger ||= !known;
+        return known ?? [];
+      },
+      () => true,
+    );
+    yield* values === value ? under(`$[${index}]`, steps) : steps;
+  }
+  if (!hasStranger || !origin.named) return;
+  const formats = FORMATS.map(({ mapping }) => mapping.format).join(", ");
+  throw new Violation("FormatUnknown", "$", `is JSON, but not a trace in a format that touba-otel reads (${formats})`);
+}
+
+function* refusing(offset: number, steps: () => Iterable<Step>, isOurs: () => boolean): Generator<Step> {
+  try {
+    for (const step of steps()) yield step.kind === "refused" && offset ? { ...step, offset } : step;
+  } catch (error) {
+    const tooDeep = error instanceof RangeError && error.message.includes("call stack");
+    const violation = tooDeep
+      ? new Violation("NestingLimitExceeded", "$", `is nested more than ${LIMITS.jsonDepth} deep`)
+      : error;
+    if (!(violation instanceof Violation)) throw error;
+    if (isOurs()) yield { ...violation.toRefusal(), offset: offset || undefined };
+  }
+}
+
+/** Reads a value that the caller has parsed. */
+export function readParsed(value: unknown, origin: Origin, options: ReadOptions): Generator<Step> {
+  return refusing(
+    0,
+    () => readValue(value, origin, options),
+    () => true,
+  );
+}
+
+function wholeValue(bytes: Bytes, from: number): { value: unknown } | undefined {
+  try {
+    return bytes.size - from <= SMALL_BYTES ? { value: JSON.parse(decode(bytes.read(from, bytes.size))) } : undefined;
+  } catch {
+    // Several values, or a fault: the outline tells which.
+    return undefined;
+  }
+}
+
+function logLines(bytes: Bytes): string[] {
+  if (bytes.size > LIMITS.envelopeBytes)
+    throw new Violation("EnvelopeSizeLimitExceeded", "$", `is larger than ${formatBytes(LIMITS.envelopeBytes)}`);
+  return lenient.decode(bytes.read(0, bytes.size)).split(/\r?\n/);
+}
+
+/** The same steps, with each value that they leave unread read in its place. */
+export function* readThrough<Other extends { kind: string }>(
+  steps: Iterable<Other | UnreadValue>,
+  options: ReadOptions,
+): Generator<Other | Step> {
+  for (const step of steps) {
+    if (step.kind !== "unread") yield step as Other;
+    else {
+      const { text, start, origin } = step as UnreadValue;
+      yield* refusing(
+        origin.offset,
+        () => readValue(parseBytes(text, start), origin, options),
+        () => true,
+      );
+    }
+  }
+}
+
+/**
+ * Reads from the offset `from` on, but for the small values of a text that holds several. Unless the origin is named,
+ * what is plainly something else gives no step.
+ */
+export function* splitText(
+  bytes: Bytes,
+  origin: Omit<Origin, "offset">,
+  options: ReadOptions,
+  from: number = 0,
+): Generator<Step | UnreadValue, TextEnd> {
+  let ours: boolean | undefined;
+  const isOurs = (): boolean => origin.named || (ours ??= looksLikeTrace(bytes));
+  const done = { consumed: bytes.size, cut: false };
+  const head = bytes.read(0, 4 * KIB);
+  const headText = lenient.decode(head);
+  const log = FORMATS.find((format) => format.log?.recognises(headText))?.log;
+  if (log) {
+    yield* refusing(
+      0,
+      () => log.read(logLines(bytes), { ...origin, offset: 0 }, options),
+      () => true,
+    );
+    return { consumed: 0, cut: false };
+  }
+  if (head.includes(0)) {
+    if (isOurs()) yield notUtf8().toRefusal();
+    return done;
+  }
+  const first = CLI_OUTPUT.test(headText)
+    ? afterTraceMarker(bytes)
+    : head.subarray(0, 3).equals(BYTE_ORDER_MARK)
+      ? 3
+      : 0;
+  if (first === undefined) return { consumed: 0, cut: isOurs() };
+  const start = Math.max(first, from);
+  const read = (offset: number, value: () => unknown): Iterable<Step> =>
+    refusing(offset, () => readValue(value(), { ...origin, offset }, options), isOurs);
+
+  const whole = from ? undefined : wholeValue(bytes, start);
+  if (whole) {
+    yield* read(0, () => whole.value);
+    return done;
+  }
+  if (!isOurs()) return { consumed: 0, cut: false };
+  let count = from ? 1 : 0;
+  for (const outline of outlines(bytes, start)) {
+    if (!outline) yield PAUSE;
+    else if (outline.state === "cut") return { consumed: count ? outline.start : 0, cut: true };
+    else {
+      // The first value stands at 0 whatever precedes it, so that its identity does not change when the file grows.
+      const offset = count++ ? outline.start : 0;
+      if (outline.state === "whole" && outline.end - outline.start <= SMALL_BYTES) {
+        const text = bytes.read(outline.start, outline.end);
+        yield { kind: "unread", text, start: outline.start, origin: { ...origin, offset } };
+        continue;
+      }
+      yield* read(offset, () => {
+        if (outline.state === "broken") throw notJson(outline.start);
+        return parseLarge(bytes, outline);
+      });
+    }
+  }
+  return count ? done : { consumed: 0, cut: true };
+}

@@ -1,0 +1,43 @@
+import type { Refusal } from "../model/items.js";
+import type { Tally } from "./tally.js";
+
+export interface Refused {
+  source: string;
+  run_id: string | null;
+  segment_id: string | null;
+  code: string;
+  /** A JSON path. A key that is not known shows as `*`. */
+  path: string;
+  message: string;
+}
+
+/** What was found in some inputs. It holds no value from them but guarded run ids. */
+export interface Report {
+  /** Nothing was refused. */
+  valid: boolean;
+  runs: number;
+  spans: number;
+  refusals: Refused[];
+  /** What was tolerated, by code, with the first place where it was met. */
+  notices: { code: string; count: number; source: string; path: string; message: string }[];
+  /** Values that a guard left out. */
+  omitted_values: number;
+  /** How many were passed over, by reason. */
+  skipped: Record<string, number>;
+}
+
+export function refusedOf(source: string, { runId, segmentId, code, path, message }: Refusal): Refused {
+  return { source, run_id: runId ?? null, segment_id: segmentId ?? null, code, path, message };
+}
+
+export function reportOf({ runs, spans, notices, omitted, skipped }: Tally, refusals: Refused[]): Report {
+  return {
+    valid: !refusals.length,
+    runs,
+    spans,
+    refusals,
+    notices: [...notices.values()],
+    omitted_values: omitted,
+    skipped: Object.fromEntries(skipped),
+  };
+}

@@ -1,0 +1,15 @@
+import { parentPort, workerData } from "node:worker_threads";
+import type { ReadOptions } from "../model/items.js";
+import { movable } from "../buffers.js";
+import { type Job, JobRunner } from "./jobs.js";
+
+const port = parentPort!;
+const runner = new JobRunner(workerData as ReadOptions);
+
+port.on("message", (job: Job) => {
+  const outputs = runner.run(job);
+  const blocks = outputs.map(({ reading }) =>
+    reading.kind === "segment" ? reading.spans : reading.kind === "spans" ? reading.block : undefined,
+  );
+  port.postMessage(outputs, movable(blocks));
+});

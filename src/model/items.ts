@@ -1,0 +1,143 @@
+// What formats make of their input, and sources hand to `ingest`.
+import type { JsonObject } from "../json.js";
+import type { Level, Mappings } from "./mappings.js";
+
+/** The `error.type` of spans that were still open when their run was given up on. */
+export const INCOMPLETE = "Incomplete";
+
+export interface ReadOptions {
+  mappings: Mappings;
+  level: Level;
+  /** Refuse what is otherwise only reported. */
+  strict: boolean;
+}
+
+/** Where a JSON value came from. */
+export interface Origin {
+  /** The file's real path, or another name that tells this source from others. Never exported. */
+  source: string;
+  /** The value's byte offset in its source. */
+  offset: number;
+  /** Anchors traces that have no times of their own. */
+  modifiedAt: number;
+  /** Named by the user, not found in a folder. */
+  named: boolean;
+}
+
+/** Something tolerated, such as an unknown key: how often it was met, and where first. */
+export interface Notice {
+  code: string;
+  count: number;
+  path: string;
+  message: string;
+}
+
+/** What a run can be searched by. Every string has passed its guard. */
+export interface SegmentSummary {
+  runId: string | undefined;
+  entry: string | undefined;
+  /** `running` until the run has an outcome. */
+  status: string;
+  reason: string | undefined;
+  /** The root's `error.type`. */
+  error: string | undefined;
+  start: number;
+  /** The time of the last event. */
+  end: number;
+  /** The `sequence_index` of the last event, in a format that numbers them. */
+  lastIndex?: number;
+  /** False when the times are invented. */
+  timed: boolean;
+  agents: string[];
+  tools: string[];
+}
+
+/** A run, read as far as its source goes. Reading it again, or further, is safe: publishing drops what was sent. */
+export interface Segment {
+  kind: "segment";
+  format: string;
+  /** 32 hex digits. */
+  traceId: string;
+  /** Equal for copies of one run whose trace ids may differ, as in a journal and a file. Usually the trace id. */
+  family: string;
+  /** Tells apart two runs of one family. */
+  fingerprint: number;
+  level: Level;
+  /** The journal row that it was read from. */
+  segmentId?: string | undefined;
+  /** How many events have been read. */
+  position: number;
+  /** False when the source may still grow. */
+  finished: boolean;
+  /** Unsigned: the spans that ended since the last step. */
+  spans: Uint8Array;
+  /** Unsigned: the spans still open, marked incomplete, to send if the run is given up on. */
+  openSpans?: Uint8Array | undefined;
+  /**
+   * The source has lost its events before `position`, so spans that were open then are no longer among `openSpans`.
+   * Those that hold one of the `continued` ids have been opened anew.
+   */
+  gap?: { position: number; continued: string[] } | undefined;
+  summary: SegmentSummary;
+  /** When the last of its open calls would time out. Until then, silence does not show that the run has died. */
+  waitsUntil?: number | undefined;
+  /** Opaque keys: a run that `resumes` one of another's `pauses` continues it. */
+  resumes?: string | undefined;
+  pauses?: string[] | undefined;
+  /** Values that guards left out since the last step. */
+  omitted: number;
+  notices: Notice[];
+}
+
+/** A `touba-trace-reference-v1`: one closed segment of a journal. */
+export interface Reference {
+  segment_id: string;
+  run_id: string;
+  start_index: number;
+  event_count: number;
+  header_digest: string;
+  trace_digest: string;
+  terminal: { event_id: string; digest: string; status: string; reason: string };
+}
+
+/** A segment that cannot be read from one value alone. */
+export interface Need {
+  reference: Reference;
+  origin: Origin;
+  /** The part that this value holds, as compact JSON. Without it, the events are in a journal. */
+  page?: { header: string; first: number; bodies: string[] } | undefined;
+}
+
+/** Holds no value from the input but a guarded run id, and what it `needs`. */
+export interface Refusal {
+  kind: "refused";
+  code: string;
+  /** A JSON path, in which keys that we do not know are `*`. */
+  path: string;
+  message: string;
+  runId?: string | undefined;
+  segmentId?: string | undefined;
+  /** Where its JSON value begins in a file that holds several. */
+  offset?: number | undefined;
+  /** Tells this run from others in its source. */
+  identity?: string | undefined;
+  /** The shape of the value at fault. */
+  diagnostic?: JsonObject | undefined;
+  /** The run up to the fault, with its open spans in error: published only if the run was live. */
+  partial?: Segment | undefined;
+  /** Whoever can find the rest of the segment reads it in place of this refusal. Raw input: never store or show it. */
+  needs?: Need | undefined;
+}
+
+/** Valid input that gives no spans. */
+export interface Skip {
+  kind: "skipped";
+  /** Why, in a few words. */
+  reason: string;
+  segmentId?: string | undefined;
+}
+
+export type Reading = Segment | Refusal | Skip;
+
+/** A long run comes as blocks of unsigned spans, then the reading that says whether they may be published. */
+export type Step = Reading | { kind: "spans"; block: Uint8Array };

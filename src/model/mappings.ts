@@ -1,0 +1,46 @@
+import type { FieldClass } from "../mapping/guards.js";
+
+export type Level = "summary" | "full";
+
+/** A class, or the fields of a nested object or of each object in a list. */
+export interface Fields {
+  [name: string]: FieldClass | Fields;
+}
+
+export interface RefMapping {
+  /** The `gen_ai.operation.name`; without one the span is plain. */
+  operation?: string | undefined;
+  /** The first word of the span's name; by default the operation, or else the type. */
+  name?: string | undefined;
+  level?: Level | undefined;
+}
+
+export interface EventMapping {
+  /** The lowest level at which it is a span event. With `span`, its fields become attributes of the span. */
+  level?: Level | "span" | undefined;
+  /** Field values that raise an event of level `full` to `summary`. */
+  summary_when?: Record<string, string> | undefined;
+  fields?: Fields | undefined;
+}
+
+/** One file in `mappings/`. */
+export interface Mapping {
+  format: string;
+  /** Put before a field's path to name its attribute. */
+  prefix?: string | undefined;
+  /** The span attributes that the format's code fills, by name. */
+  attributes?: Record<string, FieldClass> | undefined;
+  /** The same for attributes that every span event has. */
+  event_attributes?: Record<string, FieldClass> | undefined;
+  refs?: Record<string, RefMapping> | undefined;
+  providers?: Record<string, string> | undefined;
+  /** Fields that any kind may have. */
+  common_fields?: Fields | undefined;
+  events?: Record<string, EventMapping> | undefined;
+}
+
+/** The mappings in force, by format. */
+export type Mappings = Record<string, Mapping>;
+
+/** An integer attribute's length must fit one byte. */
+export const MAX_KEY_LENGTH = 110;

@@ -1,0 +1,64 @@
+// Spans that were recorded at level `full`, as level `summary` shows them.
+import { rulesOf } from "../mapping/rules.js";
+import type { Mapping } from "../model/mappings.js";
+import type { Span } from "../otlp/decode.js";
+
+/** As many as fit a cursor. */
+export const MAX_AWAITED = 40;
+
+interface Summarised {
+  spans: Span[];
+  /** Marks of the parents that have been named, and lie on later pages. */
+  awaited: number[];
+}
+
+const markOf = (spanId: string): number => (parseInt(spanId.slice(0, 8), 16) ^ parseInt(spanId.slice(8), 16)) >>> 0;
+
+/**
+ * A hidden span's events and children go to its parent, and routine events become counts. Where that would lose a
+ * governance event or a parent, because the other span is on another page, the span is shown after all.
+ */
+export function summarised(spans: Span[], mapping: Mapping, awaited: number[]): Summarised {
+  const rules = rulesOf(mapping);
+  const { format, prefix = "" } = mapping;
+  const isGovernance = ({ name, attributes }: Span["events"][number]): boolean => {
+    const fields = Object.entries(attributes).map(([key, value]) => [key.slice(prefix.length), value]);
+    return rules.event(name)?.isGovernance(Object.fromEntries(fields)) ?? false;
+  };
+  const isDetail = ({ span_id: id, parent_span_id: parentId, attributes }: Span): boolean =>
+    parentId !== null &&
+    rules.ref(String(attributes[`${format}.span.type`]))?.level === "full" &&
+    !awaited.includes(markOf(id));
+
+  const onPage = new Set(spans.map((span) => span.span_id));
+  const hidden = new Map(spans.filter(isDetail).map((span) => [span.span_id, span]));
+  const visible = (id: string | null): string | null => {
+    for (let span; (span = hidden.get(id ?? ""));) id = span.parent_span_id;
+    return id;
+  };
+  for (const [id, span] of hidden) if (!onPage.has(visible(id)!) && span.events.some(isGovernance)) hidden.delete(id);
+
+  const kept = new Map<string, Span>();
+  for (const span of spans) {
+    const own = { parent_span_id: visible(span.parent_span_id), attributes: { ...span.attributes }, events: [] };
+    if (!hidden.has(span.span_id)) kept.set(span.span_id, { ...span, ...own });
+  }
+  for (const span of spans) {
+    const holder = kept.get(visible(span.span_id)!);
+    if (!holder) continue;
+    for (const event of span.events) {
+      const counter = `${format}.count.${event.name}`;
+      if (isGovernance(event)) holder.events.push(event);
+      else holder.attributes[counter] = Number(holder.attributes[counter] ?? 0) + 1;
+    }
+  }
+  const order = (event: Span["events"][number]): number =>
+    Number(event.attributes[`${format}.event.sequence_index`] ?? event.time_ms);
+  const marks = new Set(awaited);
+  for (const { events, parent_span_id: parentId } of kept.values()) {
+    events.sort((a, b) => order(a) - order(b));
+    if (parentId !== null) marks.add(markOf(parentId));
+  }
+  for (const id of onPage) marks.delete(markOf(id));
+  return { spans: [...kept.values()], awaited: [...marks].slice(-MAX_AWAITED) };
+}
