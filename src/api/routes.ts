@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "../daemon/settings.js";
 import { consoleAsset } from "../console/assets.js";
 import type { Daemon } from "../daemon/daemon.js";
 import { steadyNow } from "../daemon/retention.js";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "../daemon/settings.js";
 import type { Daemon, Service } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";
 import type { Metrics } from "../daemon/metrics/metrics.js";

@@ -41,6 +41,10 @@ export const OPTIONS = {
     value: "HOST:PORT",
     help: "Health, metrics, API and console (default 127.0.0.1:8792, or a free port), or off",
   },
+  "flush-interval": {
+    value: "TIME",
+    help: "Read and send this often under steady traffic (default 1s; 0s sends at once)",
+  },
   "drain-timeout": { value: "TIME", help: "How long to go on delivering after SIGTERM (default 20s)" },
   "abandon-on-exit": { help: "At exit, send the open spans of unfinished runs as incomplete" },
   retention: { value: "TIME", help: "How long runs can be looked up: none, session or a duration (default 7d)" },
@@ -96,6 +100,7 @@ export const WATCHING: OptionName[] = [
   "out",
   "state-dir",
   "listen",
+  "flush-interval",
   "drain-timeout",
   "abandon-on-exit",
   "retention",

@@ -1,7 +1,7 @@
 // Where `convert` puts its spans.
 import { sendingDestinations } from "../config/destinations.js";
 import type { Layers } from "../config/layers.js";
-import type { ReadSettings } from "../config/settings.js";
+import type { ReadSettings } from "../ingest/settings.js";
 import type { Destination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
 import { isPipe } from "../delivery/pipe.js";

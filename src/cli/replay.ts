@@ -1,5 +1,5 @@
 import type { Layers } from "../config/layers.js";
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "../daemon/settings.js";
 import { stateDirOf } from "../config/state-dir.js";
 import { parseSince } from "../config/values.js";
 import { lastSetup } from "../daemon/last-setup.js";

@@ -1,5 +1,6 @@
 import { Layers } from "../config/layers.js";
-import { type WatchSettings, watchSettings } from "../config/settings.js";
+import type { WatchSettings } from "../daemon/settings.js";
+import { watchSettings } from "../config/settings.js";
 import { claimStateDir } from "../config/state-claim.js";
 import { Daemon } from "../daemon/daemon.js";
 import { UsageError } from "../errors.js";

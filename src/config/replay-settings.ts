@@ -2,7 +2,8 @@
 import { existsSync } from "node:fs";
 import { namesEndpoint, sendingDestinations } from "./destinations.js";
 import { type Flags, Layers } from "./layers.js";
-import { type WatchSettings, watchSettings } from "./settings.js";
+import type { WatchSettings } from "../daemon/settings.js";
+import { watchSettings } from "./settings.js";
 import { spansSwitchedOffBy } from "./switches.js";
 import { describe, type Destination } from "../delivery/destination.js";
 import { OperatorError, UsageError } from "../errors.js";

@@ -57,6 +57,7 @@ export const configSchema = z
     token: secret.optional().describe("The run API's bearer token"),
     abandon_after: text("How long a run may be silent, such as 1h"),
     abandon_on_exit: z.boolean().optional(),
+    flush_interval: text("How often to read and send under steady traffic, such as 1s"),
     drain_timeout: text("How long to go on delivering after SIGTERM, such as 20s"),
     retention: text("none, session or a duration such as 7d"),
     max_store_size: text("Such as 1GiB"),

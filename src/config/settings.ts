@@ -1,18 +1,15 @@
 // Flags, variables and the config file become complete settings here. Nothing further in reads any of them.
 import { resolve } from "node:path";
-import type { Destination, OtlpDestination } from "../delivery/destination.js";
-import type { ReadOptions } from "../model/items.js";
+import { type Address, DEFAULT_RETENTION_MILLIS, type WatchSettings } from "../daemon/settings.js";
+import type { ReadSettings } from "../ingest/settings.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import { MIB } from "../limits.js";
-import type { LogLevel } from "../log.js";
-import type { ResourceAttributes } from "../otlp/request.js";
 import { metricsDestination, type Routes, watchRoutes } from "./destinations.js";
 import type { Layers } from "./layers.js";
 import { resourceOf } from "./resource.js";
 import { stateDirOf } from "./state-dir.js";
 import { whyMetricsAreOff } from "./switches.js";
 import {
-  type Address,
   oneOf,
   oneOfAnyCase,
   parseCount,
@@ -21,45 +18,11 @@ import {
   parseRetention,
   parseSince,
   parseSize,
-  type Retention,
-  type Since,
 } from "./values.js";
 import { checkOutputFile } from "./written-paths.js";
 
-export const DEFAULT_RETENTION_MILLIS = 7 * 86_400_000;
 const DEFAULT_ADDRESS: Address = { host: "127.0.0.1", port: 8792 };
 const MAX_THREADS = 64;
-
-/** What every command that reads traces needs. */
-export interface ReadSettings extends ReadOptions {
-  since: Since | undefined;
-  abandonAfterMillis: number;
-  threads: number | undefined;
-  resource: ResourceAttributes;
-  logLevel: LogLevel;
-}
-
-export interface WatchSettings extends ReadSettings {
-  paths: string[];
-  destinations: Destination[];
-  /** The variable, as `NAME=value`, that has taken network destinations out of `destinations`. */
-  switchedOffBy: string | undefined;
-  stateDir: string;
-  /** Where the settings came from, for a `replay` that must stand in for this daemon. */
-  files: { config: string | undefined; mappings: string[] };
-  /** `isDefault`: if it is taken, go on without it. */
-  listen: (Address & { isDefault: boolean }) | undefined;
-  token: string | undefined;
-  once: boolean;
-  /** A one-shot run over only the sources that a replay needs. It leaves the other sources, and `--since`, as they are. */
-  isReplay?: true;
-  abandonOnExit: boolean;
-  drainTimeoutMillis: number;
-  retention: Retention;
-  maxStoreBytes: number;
-  journalLimitBytes: number;
-  metrics: { destination: OtlpDestination; intervalMillis: number; isDelta: boolean } | undefined;
-}
 
 function mappingFiles(layers: Layers): string[] {
   const inFile = [layers.config.mappings ?? []].flat().map((path) => layers.pathInFile(path)!.text);
@@ -121,6 +84,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     token: tokenOf(layers),
     once,
     abandonOnExit: layers.isOn("abandon-on-exit"),
+    flushIntervalMillis: layers.parsed("flush-interval", parseDuration) ?? 1000,
     drainTimeoutMillis: layers.parsed("drain-timeout", parseDuration) ?? 20_000,
     retention: layers.parsed("retention", parseRetention) ?? DEFAULT_RETENTION_MILLIS,
     maxStoreBytes: layers.parsed("max-store-size", parseSize) ?? 1024 * MIB,

@@ -7,7 +7,7 @@ import { stateError } from "../store/state-file.js";
 import { statePath } from "../store/store.js";
 import type { Layers } from "./layers.js";
 import { contains, fingerprintOf, isRelated, projectOf, rootOf, type Scope, scopeOf, unionOf } from "./scope.js";
-import type { WatchSettings } from "./settings.js";
+import type { WatchSettings } from "../daemon/settings.js";
 import { stateHomeOf } from "./state-dir.js";
 import {
   type Claim,

@@ -1,4 +1,6 @@
 // Parsers for the values that flags, variables and the config file share. `where` names the one at fault.
+import type { Address, Retention } from "../daemon/settings.js";
+import type { Since } from "../ingest/settings.js";
 import { UsageError } from "../errors.js";
 import { LOG_LEVELS, type LogLevel } from "../log.js";
 import type { SpanReference } from "../otlp/block.js";
@@ -55,11 +57,6 @@ export function parseDuration(text: string, where: string): number {
   return millis;
 }
 
-export interface Since {
-  text: string;
-  millis: number;
-}
-
 /** A duration back from now, a UTC date, or an instant with its zone. */
 export function parseSince(text: string, where: string): Since {
   const isInstant = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.test(text);
@@ -94,18 +91,11 @@ export function parseSwitch(text: string, where: string): boolean {
   return /^[t1]/i.test(text);
 }
 
-export type Retention = "none" | "session" | number;
-
 export function parseRetention(text: string, where: string): Retention {
   if (text === "none" || text === "session") return text;
   const millis = durationOrNaN(text);
   if (Number.isNaN(millis)) throw invalid(where, text, "none, session or a duration such as 7d");
   return millis || "none";
-}
-
-export interface Address {
-  host: string;
-  port: number;
 }
 
 export function parseListen(text: string, where: string): Address | "off" {

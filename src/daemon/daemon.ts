@@ -1,4 +1,4 @@
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
 import { causeOf } from "../errors.js";
 import type { Segment } from "../model/items.js";

@@ -1,4 +1,4 @@
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import { describe, type Destination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
 import { type DeliveryEvent, Sender } from "../delivery/sender.js";
@@ -51,7 +51,10 @@ export class Delivery {
   }
 
   /** Parked spans get another chance at each start. */
-  async start({ destinations, resource, isReplay }: WatchSettings, onFailure: (error: unknown) => void): Promise<void> {
+  async start(
+    { destinations, resource, isReplay, once, flushIntervalMillis }: WatchSettings,
+    onFailure: (error: unknown) => void,
+  ): Promise<void> {
     const requeued = isReplay ? 0 : this.#store.queues.requeueParked();
     if (requeued)
       this.#health.log.write("info", "parked_requeued", `sending ${counted(requeued, "parked span")} again`, {
@@ -67,6 +70,7 @@ export class Delivery {
         (event) => this.#report(name, event),
         this.changed,
       );
+      sender.flushIntervalMillis = once ? 0 : flushIntervalMillis;
       sender.done.catch(onFailure);
       this.#routes.set(name, { destination, sender });
       if (!isReplay) this.#mentionRunsElsewhere(destination);

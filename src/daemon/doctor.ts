@@ -1,7 +1,7 @@
 // Checks a set-up before it is relied on. It changes nothing but to create the state folder, and sends no span.
 import { accessSync, constants, existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import { describe, type Destination } from "../delivery/destination.js";
 import { openTransport } from "../delivery/transport.js";
 import { causeOf, OperatorError } from "../errors.js";

@@ -1,4 +1,4 @@
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import type { Eviction } from "../store/eviction.js";
 import { Pings } from "../store/pings.js";
 import type { Delivery } from "./delivery.js";

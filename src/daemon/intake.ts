@@ -1,4 +1,4 @@
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import type { Found } from "../ingest/jobs.js";
 import { Readers } from "../ingest/readers.js";
 import type { Eviction } from "../store/eviction.js";

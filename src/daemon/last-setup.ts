@@ -1,5 +1,5 @@
 // What the state remembers of the settings of the last `watch`. It holds no credential.
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import type { Store } from "../store/store.js";
 

@@ -1,4 +1,4 @@
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import type { Refusal, Segment, Skip } from "../model/items.js";
 import { MIB } from "../limits.js";
 import type { SpanBlock } from "../otlp/block.js";

@@ -1,5 +1,5 @@
 import type { Layers } from "../config/layers.js";
-import type { WatchSettings } from "../config/settings.js";
+import type { WatchSettings } from "./settings.js";
 import type { Finding } from "./doctor.js";
 
 const warning = (subject: string, message: string): Finding => ({ level: "warning", subject, message });

@@ -27,6 +27,8 @@ export class Sender {
   progressAt: number = performance.now();
   /** Nothing is queued, deferred or in flight. */
   isIdle = false;
+  /** A request that is not full follows the last such one no sooner than this, so that spans gather meanwhile. */
+  flushIntervalMillis = 0;
   /** Rejects if the outbox or the transport fails for good. */
   readonly done: Promise<void>;
   readonly #outbox: Outbox;

@@ -1,5 +1,5 @@
 import { tmpdir } from "node:os";
-import type { ReadSettings } from "../config/settings.js";
+import type { ReadSettings } from "./settings.js";
 import type { Refusal, Segment } from "../model/items.js";
 import type { SpanBlock } from "../otlp/block.js";
 import type { Spool } from "../sources/bytes.js";

@@ -36,6 +36,7 @@ export function layersOf(options: ExportOptions & WatchOptions): Promise<Layers>
     "abandon-after": options.abandonAfter,
     "service-name": options.serviceName,
     "state-dir": options.stateDir,
+    "flush-interval": options.flushInterval,
     "drain-timeout": options.drainTimeout,
   };
   return Layers.load(flags, process.env, logSinkOf(options));

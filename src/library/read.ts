@@ -1,5 +1,6 @@
 import type { Context } from "@opentelemetry/api";
-import { type ReadSettings, readSettings } from "../config/settings.js";
+import type { ReadSettings } from "../ingest/settings.js";
+import { readSettings } from "../config/settings.js";
 import type { SpanBlock, SpanReference } from "../otlp/block.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
 import { Conversion } from "../ingest/conversion.js";

@@ -56,6 +56,8 @@ export interface WatchOptions extends Settings, Sending {
   stateDir?: string;
   /** `HOST:PORT` for health, metrics, the API and the console. Nothing listens unless it is configured. */
   listen?: string;
+  /** How often to read and send under steady traffic: `1s` by default, and `0s` for at once. */
+  flushInterval?: string;
   /** How long `stop` goes on delivering, such as `20s`. */
   drainTimeout?: string;
 }

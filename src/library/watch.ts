@@ -1,4 +1,5 @@
-import { type WatchSettings, watchSettings } from "../config/settings.js";
+import type { WatchSettings } from "../daemon/settings.js";
+import { watchSettings } from "../config/settings.js";
 import { claimStateDir } from "../config/state-claim.js";
 import { Daemon } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";

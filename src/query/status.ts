@@ -1,4 +1,4 @@
-import type { Retention } from "../config/values.js";
+import type { Retention } from "../daemon/settings.js";
 import type { Counters, DeliveryCounters, JournalState, Problem } from "../daemon/health.js";
 import type { Level } from "../model/mappings.js";
 import { usedBytes } from "../store/eviction.js";

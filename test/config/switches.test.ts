@@ -66,7 +66,7 @@ test.each([
     destinations: {otlp: {endpoint: "a.test:4317", protocol: grpc, compression: gzip, timeout: 3s}}`;
   const { warnings, unused, ...settings } = await settingsOf({ file, env: { [name]: value } });
   const { warnings: _warnings, unused: _unused, ...without } = await settingsOf({ file });
-  expect(settings).toEqual({ ...without, folder: settings.folder });
+  expect(settings).toEqual({ ...without, folder: settings.folder, files: settings.files });
   expect(warnings).toEqual([expect.stringMatching(`^${name}: .*ignored$`)]);
   expect(Object.keys(unused)).toEqual([name]);
 });

@@ -1,4 +1,4 @@
-import type { WatchSettings } from "../../config/settings.js";
+import type { WatchSettings } from "../settings.js";
 import { MAX_TIMER_MILLIS } from "../../limits.js";
 import type { Log } from "../../log.js";
 import { Waiter } from "../../waiter.js";

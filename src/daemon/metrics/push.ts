@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { JsonMetricsSerializer, ProtobufMetricsSerializer } from "@opentelemetry/otlp-transformer";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import type { MetricData } from "@opentelemetry/sdk-metrics";
-import type { WatchSettings } from "../../config/settings.js";
+import type { WatchSettings } from "../settings.js";
 import { type Answer, type Client, describe } from "../../delivery/destination.js";
 import { openClient } from "../../delivery/transport.js";
 import { causeOf } from "../../errors.js";
