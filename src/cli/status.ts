@@ -2,7 +2,7 @@ import type { Layers } from "../config/layers.js";
 import { tokenOf } from "../config/settings.js";
 import { stateDirOf } from "../config/state-dir.js";
 import { parseDuration } from "../config/values.js";
-import { withholdsSpans } from "../daemon/health.js";
+import { withholdsSpans } from "../query/problems.js";
 import type { Status } from "../query/status.js";
 import { StateClient } from "../query/state-client.js";
 import { consoleLink, storedToken } from "../api/token.js";

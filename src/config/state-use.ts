@@ -1,5 +1,5 @@
 import type { Database } from "better-sqlite3";
-import { type Report, REPORT_KEY } from "../query/status.js";
+import { type Report, REPORT_KEY } from "../query/report.js";
 import { openDatabase } from "../sqlite.js";
 import { checkStateFile } from "../store/state-file.js";
 import { statePath } from "../store/store.js";

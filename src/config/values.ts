@@ -1,5 +1,6 @@
 // Parsers for the values that flags, variables and the config file share. `where` names the one at fault.
-import type { Address, Retention } from "../daemon/settings.js";
+import type { Address } from "../daemon/settings.js";
+import type { Retention } from "../query/report.js";
 import type { Since } from "../ingest/settings.js";
 import { UsageError } from "../errors.js";
 import { LOG_LEVELS, type LogLevel } from "../log.js";

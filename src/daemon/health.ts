@@ -1,49 +1,6 @@
 import type { Log, LogFields } from "../log.js";
-
-/** Since the process started, over all runs. */
-export interface Counters {
-  runs: number;
-  spans_stored: number;
-  quarantined_runs: number;
-  abandoned_runs: number;
-  vanished_segments: number;
-  skipped: number;
-  omitted_values: number;
-  /** Tolerated findings, by code. */
-  notices: Record<string, number>;
-}
-
-export interface DeliveryCounters {
-  sent_spans: number;
-  rejected_spans: number;
-  retries: number;
-  last_sent_at: string | null;
-}
-
-export interface JournalState {
-  path: string;
-  stored_bytes: number;
-  /** Of Touba's limit. At 1, runs stop. */
-  fullness: number;
-}
-
-/** Why something is not being exported. The message holds the remedy. */
-export interface Problem {
-  code: string;
-  message: string;
-}
-
-const ADVISORY_PROBLEMS = new Set([
-  "SourceMissing",
-  "NoSources",
-  "JournalEmpty",
-  "JournalNearlyFull",
-  "ReloadFailed",
-  "DestinationRemoved",
-]);
-
-/** Whether a problem means that some input was not read or not delivered. */
-export const withholdsSpans = ({ code }: Problem): boolean => !ADVISORY_PROBLEMS.has(code);
+import type { Problem } from "../query/problems.js";
+import type { Counters, DeliveryCounters, JournalState } from "../query/report.js";
 
 /** What the daemon has counted, and what is wrong now. Everything here is fit for `status`, metrics and the log. */
 export class Health {

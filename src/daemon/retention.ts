@@ -1,5 +1,5 @@
 import { DEFAULT_RETENTION_MILLIS } from "./settings.js";
-import type { Retention } from "./settings.js";
+import type { Retention } from "../query/report.js";
 import { NOT_RETAINED, UNTIL_STOP } from "../store/span-log.js";
 
 /** The wall clock, but never ahead of where it would be had it not jumped: a jump must not expire anything. */

@@ -1,9 +1,8 @@
 import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import type { ReadSettings } from "../ingest/settings.js";
+import type { Retention } from "../query/report.js";
 
 export const DEFAULT_RETENTION_MILLIS = 7 * 86_400_000;
-
-export type Retention = "none" | "session" | number;
 
 export interface Address {
   host: string;

@@ -1,9 +1,27 @@
-// The problems that the store itself shows, whether or not a daemon runs. Each message ends in its remedy.
-import type { Problem } from "../daemon/health.js";
+// What a problem is, and those that the store itself shows, whether or not a daemon runs.
+// Each message ends in its remedy.
 import { remedy } from "../remedy.js";
 import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
 import { counted } from "../text.js";
+
+/** Why something is not being exported. The message holds the remedy. */
+export interface Problem {
+  code: string;
+  message: string;
+}
+
+const ADVISORY_PROBLEMS = new Set([
+  "SourceMissing",
+  "NoSources",
+  "JournalEmpty",
+  "JournalNearlyFull",
+  "ReloadFailed",
+  "DestinationRemoved",
+]);
+
+/** Whether a problem means that some input was not read or not delivered. */
+export const withholdsSpans = ({ code }: Problem): boolean => !ADVISORY_PROBLEMS.has(code);
 
 export function lossMessage({ code, subject, count, reason, last_at: at }: Loss): string {
   switch (code) {

@@ -7,7 +7,8 @@ import { ping, PING_PATIENCE_MILLIS } from "../store/pings.js";
 import { stateError } from "../store/state-file.js";
 import { Store } from "../store/store.js";
 import { formatBytes, formatDuration } from "../text.js";
-import { type Report, REPORT_KEY, type Status, statusOf } from "./status.js";
+import { type Report, REPORT_KEY } from "./report.js";
+import { type Status, statusOf } from "./status.js";
 
 const WAIT_POLL_MILLIS = 100;
 const POLLS_PER_PING = 50;

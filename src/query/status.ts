@@ -1,35 +1,9 @@
-import type { Retention } from "../daemon/settings.js";
-import type { Counters, DeliveryCounters, JournalState, Problem } from "../daemon/health.js";
-import type { Level } from "../model/mappings.js";
 import { usedBytes } from "../store/eviction.js";
 import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
 import type { Store } from "../store/store.js";
 import { lossProblem, quarantineProblem, queueProblems } from "./problems.js";
-
-/** What a daemon says of itself. It keeps the latest in the state, for `status` to read. */
-export interface Report {
-  version: string;
-  pid: number;
-  started_at: string;
-  /** The base URL of the API and the console. */
-  url: string | null;
-  paths: string[];
-  /** The variable, as `NAME=value`, that has switched network destinations off. */
-  switched_off_by: string | null;
-  level: Level;
-  mapping_version: string;
-  retention: Retention;
-  max_store_bytes: number;
-  /** When the scan that is still going on began, if it is working through a backlog. */
-  reading_since: string | null;
-  open_runs: number;
-  longest_lock_hold_ms: number;
-  journals: JournalState[];
-  problems: Problem[];
-  counters: Counters;
-  delivery: Record<string, DeliveryCounters>;
-}
+import type { Counters, DeliveryCounters, Report } from "./report.js";
 
 export interface DestinationStatus extends Omit<QueueState, "oldest_queued_at">, DeliveryCounters {
   /** The age of the oldest span that is waiting. */
@@ -50,7 +24,6 @@ export interface Status extends Omit<Report, "retention" | "counters" | "deliver
   counters: Counters & { scope: "process_since_start_not_per_run" };
 }
 
-export const REPORT_KEY = "report";
 const NOTHING_SENT: DeliveryCounters = { sent_spans: 0, rejected_spans: 0, retries: 0, last_sent_at: null };
 
 function isoDuration(millis: number): string {

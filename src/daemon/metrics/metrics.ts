@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import type { MetricData } from "@opentelemetry/sdk-metrics";
 import type { Daemon } from "../daemon.js";
-import { withholdsSpans } from "../health.js";
+import { withholdsSpans } from "../../query/problems.js";
 import type { MetricsExporter } from "./exporter.js";
 import { EXIT_PROBLEMS, type Instrument, type Labels, type MeasurementSink } from "../../analysis/instruments.js";
 import { observerOf } from "../../analysis/measure.js";
