@@ -139,6 +139,7 @@ export class SegmentReader {
       spans,
       openSpans: this.#finished ? undefined : builder.take(),
       summary,
+      waitsUntil: this.#finished ? undefined : projector.waitsUntil(),
       resumes: identity.resumes,
       pauses: summary.status === "stopped" ? identity.pauses : undefined,
       omitted,

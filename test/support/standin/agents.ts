@@ -74,7 +74,11 @@ function* request(run: Recorder, frame: Frame, agent: Agent, round: Round, step:
       const retry = { provider_attempt: attempt - 1, next_provider_attempt: attempt };
       emit("agent_decision_provider_retry_scheduled", { ...common, ...retry, reason: "AgentDecisionProviderTimeout" });
     }
-    emit("agent_decision_provider_call_attempted", { ...common, provider_attempt: attempt });
+    emit("agent_decision_provider_call_attempted", {
+      ...common,
+      provider_attempt: attempt,
+      ...(agent.timeoutMs && { timeout_ms: agent.timeoutMs }),
+    });
     if (metadata && run.since("D")) emit("agent_decision_provider_model_resolved", { ...within, ...metadata });
     if (round.costMicros !== undefined) cost((attemptId = run.random.uuid()));
     yield run.now + ms;

@@ -29,6 +29,8 @@ export interface Agent {
   /** A turn without `use` or `review` is the final answer. */
   turns: Turn[];
   model?: { provider: string; id: string; currency?: string };
+  /** How long each attempt at a request may take. */
+  timeoutMs?: number;
   /** An agent without a signature writes no interface events. */
   unsigned?: boolean;
 }

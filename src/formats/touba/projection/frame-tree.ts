@@ -71,8 +71,7 @@ export class FrameTree {
     for (let frame = lane.top; frame.lane === lane; frame = frame.parent!) frame.left ??= moment;
   }
 
-  /** Encodes every open span as if it ended now, and changes nothing. */
-  encodeOpen(ending: Ending): void {
+  openFrames(): Frame[] {
     const frames: Frame[] = [];
     const lanes = [this.main];
     for (const lane of lanes) {
@@ -81,6 +80,12 @@ export class FrameTree {
         for (const branch of frame.branches?.values() ?? []) lanes.push(branch);
       }
     }
+    return frames;
+  }
+
+  /** Encodes every open span as if it ended now, and changes nothing. */
+  encodeOpen(ending: Ending): void {
+    const frames = this.openFrames();
     const end = frames.reduce((latest, frame) => Math.max(latest, frame.latest), this.#now.time);
     for (const frame of frames) this.#spans.encode(frame, ending, end, this.#now.index, this.#now.position + 1);
   }

@@ -53,6 +53,9 @@ export class Frame {
   succeeded = false;
   /** A failure that it reported itself. */
   error: unknown;
+  /** The call's own `timeout_ms`, and when it began to count. */
+  timeout: unknown;
+  timedFrom = 0;
 
   request: ProviderRequest | undefined;
   /** On an agent: the provider of its latest request. */

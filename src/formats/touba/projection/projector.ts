@@ -1,4 +1,4 @@
-import { stringOrNone } from "../../../json.js";
+import { objectOrEmpty, stringOrNone } from "../../../json.js";
 import type { Rules } from "../../../mapping/rules.js";
 import type { Level } from "../../../model/mappings.js";
 import type { SegmentSummary } from "../../../model/items.js";
@@ -12,6 +12,7 @@ import type { RunHeader } from "../rules/header-rules.js";
 import { activeFrame, findInLane, findOwner, implyOwner } from "./owners.js";
 import { ProviderRequest } from "./provider-request.js";
 import { ROLES } from "./roles.js";
+import { lastTimeout } from "./timeouts.js";
 
 /** An entry of any other type, such as a trigger or an agent, is not the root itself. */
 const ROOT_TYPES = new Set(["strategy", "skill", "function"]);
@@ -33,6 +34,8 @@ export class Projector {
   readonly #branches: Branches;
   readonly #now: Moment;
   readonly #hasTimes: boolean;
+  /** The time limit of the trigger's target, which is known before the target starts. */
+  #triggerTimeout: unknown;
 
   /** Without times, events are set a millisecond apart from `anchor` on. */
   constructor(run: RunHeader, first: CheckedEvent, anchor: number, rules: Rules, level: Level) {
@@ -50,6 +53,11 @@ export class Projector {
     const { root } = this.#tree;
     const end = Math.max(root.latest, this.#now.time);
     return this.spans.summary(root.start, end, this.#now.index);
+  }
+
+  /** When the last open call with a `timeout_ms` of its own would time out. */
+  waitsUntil(): number | undefined {
+    return this.#hasTimes ? lastTimeout(this.#tree.openFrames()) : undefined;
   }
 
   /** Takes every event between the first and `run_completed`. */
@@ -96,6 +104,9 @@ export class Projector {
         return this.#startGroup(lane, event);
       case "joinCompleted":
         return this.#recordAndClose(this.#branches.groupOf(lane), event);
+      case "triggerAccepted":
+        this.#triggerTimeout = objectOrEmpty(payload.limits).timeout_ms;
+        return this.#record(this.#bystander(lane, event, undefined), event);
       case "innerRunStarted":
         return this.#startInnerRun(event);
       case "innerRunEnded":
@@ -170,7 +181,10 @@ export class Projector {
     const { status, phase, tool_ref: ref, runtime_error_code: code } = event.payload;
     const frame = this.#bystander(lane, event, ref);
     this.#record(frame, event);
-    if (event.kind !== "tool_execution_status" || frame.type !== "tool") return;
+    if (frame.type !== "tool") return;
+    if (event.kind === "tool_binding_authorized") this.#startTimer(frame, event.payload.timeout_ms);
+    if (event.kind !== "tool_execution_status") return;
+    this.#startTimer(frame, status === "refused" || phase === "post_validation" ? undefined : frame.timeout);
     frame.succeeded = phase === "post_validation" && status === "accepted";
     frame.error = status === "refused" ? (code ?? null) : undefined;
   }
@@ -186,8 +200,14 @@ export class Projector {
     }
     if (!chat.request) return this.#record(this.#bystander(lane, event, payload.agent_ref), event);
     chat.request.add(kind, payload);
+    if (kind === "agent_decision_provider_call_attempted") this.#startTimer(chat, payload.timeout_ms);
     this.#record(chat, event);
     if (kind === "agent_decision_provider_returned") this.#tree.close(chat);
+  }
+
+  #startTimer(frame: Frame, timeout: unknown): void {
+    frame.timeout = timeout;
+    frame.timedFrom = this.#now.time;
   }
 
   #startCall(lane: Lane, event: CheckedEvent): void {
@@ -256,7 +276,8 @@ export class Projector {
   #startInnerRun(event: CheckedEvent): void {
     const { main } = this.#tree;
     this.#record(activeFrame(main), event);
-    if (event.kind === "trigger_execution_started") this.#open(main, event.payload.target_ref);
+    if (event.kind === "trigger_execution_started")
+      this.#startTimer(this.#open(main, event.payload.target_ref), this.#triggerTimeout);
     else this.#tree.open(main, "strategy", stringOrNone(event.payload.entry_ref)).repeatsRun = true;
   }
 

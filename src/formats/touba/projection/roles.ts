@@ -17,6 +17,7 @@ type Role =
   | "branchEnded"
   | "joinCompleted"
   | "joinFailed"
+  | "triggerAccepted"
   | "innerRunStarted"
   | "innerRunEnded"
   | "run";
@@ -44,6 +45,7 @@ const KINDS: Record<Role, string> = {
   branchEnded: "parallel_branch_completed parallel_branch_suspended",
   joinCompleted: "parallel_join_completed",
   joinFailed: "parallel_join_failed",
+  triggerAccepted: "trigger_event_accepted",
   innerRunStarted: "trigger_execution_started trigger_runner_run_started",
   innerRunEnded: "trigger_execution_completed trigger_execution_failed trigger_runner_run_completed",
   run: "run_cancelled human_approval_checkpoint_loaded",
