@@ -162,6 +162,12 @@ export function assignIds(
 export interface SpanReference {
   traceId: string;
   spanId: string;
+  /** W3C's trace flags: 1 is sampled, 2 promises a random trace id. */
+  traceFlags?: number | undefined;
+  /** W3C's `tracestate` header. */
+  traceState?: string | undefined;
+  /** False for a span of this process. */
+  isRemote?: boolean | undefined;
 }
 
 /** What a root learns from outside its own segment. */

@@ -15,10 +15,17 @@ export interface Span {
   end_ms: number;
   /** The `error.type` of a span in error. */
   error: string | null;
+  /** What backends show as the error. */
+  status_message?: string;
+  /** OTLP's bits: 1 sampled, 2 random trace id, 256 always, 512 remote parent. */
+  flags: number;
+  /** W3C's `tracestate`, in a caller's trace. */
+  trace_state?: string;
   attributes: Attributes;
+  dropped_attributes?: number;
   events: { name: string; time_ms: number; attributes: Attributes }[];
   dropped_events: number;
-  links: { trace_id: string; span_id: string; attributes: Attributes }[];
+  links: { trace_id: string; span_id: string; flags?: number; trace_state?: string; attributes: Attributes }[];
 }
 
 interface JsonValue {
@@ -38,10 +45,14 @@ interface JsonSpan {
   kind: number;
   startTimeUnixNano: string;
   endTimeUnixNano: string;
+  status?: { message?: string };
+  flags: number;
+  traceState?: string;
   attributes: JsonPairs;
+  droppedAttributesCount?: number;
   events?: { name: string; timeUnixNano: string; attributes: JsonPairs }[];
   droppedEventsCount?: number;
-  links?: { traceId: string; spanId: string; attributes: JsonPairs }[];
+  links?: { traceId: string; spanId: string; flags?: number; traceState?: string; attributes: JsonPairs }[];
 }
 
 const scalarOf = (value: JsonValue): Scalar =>
@@ -54,7 +65,7 @@ function attributesOf(pairs: JsonPairs): Attributes {
   return attributes;
 }
 
-/** The spans of a signed block. */
+/** The spans of a published block. */
 export function decodeSpans(block: Buffer): Span[] {
   return (JSON.parse(`[${spansToJson(block).toString()}]`) as JsonSpan[]).map((span) => {
     const attributes = attributesOf(span.attributes);
@@ -67,7 +78,11 @@ export function decodeSpans(block: Buffer): Span[] {
       start_ms: millisOf(span.startTimeUnixNano),
       end_ms: millisOf(span.endTimeUnixNano),
       error: (attributes["error.type"] as string | undefined) ?? null,
+      ...(span.status?.message && { status_message: span.status.message }),
+      flags: span.flags,
+      ...(span.traceState && { trace_state: span.traceState }),
       attributes,
+      ...(span.droppedAttributesCount && { dropped_attributes: span.droppedAttributesCount }),
       events: (span.events ?? []).map((event) => ({
         name: event.name,
         time_ms: millisOf(event.timeUnixNano),
@@ -77,6 +92,8 @@ export function decodeSpans(block: Buffer): Span[] {
       links: (span.links ?? []).map((link) => ({
         trace_id: link.traceId,
         span_id: link.spanId,
+        ...(link.flags && { flags: link.flags }),
+        ...(link.traceState && { trace_state: link.traceState }),
         attributes: attributesOf(link.attributes),
       })),
     };

@@ -1,6 +1,6 @@
 // Turns our own encoded spans into OTLP/JSON, bytes to bytes: it is the only reader of that encoding.
 import { SpanCursor } from "./block.js";
-import { EVENT, LINK, SPAN, VALUE } from "./fields.js";
+import { EVENT, LINK, SPAN, STATUS, VALUE } from "./fields.js";
 
 /** Text as 32-bit words, which copy several times faster than short byte arrays do. */
 interface Literal {
@@ -29,7 +29,9 @@ const TEXT = {
   eventTime: literal('{"timeUnixNano":"'),
   droppedAttributes: literal(',"droppedAttributesCount":'),
   droppedEvents: literal(',"droppedEventsCount":'),
-  error: literal(',"status":{"code":2}'),
+  error: literal(',"status":{"code":2'),
+  message: literal(',"message":'),
+  traceState: literal(',"traceState":'),
   flags: literal(',"flags":'),
   key: literal('{"key":"'),
   value: literal('","value":'),
@@ -41,7 +43,6 @@ const TEXT = {
   double: literal('{"doubleValue":'),
   array: literal('{"arrayValue":{"values":['),
   endArray: literal("]}}"),
-  endLists: literal("]}"),
 };
 const [COMMA, CLOSE_LIST, CLOSE_OBJECT] = [0x2c, 0x5d, 0x7d];
 const HEX = Buffer.from("0123456789abcdef");
@@ -112,10 +113,19 @@ class Transcoder {
       this.#literal(TEXT.flags);
       this.#digits(this.#source.readUInt32LE(this.#at + 2), 1);
       this.#at += 6;
-    } else {
-      if (tag === SPAN.status) this.#literal(TEXT.error);
-      this.#skip();
+    } else if (tag === SPAN.traceState) this.#escapedString(TEXT.traceState);
+    else if (tag === SPAN.status) this.#status();
+    else this.#skip();
+  }
+
+  /** Only a span in error has a status. */
+  #status(): void {
+    this.#literal(TEXT.error);
+    for (const end = this.#varint() + this.#at; this.#at < end;) {
+      if (this.#source[this.#at] === STATUS.message) this.#escapedString(TEXT.message);
+      else this.#skip();
     }
+    this.#byte(CLOSE_OBJECT);
   }
 
   #eventOrLink(tag: number): void {
@@ -130,7 +140,14 @@ class Transcoder {
     this.#literal(TEXT.attributes);
     const attribute = tag === SPAN.event ? EVENT.attribute : LINK.attribute;
     for (let count = 0; this.#at < end && this.#source[this.#at] === attribute;) this.#pair(count++);
-    this.#literal(TEXT.endLists);
+    this.#byte(CLOSE_LIST);
+    if (this.#at < end && this.#source[this.#at] === LINK.traceState) this.#escapedString(TEXT.traceState);
+    if (this.#at < end) {
+      this.#literal(TEXT.flags);
+      this.#digits(this.#source.readUInt32LE(this.#at + 1), 1);
+      this.#at += 5;
+    }
+    this.#byte(CLOSE_OBJECT);
   }
 
   #pair(index: number): void {
@@ -215,6 +232,14 @@ class Transcoder {
     this.#length = length + size;
   }
 
+  /** For the rare strings that need not have passed a guard. */
+  #escapedString(before: Literal): void {
+    this.#literal(before);
+    const end = this.#varint() + this.#at;
+    this.#length += this.#out.write(JSON.stringify(this.#source.toString("utf8", this.#at, end)), this.#length);
+    this.#at = end;
+  }
+
   #integer(before: Literal): void {
     this.#literal(before);
     const value = this.#varint();
@@ -247,5 +272,5 @@ class Transcoder {
 
 const transcoder = new Transcoder();
 
-/** The spans of a signed block as JSON objects, separated by commas. */
+/** The spans of a published block as JSON objects, separated by commas. */
 export const spansToJson = (block: Buffer): Buffer => transcoder.run(block);
