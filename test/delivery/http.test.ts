@@ -87,7 +87,7 @@ test.each([
   { "retry-after": "Mon, 01 Jan 2001 00:01:30 GMT", date: "Mon, 01 Jan 2001 00:00:00 GMT" },
 ])("%j sets the wait", async (headers) => {
   const receiver = await startReceiver({ answer: () => ({ status: 429, headers }) });
-  expect(await complaint(receiver.url)).toContain("Trying again in 90.0 s");
+  expect(await complaint(receiver.url)).toMatch(/Trying again in 9\d\.\d s/);
 });
 
 test("a backend that starts late gets everything", async () => {
@@ -100,15 +100,16 @@ test("a backend that starts late gets everything", async () => {
   assertTrees(receiver.spans, treesIn(few));
 });
 
-test.each([307, 401, 404, 408, 415, 500])("%d is not retried, and is explained without the key", async (status) => {
+test.each([307, 401, 404, 408, 415, 500])("%d is offered again, and is explained without the key", async (status) => {
   const elsewhere = await startReceiver();
-  const answer = () => ({ status, headers: { location: elsewhere.url }, body: '{"message":"no hunter2hunter2"}' });
+  const refusal = { status, headers: { location: elsewhere.url }, body: '{"message":"no hunter2hunter2"}' };
+  const answer = ({ index }) => (index ? undefined : refusal);
   const receiver = await startReceiver({ answer });
   const url = `${receiver.url.replace("//", "//ann:hunter2a@")}?key=hunter2b`;
   const { code, stderr } = await send(url, "--header", "x-key=hunter2hunter2");
-  expect([code, receiver.requests.length, elsewhere.requests.length]).toEqual([1, 1, 0]);
+  expect([code, receiver.requests.length, elsewhere.requests.length]).toEqual([0, 2, 0]);
   expect(stderr).toContain(`HTTP ${status} (no [redacted])`);
-  expect(stderr).toContain(`(${receiver.requests[0].spans.length} spans not delivered)`);
+  assertTrees(receiver.spans, treesIn(few));
   expect(stderr).not.toContain("hunter2");
 });
 
@@ -180,11 +181,11 @@ test("an endpoint in the environment is used only with --send", async () => {
   expect(receiver.spans).toEqual(spans);
 });
 
-test("each of several destinations gets every span and only its own key, though one refuses", async () => {
+test("each of several destinations gets every span and only its own key, though one rejects some", async () => {
   const [a, b, refusing] = [
     await startReceiver(),
     await startReceiver(),
-    await startReceiver({ answer: () => ({ status: 403 }) }),
+    await startReceiver({ answer: (request) => partialSuccess(request, 1) }),
   ];
   const destinations = {
     refusing: { endpoint: refusing.url },

@@ -205,9 +205,9 @@ describe("no room", () => {
     const rig = await Rig.create();
     await rig.watch();
     await rig.settled();
-    await StateClient.with(rig.stateDir, (client) => {
-      expect(codesOf(client.status())).not.toContain("DiskFull");
-      expect(codesOf(client.status({ free: 0, total: 1e9 }))).toContain("DiskFull");
+    await StateClient.with(rig.stateDir, async (client) => {
+      expect(codesOf(await client.status())).not.toContain("DiskFull");
+      expect(codesOf(await client.status({ free: 0, total: 1e9 }))).toContain("DiskFull");
     });
   });
 

@@ -11,7 +11,7 @@ const queue = (name, target, protocol = "http/protobuf") => ({ name, target, pro
 async function destinationsOf(flags, env, destinations, queues = [queue("otlp", TARGET)]) {
   const config = destinations && put(tempFolder(), "c.json", { destinations });
   const layers = await Layers.load({ ...flags, config, "state-dir": tempFolder() }, env, () => undefined);
-  return (await replaySettings(layers, {} as never, queues as never, [])).destinations;
+  return (await replaySettings(layers, tempFolder(), {} as never, queues as never, [])).destinations;
 }
 
 test("the remembered endpoint gets no other destination's key", async () => {
