@@ -1,13 +1,11 @@
 // What every answer of the server has in common.
-import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
-import { MIB } from "../limits.js";
-import { ERROR_STATUS, RequestError } from "../query/errors.js";
-import { formatBytes } from "../text.js";
+import type { HttpBindings } from "@hono/node-server";
+import { Hono } from "hono";
+import { causeOf } from "../errors.js";
+import type { Log } from "../log.js";
+import { ERROR_STATUS, RequestError, requestErrorOf } from "../query/errors.js";
 
-/** Touba's SDK caps a result at this size too. */
-const MAX_BODY_BYTES = 32 * MIB;
-/** All the bodies that are held at one time. */
-const MAX_HELD_BYTES = 2 * MAX_BODY_BYTES;
+export type App = Hono<{ Bindings: HttpBindings }>;
 
 const COMMON_HEADERS = {
   "cache-control": "no-store",
@@ -18,67 +16,37 @@ const COMMON_HEADERS = {
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
 };
 
-export interface Reply {
+export interface Content {
   type: string;
   body: string | Buffer;
-  status?: number;
-  headers?: OutgoingHttpHeaders;
 }
 
-export const json = (value: unknown): Reply => ({ type: "application/json", body: JSON.stringify(value) });
-
-export function errorReply(error: RequestError): Reply {
-  const headers =
-    error.kind === "unauthorized"
-      ? { "www-authenticate": "Bearer" }
-      : error.kind === "store_busy"
-        ? { "retry-after": "1" }
-        : {};
-  return { ...json(error), status: ERROR_STATUS[error.kind], headers };
+export function reply({ type, body }: Content, status: number = 200, headers: Record<string, string> = {}): Response {
+  const own = { "content-type": type, "content-length": String(Buffer.byteLength(body)) };
+  return new Response(body as string, { status, headers: { ...COMMON_HEADERS, ...own, ...headers } });
 }
 
-export function send(response: ServerResponse, { type, body, status = 200, headers }: Reply): void {
-  response
-    .writeHead(status, {
-      ...COMMON_HEADERS,
-      "content-type": type,
-      "content-length": Buffer.byteLength(body),
-      ...headers,
-    })
-    .end(body);
+export const json = (value: unknown, status?: number, headers?: Record<string, string>): Response =>
+  reply({ type: "application/json", body: JSON.stringify(value) }, status, headers);
+
+export function errorReply(error: RequestError): Response {
+  return json(error, ERROR_STATUS[error.kind], {
+    ...(error.kind === "unauthorized" && { "www-authenticate": "Bearer" }),
+    ...(error.kind === "store_busy" && { "retry-after": "1" }),
+  });
 }
 
-/** A page on another site can make a browser send requests here; the browser then says so. */
-export function isFromAnotherOrigin({ headers: { origin, host, "sec-fetch-site": site } }: IncomingMessage): boolean {
-  return site === "cross-site" || site === "same-site" || (origin !== undefined && URL.parse(origin)?.host !== host);
-}
+export const wrongMethod = (allow: string = "GET, HEAD"): Response =>
+  json(new RequestError("method_not_allowed", `this route takes ${allow}`), ERROR_STATUS.method_not_allowed, { allow });
 
-let heldBytes = 0;
-
-/** Holds a request's body, within the limits, for as long as `use` takes. */
-export async function withBody<T>(request: IncomingMessage, use: (body: Buffer) => Promise<T>): Promise<T> {
-  const tooLarge = (): RequestError =>
-    new RequestError(
-      "too_large",
-      `a request's body is at most ${formatBytes(MAX_BODY_BYTES)}; put a larger trace in a watched folder`,
-    );
-  if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) throw tooLarge();
-  if ((request.headers["content-encoding"] ?? "identity") !== "identity")
-    throw new RequestError("invalid_request", "send the body without compression");
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      heldBytes += chunk.length;
-      if (size > MAX_BODY_BYTES) throw tooLarge();
-      if (heldBytes > MAX_HELD_BYTES)
-        throw new RequestError("store_busy", "too many large requests at once; try again");
-      chunks.push(chunk);
-    }
-    return await use(Buffer.concat(chunks.splice(0)));
-  } finally {
-    heldBytes -= size;
-    request.resume();
-  }
+/** An app that answers unknown routes and errors in the API's form. */
+export function newApp(log: Log): App {
+  const app: App = new Hono();
+  app.notFound(() => errorReply(new RequestError("not_found", "no such route")));
+  app.onError((error, { env }) => {
+    const isOurFault = !(error instanceof RequestError) && !env.incoming.errored;
+    if (isOurFault) log.write("error", "request_failed", `cannot answer a request: ${causeOf(error)}`);
+    return errorReply(requestErrorOf(error));
+  });
+  return app;
 }

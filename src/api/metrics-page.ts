@@ -2,7 +2,7 @@ import { AggregatorRegistry, Counter, Gauge, Registry } from "prom-client";
 import type { Metrics } from "../daemon/metrics/metrics.js";
 import { familiesOf } from "../daemon/metrics/prometheus.js";
 import type { DestinationStatus, Status } from "../query/status.js";
-import type { Reply } from "./http.js";
+import type { Content } from "./http.js";
 
 type Samples = number | [label: string, value: number][];
 
@@ -102,7 +102,7 @@ function registryOf(status: Status, metricsLostAt: number): Registry {
 }
 
 /** `isScrape` is false for a HEAD request, whose sender never sees the figures. */
-export async function metricsPage(status: Status, metrics: Metrics, isScrape: boolean): Promise<Reply> {
+export async function metricsPage(status: Status, metrics: Metrics, isScrape: boolean): Promise<Content> {
   const fromSpans = AggregatorRegistry.aggregate([familiesOf(isScrape ? await metrics.scrape() : [])]);
   const registry = Registry.merge([registryOf(status, metrics.lostAt), fromSpans as Registry]);
   return { type: registry.contentType, body: await registry.metrics() };

@@ -4,7 +4,7 @@ import type { Level, Mappings } from "../model/mappings.js";
 import { leadingSpans } from "../otlp/block.js";
 import type { Found } from "../ingest/jobs.js";
 import type { Caller, Publisher } from "../ingest/publisher.js";
-import type { RunReader } from "../query/run-reader.js";
+import type { RunQueries } from "../query/run-queries.js";
 import { runView, type RunView, traceView } from "../query/run-view.js";
 
 /** The runs of one answer share this room for spans. */
@@ -38,14 +38,14 @@ function firstSpans(blocks: Iterable<{ block: Buffer }>, room: number): Pick<Inl
  * repeat agree, even where the run was given up on, or the mappings have changed since.
  */
 export class PostAnswer {
-  readonly #reader: RunReader;
+  readonly #reader: RunQueries;
   readonly #mappings: Mappings;
   readonly #options: Options;
   readonly #added: (Inline & { isNew: boolean })[] = [];
   readonly #maxBytes: number;
   #addedBytes = 0;
 
-  constructor(reader: RunReader, mappings: Mappings, options: Options) {
+  constructor(reader: RunQueries, mappings: Mappings, options: Options) {
     this.#reader = reader;
     this.#mappings = mappings;
     this.#options = options;

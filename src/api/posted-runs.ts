@@ -1,6 +1,6 @@
 import { hash, randomUUID } from "node:crypto";
 import stringify from "fast-json-stable-stringify";
-import { traceparentOf } from "../config/values.js";
+import { traceparentOf } from "../config/trace-context.js";
 import type { Daemon } from "../daemon/daemon.js";
 import { quarantineKeyOf } from "../daemon/entry.js";
 import { expiryOf, steadyNow } from "../daemon/retention.js";
@@ -15,7 +15,7 @@ import { Readers } from "../ingest/readers.js";
 import { refusedOf } from "../ingest/report.js";
 import { invalidRequest, RequestError } from "../query/errors.js";
 import { allowOnly, type Arguments, choiceOf } from "../query/queries.js";
-import type { RunReader } from "../query/run-reader.js";
+import type { RunQueries } from "../query/run-queries.js";
 import type { RunView } from "../query/run-view.js";
 import { bytesOf } from "../sources/bytes.js";
 import { PostAnswer, type Options } from "./post-answer.js";
@@ -52,10 +52,10 @@ function digestOf(body: Buffer): string {
 /** The inline door. A request is stored whole or not at all, and answered only once it is on disk. */
 export class PostedRuns {
   readonly #daemon: Daemon;
-  readonly #reader: RunReader;
+  readonly #reader: RunQueries;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(daemon: Daemon, reader: RunReader) {
+  constructor(daemon: Daemon, reader: RunQueries) {
     this.#daemon = daemon;
     this.#reader = reader;
   }

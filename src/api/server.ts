@@ -1,13 +1,11 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { WatchSettings } from "../daemon/settings.js";
 import type { Daemon, Service } from "../daemon/daemon.js";
 import { causeOf, codeOf, UsageError } from "../errors.js";
 import type { Metrics } from "../daemon/metrics/metrics.js";
-import { RequestError, requestErrorOf } from "../query/errors.js";
-import { errorReply, send } from "./http.js";
-import { Routes } from "./routes.js";
+import { tokenInForce } from "./token.js";
 
 const REQUEST_MILLIS = 60_000;
 const CLOSE_MILLIS = 2000;
@@ -24,15 +22,17 @@ export async function startServer(
   metrics: Metrics,
 ): Promise<Service | undefined> {
   const { log } = daemon.health;
-  const routes = new Routes(daemon, metrics);
-  const server = createServer({ requestTimeout: REQUEST_MILLIS }, async (request, response) => {
-    try {
-      send(response, await routes.reply(request));
-    } catch (error) {
-      const isOurFault = !(error instanceof RequestError) && !request.errored;
-      if (isOurFault) log.write("error", "request_failed", `cannot answer a request: ${causeOf(error)}`);
-      send(response, errorReply(requestErrorOf(error)));
-    }
+  const token = tokenInForce(() => daemon.settings);
+  // The routes and their libraries take memory that a daemon which is never asked anything should not hold.
+  let listener: Promise<RequestListener> | undefined;
+  const server = createServer({ requestTimeout: REQUEST_MILLIS }, (request, response) => {
+    listener ??= import("./routes.js").then(({ requestListener }) => requestListener(daemon, metrics, token));
+    listener
+      .then((answer) => answer(request, response))
+      .catch((error: unknown) => {
+        log.write("error", "request_failed", `cannot answer a request: ${causeOf(error)}`);
+        response.destroy();
+      });
   });
   try {
     await once(server.listen(port, host), "listening").catch((error: unknown) => {

@@ -1,6 +1,7 @@
 import { createHmac, hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { WatchSettings } from "../daemon/settings.js";
 
 const PASS_MILLIS = 12 * 3_600_000;
 
@@ -11,13 +12,25 @@ export function storedToken(stateDir: string): string | undefined {
 }
 
 /** The token in the state folder, made at its first use. */
-export function ownToken(stateDir: string): string {
+function ownToken(stateDir: string): string {
   const stored = storedToken(stateDir);
   if (stored) return stored;
   const token = randomBytes(32).toString("hex");
   writeFileSync(`${tokenPath(stateDir)}.new`, `${token}\n`, { mode: 0o600 });
   renameSync(`${tokenPath(stateDir)}.new`, tokenPath(stateDir));
   return token;
+}
+
+/** Makes the token now, if there is none. A reload makes new settings, and so the token's file is read again too. */
+export function tokenInForce(settingsNow: () => WatchSettings): () => string {
+  let settings = settingsNow();
+  let token = settings.token ?? ownToken(settings.stateDir);
+  return () => {
+    const fresh = settingsNow();
+    if (fresh !== settings) token = fresh.token ?? ownToken(fresh.stateDir);
+    settings = fresh;
+    return token;
+  };
 }
 
 const passFor = (token: string, expiresAt: number): string =>

@@ -1,7 +1,6 @@
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { spansSwitchedOffBy } from "../config/switches.js";
-import { parseTraceparent } from "../config/values.js";
 import { checkOutputFile } from "../config/written-paths.js";
 import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
@@ -17,7 +16,9 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const [out, parent] = [layers.flag("out")?.text, layers.flag("parent")];
   if (out !== undefined) checkOutputFile(out, "--out", inputs);
   const options = {
-    caller: { parent: parent && parseTraceparent(parent.text, parent.where) },
+    caller: {
+      parent: parent && (await import("../config/trace-context.js")).parseTraceparent(parent.text, parent.where),
+    },
     excluded: out === undefined ? [] : [out],
     journal: layers.flag("journal")?.text,
   };

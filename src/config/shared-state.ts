@@ -1,14 +1,10 @@
 // In 0.1.0, projects could use the default state folder in turn. Such a folder is left as it is, and each of them gets
-// a copy with all the progress, so that nothing is sent again, but only its own spans. All SQL here is for format 1.
-import { closeSync, copyFileSync, existsSync, openSync } from "node:fs";
+// a copy with all the progress, so that nothing is sent again, but only its own spans.
+import { copyFileSync, existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { leadingSpans } from "../otlp/block.js";
-import { decodeSpans } from "../otlp/decode.js";
 import { JournalTrouble } from "../formats/touba/journal/journal-trouble.js";
 import { Journal } from "../formats/touba/journal/journal.js";
-import { openDatabase } from "../sqlite.js";
-import { StateDatabase } from "../store/database.js";
-import { unpack } from "../store/packing.js";
+import { copyStateShare } from "../store/shared-state.js";
 import { statePath } from "../store/store.js";
 import { isRelated, type Scope, scopeOf } from "./scope.js";
 
@@ -33,94 +29,10 @@ async function segmentsIn(path: string): Promise<string[]> {
   return ids;
 }
 
-/**
- * The trace ids of the project's runs. The state does not record where a run came from, so the journals are asked.
- * A run that none holds goes with the next that is known, since each turn ended at the anchor of its journal.
- */
-async function ownRuns(
-  db: StateDatabase,
-  isOwn: (source: string) => boolean,
-  isLastUser: boolean,
-): Promise<Set<string>> {
-  const known = new Map<string | null, boolean>();
-  const anchors = "SELECT substr(key, 8) AS path, value ->> 'id' AS id FROM meta WHERE key GLOB 'anchor *'";
-  for (const { path, id } of db.all<{ path: string; id: string }>(anchors)) {
-    const isOwnJournal = isOwn(path);
-    for (const segment of [id, ...(await segmentsIn(path))]) known.set(segment, isOwnJournal || !!known.get(segment));
-  }
-  const own = new Set<string>();
-  let isOwnTurn = isLastUser;
-  const runs = "SELECT trace_id AS trace, segment_id AS segment FROM runs ORDER BY id DESC";
-  for (const { trace, segment } of db.all<{ trace: string; segment: string | null }>(runs))
-    if ((isOwnTurn = known.get(segment) ?? isOwnTurn)) own.add(trace);
-  return own;
-}
-
-/** Queues count spans by their numbers, so the chunks and cursors below a dropped chunk move up to close its gap. */
-function keepChunks(db: StateDatabase, isKept: (id: number) => boolean): void {
-  type Cursor = { name: string; chunk: number; end: number | null };
-  const cursors = db.all<Cursor>("SELECT name, chunk, removed_at_span AS end FROM destinations");
-  const chunks = db.all<{ id: number; count: number }>("SELECT id, span_count AS count FROM chunks ORDER BY id DESC");
-  const dropped: typeof chunks = [];
-  let gap = 0;
-  for (const { id, count } of chunks) {
-    if (!isKept(id)) {
-      db.run("DELETE FROM retained WHERE id IN (SELECT run FROM parts WHERE chunk = ?)", id);
-      db.run("DELETE FROM parts WHERE chunk = ?", id);
-      db.run("DELETE FROM chunks WHERE id = ?", id);
-      db.run("DELETE FROM chunk_spans WHERE id = ?", id);
-      db.run("UPDATE destinations SET (byte_offset, next_span) = (0, chunk) WHERE chunk = ?", id);
-      dropped.push({ id, count });
-      gap += count;
-    } else if (id >= 0 && gap) {
-      db.run("UPDATE parts SET chunk = ? WHERE chunk = ?", id + gap, id);
-      db.run("UPDATE chunks SET id = ? WHERE id = ?", id + gap, id);
-      db.run("UPDATE chunk_spans SET id = ? WHERE id = ?", id + gap, id);
-    }
-  }
-  const gapFrom = (span: number): number => dropped.reduce((sum, { id, count }) => sum + (id >= span ? count : 0), 0);
-  const sql = `UPDATE destinations SET (chunk, next_span, removed_at_span) = (chunk + @gap, next_span + @gap, @end)
-    WHERE name = @name`;
-  for (const { name, chunk, end } of cursors)
-    db.run(sql, { name, gap: gapFrom(chunk), end: end === null ? null : end + gapFrom(end) });
-}
-
-function dropOthers(db: StateDatabase, runs: Set<string>, isOwn: (source: string) => boolean): void {
-  // One daemon wrote all of a block, so its first span speaks for the rest.
-  const holdsOwn = (table: string, id: number): boolean => {
-    const { block } = leadingSpans(unpack(db.value<Buffer>(`SELECT spans FROM ${table} WHERE id = ?`, id)!), 1);
-    return decodeSpans(block).some(({ trace_id: trace }) => runs.has(trace));
-  };
-  keepChunks(db, (id) => holdsOwn("chunk_spans", id));
-  for (const { id } of db.all<{ id: number }>("SELECT id FROM parked")) {
-    if (holdsOwn("parked_spans", id)) continue;
-    db.run("DELETE FROM parked WHERE id = ?", id);
-    db.run("DELETE FROM parked_spans WHERE id = ?", id);
-  }
-  for (const { trace } of db.all<{ trace: string }>("SELECT trace_id AS trace FROM runs WHERE open_spans IS NOT NULL"))
-    if (!runs.has(trace)) db.run("UPDATE runs SET open_spans = NULL WHERE trace_id = ?", trace);
-  for (const { source } of db.all<{ source: string }>("SELECT DISTINCT source FROM quarantine"))
-    if (!isOwn(source)) db.run("DELETE FROM quarantine WHERE source = ?", source);
-}
-
 /** Copies a project's share of the state in `from` to the empty folder `to`. What is nobody's goes to the last user. */
 export async function copyShare(from: string, to: string, scope: Scope, isLastUser: boolean): Promise<void> {
-  closeSync(openSync(statePath(to), "wx", 0o600));
-  const shared = openDatabase(statePath(from), { readonly: true });
-  try {
-    shared.prepare("VACUUM INTO ?").run(statePath(to));
-  } finally {
-    shared.close();
-  }
   // Clients have the token of the shared folder.
   if (existsSync(join(from, "token"))) copyFileSync(join(from, "token"), join(to, "token"));
   const isOwn = (source: string): boolean => (isAbsolute(source) ? isRelated(scopeOf([source]), scope) : isLastUser);
-  const db = new StateDatabase(openDatabase(statePath(to), {}));
-  try {
-    const runs = await ownRuns(db, isOwn, isLastUser);
-    db.transaction(() => dropOthers(db, runs, isOwn));
-    db.connection.exec("PRAGMA incremental_vacuum; PRAGMA journal_mode = WAL");
-  } finally {
-    db.connection.close();
-  }
+  await copyStateShare(statePath(from), statePath(to), { isOwn, segmentsIn, isLastUser });
 }

@@ -1,7 +1,5 @@
-import type { Database } from "better-sqlite3";
 import { type Report, REPORT_KEY } from "../query/report.js";
-import { openDatabase } from "../sqlite.js";
-import { checkStateFile } from "../store/state-file.js";
+import { peekState } from "../store/peek.js";
 import { statePath } from "../store/store.js";
 import { contains } from "./scope.js";
 
@@ -15,18 +13,11 @@ interface Use {
   earlierSources: string[];
 }
 
-const SOURCES = "SELECT substr(key, 8) FROM meta WHERE key GLOB 'anchor *' UNION SELECT path FROM files";
-
 /** It neither changes nor migrates the state. Undefined if the state cannot be read. */
 export function lastUseOf(stateDir: string): Use | undefined {
-  let db: Database | undefined;
   try {
-    const version = checkStateFile(statePath(stateDir), false);
-    if (!version) return { paths: [], journals: [], earlierSources: [] };
-    db = openDatabase(statePath(stateDir), { readonly: true });
-    const text = db.prepare<[string], string>("SELECT value FROM meta WHERE key = ?").pluck().get(REPORT_KEY);
-    const { paths = [], journals = [] } = JSON.parse(text ?? "{}") as Partial<Report>;
-    const sources = version === 1 ? db.prepare<[], string>(SOURCES).pluck().all() : [];
+    const { value: report, format1Sources: sources } = peekState<Report>(statePath(stateDir), REPORT_KEY);
+    const { paths = [], journals = [] } = report ?? {};
     return {
       paths,
       journals: journals.map(({ path }) => path),
@@ -34,7 +25,5 @@ export function lastUseOf(stateDir: string): Use | undefined {
     };
   } catch {
     return undefined;
-  } finally {
-    db?.close();
   }
 }

@@ -4,10 +4,9 @@ import type { Retention } from "../query/report.js";
 import type { Since } from "../ingest/settings.js";
 import { UsageError } from "../errors.js";
 import { LOG_LEVELS, type LogLevel } from "../log.js";
-import type { SpanReference } from "../otlp/block.js";
 import { printable } from "../text.js";
 
-function invalid(where: string, value: string, expected: string): UsageError {
+export function invalid(where: string, value: string, expected: string): UsageError {
   return new UsageError(`${where}: "${printable(value.slice(0, 80))}" is not ${expected}`);
 }
 
@@ -104,28 +103,6 @@ export function parseListen(text: string, where: string): Address | "off" {
   const [, bracketed, host, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535) throw invalid(where, text, "HOST:PORT or off");
   return { host: bracketed ?? (host || "0.0.0.0"), port: Number(port) };
-}
-
-/** Undefined for a header that W3C Trace Context says to ignore. */
-export function traceparentOf(text: string): SpanReference | undefined {
-  const [, version, traceId, spanId, more] =
-    /^([0-9a-f]{2})-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-.*)?$/.exec(text.trim()) ?? [];
-  if (
-    !traceId ||
-    !spanId ||
-    version === "ff" ||
-    (version === "00" && more) ||
-    /^0+$/.test(traceId) ||
-    /^0+$/.test(spanId)
-  )
-    return undefined;
-  return { traceId, spanId };
-}
-
-export function parseTraceparent(text: string, where: string): SpanReference {
-  const parent = traceparentOf(text);
-  if (!parent) throw invalid(where, text, "a W3C traceparent, 00-<32 hex digits>-<16 hex digits>-<2 hex digits>");
-  return parent;
 }
 
 /** `key=value,…` with percent-encoding, as the OTEL_ variables use. The values may be secret, so none is echoed. */

@@ -1,6 +1,7 @@
 import { usedBytes } from "../store/eviction.js";
 import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
+import { newestRunStart } from "../store/retained-runs.js";
 import type { Store } from "../store/store.js";
 import { lossProblem, quarantineProblem, queueProblems } from "./problems.js";
 import type { Counters, DeliveryCounters, Report } from "./report.js";
@@ -31,8 +32,8 @@ function isoDuration(millis: number): string {
   return millis % 3_600_000 === 0 ? `PT${millis / 3_600_000}H` : `PT${millis / 1000}S`;
 }
 
-export function newestRunAt({ db }: Store): string | null {
-  const newest = db.value<number>("SELECT max(started_at) FROM retained");
+export function newestRunAt(store: Store): string | null {
+  const newest = newestRunStart(store);
   return newest === undefined ? null : new Date(newest).toISOString();
 }
 

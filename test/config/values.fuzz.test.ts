@@ -1,11 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parseTraceparent } from "../../src/config/trace-context.js";
 import * as values from "../../src/config/values.js";
 import { UsageError } from "../../src/errors.js";
 import { FUZZING } from "../support/fuzzing.js";
 
 const { parseCount, parseDuration, parseListen, parsePairs, parseRetention, parseSince, parseSize } = values;
-const { parseSwitch, parseTraceparent } = values;
+const { parseSwitch } = values;
 const [TRACE, SPAN] = ["ab".repeat(16), "cd".repeat(8)];
 
 test.each([
@@ -33,7 +34,10 @@ test.each([
   ],
   [
     parseTraceparent,
-    { [`00-${TRACE}-${SPAN}-01`]: { traceId: TRACE, spanId: SPAN } },
+    {
+      [`00-${TRACE}-${SPAN}-01`]: { traceId: TRACE, spanId: SPAN, traceFlags: 1 },
+      [`00-${TRACE}-${SPAN}-00`]: { traceId: TRACE, spanId: SPAN, traceFlags: 0 },
+    },
     [
       `ff-${TRACE}-${SPAN}-01`,
       `00-${"0".repeat(32)}-${SPAN}-01`,

@@ -1,4 +1,4 @@
-import type { QuarantinePage } from "../../query/run-reader.js";
+import type { QuarantinePage } from "../../query/run-queries.js";
 import type { QuarantineEntry } from "../../store/quarantine.js";
 import { counted } from "../../text.js";
 import type { Get } from "./api.js";

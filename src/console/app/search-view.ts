@@ -1,4 +1,4 @@
-import type { SearchPage } from "../../query/run-reader.js";
+import type { SearchPage } from "../../query/run-queries.js";
 import type { Status } from "../../query/status.js";
 import { counted } from "../../text.js";
 import type { Get } from "./api.js";

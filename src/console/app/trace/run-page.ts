@@ -1,6 +1,6 @@
 import type { Mapping, Mappings } from "../../../model/mappings.js";
 import type { Span } from "../../../otlp/decode.js";
-import type { FetchedRun } from "../../../query/run-reader.js";
+import type { FetchedRun } from "../../../query/run-queries.js";
 import { counted } from "../../../text.js";
 import { ApiError, type Get } from "../api.js";
 import { button, facts, fill, h, notice } from "../dom.js";

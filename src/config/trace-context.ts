@@ -1,0 +1,13 @@
+// This is apart from `values.ts` so that only a command which is given a caller loads OpenTelemetry's library.
+import { parseTraceParent } from "@opentelemetry/core";
+import type { SpanReference } from "../otlp/block.js";
+import { invalid } from "./values.js";
+
+/** The caller's span and its `traceFlags`. Undefined for a header that W3C Trace Context says to ignore. */
+export const traceparentOf = (text: string): SpanReference | undefined => parseTraceParent(text.trim()) ?? undefined;
+
+export function parseTraceparent(text: string, where: string): SpanReference {
+  const parent = traceparentOf(text);
+  if (!parent) throw invalid(where, text, "a W3C traceparent, 00-<32 hex digits>-<16 hex digits>-<2 hex digits>");
+  return parent;
+}
