@@ -16,6 +16,8 @@ export interface SegmentRecord extends Published {
   lastEventAt: number;
   /** Unsigned: what to send if the run is given up on. */
   openSpans: Uint8Array | undefined;
+  /** What was sent of the spans that were given up on and have not ended since. Empty is not the same as undefined. */
+  incompleteSpans?: Uint8Array | undefined;
 }
 
 export interface Pause {

@@ -16,6 +16,7 @@ interface RunRow {
   has_outcome: number;
   last_event_at: number;
   open_spans: Buffer | null;
+  incomplete_spans: Buffer | null;
 }
 
 interface FileProgress extends Bookmark {
@@ -38,6 +39,7 @@ function recordOf(row: RunRow): SegmentRecord {
     hasOutcome: row.has_outcome === 1,
     lastEventAt: row.last_event_at,
     openSpans: row.open_spans ?? undefined,
+    incompleteSpans: row.incomplete_spans ?? undefined,
   };
 }
 
@@ -93,14 +95,15 @@ export class Progress implements Ledger {
       Number(record.hasOutcome),
       lastEventAt,
       openSpans ?? null,
+      record.incompleteSpans ?? null,
     ];
     if (record.id !== undefined) {
-      const sql = `UPDATE runs SET (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans)
-        = (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`;
+      const sql = `UPDATE runs SET (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
+        incomplete_spans) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`;
       return void this.#db.run(sql, ...values, record.id);
     }
     const sql = `INSERT INTO runs (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
-      trace_id, family, level) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+      incomplete_spans, trace_id, family, level) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
     record.id = this.#db.insert(sql, ...values, traceId, family === traceId ? null : family, record.level);
   }
 

@@ -124,6 +124,9 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (chunk, destination)
   ) STRICT, WITHOUT ROWID;
 
+  -- What went out as incomplete when a run was given up on, so that its late ends repeat none of it.
+  ALTER TABLE runs ADD COLUMN incomplete_spans BLOB;
+
   -- Known losses that no operator has acknowledged.
   CREATE TABLE losses (
     code TEXT NOT NULL,
