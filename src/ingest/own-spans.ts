@@ -19,7 +19,7 @@ function loneSpan(
 ): Buffer {
   const builder = new SpanBuilder("summary");
   draft.name = name;
-  for (const [key, value] of Object.entries(attributes))
+  for (const [key, value] of Object.entries({ "openinference.span.kind": "CHAIN", ...attributes }))
     builder.set(draft, rulesOf(mappings.touba!).attribute(key), value);
   builder.beginSpan(draft, draft.start, LAST);
   builder.endSpan(draft, error);

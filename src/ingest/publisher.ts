@@ -1,19 +1,26 @@
+// The publisher decides which spans of a segment are new, and gives them their ids. Sources may read a segment again,
+// further, or from a copy: with one ledger, each span id still comes out of here once.
+//
+// The ledger has a record for each segment, with two positions. A position counts the segment's events from 0.
+// - `closedBefore` is how far it has been read. Every span that ended before there has been sent.
+// - `openedBefore` is where it was last given up on, or 0. The spans that were open there were sent as incomplete.
+//   When one of them ends after all, its late end is sent: see incomplete-spans.ts.
+//
+// A segment's family is the digest of its header and first event, and is usually its trace id. Where two runs could
+// begin alike, as with a counter for a run id, the trace id also takes in the journal's row or the file's content.
+// A journal and a file then give one segment two trace ids. These copies are twins: they have one family and one
+// fingerprint, a checksum of the events, and they share the record of the one that came first.
 import { hash } from "node:crypto";
 import type { Segment } from "../model/items.js";
-import type { Mappings } from "../model/mappings.js";
-import {
-  childrenOpenedBefore,
-  EMPTY_BLOCK,
-  type Published,
-  type RootContext,
-  rootSpanId,
-  assignIds,
-  type SpanBlock,
-  withRootContext,
-} from "../otlp/block.js";
-import type { Spool } from "../sources/bytes.js";
 import type { Ledger, SegmentRecord } from "../model/ledger.js";
+import type { Mappings } from "../model/mappings.js";
+import { assignIds, deriveSpanId, type Published, rootSpanId, type SpanBlock } from "../otlp/block.js";
+import { idSeedOf, type RootContext, traceFlagsUnder, withContext } from "../otlp/trace-context.js";
+import type { Spool } from "../sources/bytes.js";
 import { outcomeSpan } from "./own-spans.js";
+import { type Sorted, SpanSorter } from "./span-sorter.js";
+
+const NOTHING_PUBLISHED: Published = { closedBefore: 0, openedBefore: 0 };
 
 /** What the caller knows of a run's place in another trace. */
 export type Caller = Pick<RootContext, "parent" | "link">;
@@ -31,7 +38,6 @@ export interface Admission {
   hasNews: boolean;
 }
 
-/** Decides which spans of a run are new, and signs them. With one ledger, each span comes out of here once. */
 export class Publisher {
   readonly #ledger: Ledger;
   readonly #mappings: Mappings;
@@ -75,15 +81,25 @@ export class Publisher {
     { caller = {}, giveUp }: PublishOptions,
   ): Generator<SpanBlock> {
     const hasOutcome = run.summary.status !== "running";
-    for (const block of staged?.blocks() ?? []) yield this.#sign(block, record, record, caller, run);
-    yield this.#sign(run.spans, record, record, caller, run);
-    if (hasOutcome && !record.hasOutcome && record.openedBefore > 0) {
-      yield this.#sign(outcomeSpan(run, this.#mappings), record, record, caller);
-    }
+    // A segment that is met for the first time has nothing to be held against.
+    const sorter = record.closedBefore > 0 ? new SpanSorter(record) : undefined;
+    const ended = (block: Uint8Array): SpanBlock =>
+      sorter ? this.#blockOf(sorter.ended(block), record, caller, run) : this.#assignIds(block, record, caller, run);
+    for (const block of staged?.blocks() ?? []) yield ended(block);
+    yield ended(run.spans);
     const { fingerprint, finished, position: closedBefore, summary } = run;
-    const openSpans = openSpansOf(run, record);
+    let { openSpans } = run;
+    if (sorter) {
+      const open = sorter.open(run);
+      if (finished) yield this.#blockOf(sorter.leftOver(open), record, caller, run);
+      openSpans = finished ? undefined : Buffer.concat(open.map(({ frame }) => frame));
+      if (record.openedBefore > 0) record.incompleteSpans = finished ? undefined : sorter.incomplete.encode();
+    }
+    if (hasOutcome && !record.hasOutcome && record.openedBefore > 0)
+      yield this.#assignIds(outcomeSpan(run, this.#mappings), record, caller);
+    record.openSpans = openSpans?.length ? openSpans : undefined;
     this.#ledger.save(
-      Object.assign(record, { fingerprint, finished, hasOutcome, closedBefore, lastEventAt: summary.end, openSpans }),
+      Object.assign(record, { fingerprint, finished, hasOutcome, closedBefore, lastEventAt: summary.end }),
     );
     for (const key of run.pauses ?? []) this.#ledger.savePause(key, { traceId: record.traceId, endedAt: summary.end });
     const open = giveUp ? this.abandon(record, caller, run) : undefined;
@@ -92,19 +108,21 @@ export class Publisher {
 
   /** All of a run's spans, whatever was published before. It changes nothing. */
   *preview(run: Segment, record: SegmentRecord, staged: Spool | undefined, caller: Caller): Generator<SpanBlock> {
-    const nothing = { closedBefore: 0, openedBefore: 0 };
-    for (const block of staged?.blocks() ?? []) yield this.#sign(Buffer.from(block), record, nothing, caller, run);
+    for (const block of staged?.blocks() ?? []) yield this.#assignIds(Buffer.from(block), record, caller, run);
     for (const block of [run.spans, run.openSpans ?? []])
-      yield this.#sign(Buffer.from(block), record, nothing, caller, run);
+      yield this.#assignIds(Buffer.from(block), record, caller, run);
   }
 
   /** Gives up on a run: its open spans, in error, so that every parent arrives. */
   abandon(record: SegmentRecord, caller: Caller = {}, run?: Segment): SpanBlock | undefined {
-    const { openSpans, openedBefore } = record;
-    if (!openSpans) return undefined;
-    const signed = this.#sign(openSpans, record, { openedBefore, closedBefore: 0 }, caller, run);
-    this.#ledger.save(Object.assign(record, { openSpans: undefined, openedBefore: record.closedBefore }));
-    return signed;
+    if (!record.openSpans) return undefined;
+    const sorter = new SpanSorter(record);
+    const block = this.#blockOf(sorter.givenUp(), record, caller, run);
+    const incompleteSpans = sorter.incomplete.encode();
+    this.#ledger.save(
+      Object.assign(record, { openSpans: undefined, incompleteSpans, openedBefore: record.closedBefore }),
+    );
+    return block;
   }
 
   /** A run with a counter for its id has other ids in a file than in a journal, and must still be sent once. */
@@ -116,38 +134,34 @@ export class Publisher {
     return open && open.closedBefore <= run.position ? open : undefined;
   }
 
-  #sign(
-    unsigned: Uint8Array,
-    { traceId }: SegmentRecord,
-    published: Published,
-    caller: Caller,
-    run?: Segment,
-  ): SpanBlock {
-    const signed = assignIds(unsigned, traceId, published, caller.parent?.traceId);
-    if (!signed.hasRoot) return signed;
-    const pause = run?.resumes === undefined ? undefined : this.#ledger.pause(run.resumes);
+  #blockOf({ fresh, late }: Sorted, record: SegmentRecord, caller: Caller, run: Segment | undefined): SpanBlock {
+    const spans = this.#assignIds(Buffer.concat(fresh), record, caller, run);
+    if (!late.length) return spans;
+    const parts = late.map(({ frame, part }) => {
+      const { block } = this.#assignIds(frame, record, caller);
+      deriveSpanId(block, `late ${part}`);
+      return block;
+    });
+    return { block: Buffer.concat([spans.block, ...parts]), count: spans.count + late.length, hasRoot: spans.hasRoot };
+  }
+
+  /** Writes into `block`. */
+  #assignIds(block: Uint8Array, { traceId }: SegmentRecord, { parent, link }: Caller, run?: Segment): SpanBlock {
+    const spans = assignIds(block, idSeedOf(traceId, parent), NOTHING_PUBLISHED, parent?.traceId);
+    if (!spans.hasRoot && !parent) return spans;
+    const pause = spans.hasRoot && run?.resumes !== undefined ? this.#ledger.pause(run.resumes) : undefined;
+    // A ledger's segments all have one parent or none, so the pause went where this segment goes.
     const resumes = pause && {
-      traceId: caller.parent?.traceId ?? pause.traceId,
-      spanId: rootSpanId(pause.traceId),
+      traceId: parent?.traceId ?? pause.traceId,
+      spanId: rootSpanId(idSeedOf(pause.traceId, parent)),
+      traceFlags: traceFlagsUnder(parent),
+      traceState: parent?.traceState,
+      isRemote: false,
       waitedMillis: run!.summary.timed ? Math.max(0, Math.round(run!.summary.start - pause.endedAt)) : undefined,
     };
-    signed.block = withRootContext(signed.block, { parent: caller.parent, link: caller.link, resumes });
-    return signed;
+    spans.block = withContext(spans.block, { parent, link, resumes });
+    return spans;
   }
-}
-
-/** What was open before a gap stays so, since only the record still knows of it. */
-function openSpansOf({ openSpans, gap }: Segment, record: SegmentRecord): Uint8Array | undefined {
-  if (gap && record.openSpans) {
-    // An id is encoded after its length, which keeps it from matching a part of another.
-    const ids = gap.continued.map((id) => Buffer.from(String.fromCharCode(Buffer.byteLength(id)) + id));
-    const earlier = [...childrenOpenedBefore(record.openSpans, gap.position)];
-    openSpans = Buffer.concat([
-      ...earlier.filter((span) => !ids.some((id) => span.includes(id))),
-      openSpans ?? EMPTY_BLOCK,
-    ]);
-  }
-  return openSpans?.length ? openSpans : undefined;
 }
 
 function isAnotherRun(holder: SegmentRecord, run: Segment): boolean {

@@ -9,7 +9,7 @@ import { messageOf } from "../delivery/messages.js";
 import { causeOf, OperatorError } from "../errors.js";
 import { leadingSpans, type SpanBlock } from "../otlp/block.js";
 import { decodeSpans } from "../otlp/decode.js";
-import { MAX_JSON_BLOCK_BYTES } from "../otlp/request.js";
+import { MAX_JSON_BLOCK_BYTES, RESOURCE_SCHEMA_URL } from "../otlp/request.js";
 import type { Report } from "../ingest/report.js";
 import { counted } from "../text.js";
 import { layersOf } from "./options.js";
@@ -21,7 +21,7 @@ import type { ExportOptions, Input } from "./types.js";
 const SUPPRESS_TRACING = createContextKey("OpenTelemetry SDK Context Key SUPPRESS_TRACING");
 const STOCK_HEADER_VARIABLES = /^OTEL_EXPORTER_OTLP_(?:TRACES_)?HEADERS$/;
 
-type Reader = (take: (signed: SpanBlock) => Promise<void>) => Promise<Report>;
+type Reader = (take: (spans: SpanBlock) => Promise<void>) => Promise<Report>;
 
 const undelivered = (message: string, cause?: unknown): OperatorError =>
   new OperatorError("ExportFailed", message, { cause });
@@ -38,7 +38,7 @@ function exportBatch(exporter: SpanExporter, spans: ReadableSpan[]): Promise<voi
 
 /** One batch at a time, each small enough for one request in any encoding. */
 async function toExporter(reader: Reader, exporter: SpanExporter, settings: ReadSettings): Promise<Report> {
-  const resource = resourceFromAttributes(settings.resource);
+  const resource = resourceFromAttributes(settings.resource, { schemaUrl: RESOURCE_SCHEMA_URL });
   let pending: Buffer = Buffer.alloc(0);
   const sendSome = (): Promise<void> => {
     const { block } = leadingSpans(pending, MAX_JSON_BLOCK_BYTES);
@@ -68,7 +68,7 @@ async function toOwnSender(reader: Reader, destinations: Destination[], settings
     Math.max(...destinations.map((each) => (each.kind === "otlp" ? each.timeoutMillis : 10_000))),
   );
   try {
-    const report = await reader((signed) => dispatch.add(signed));
+    const report = await reader((spans) => dispatch.add(spans));
     const failed = (await dispatch.finish()).find((result) => result.undelivered);
     if (!failed) return report;
     const trouble = troubles.get(failed.label) ?? `${failed.label} did not answer`;

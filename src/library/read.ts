@@ -11,7 +11,16 @@ import type { Converted, ConvertOptions, Input, ReadOptions } from "./types.js";
 async function spanIn(context: Context): Promise<SpanReference | undefined> {
   const { trace, isSpanContextValid } = await import("@opentelemetry/api");
   const span = trace.getSpanContext(context);
-  return span && isSpanContextValid(span) ? { traceId: span.traceId, spanId: span.spanId } : undefined;
+  if (!span || !isSpanContextValid(span)) return undefined;
+  const { traceId, spanId, traceFlags, traceState, isRemote = false } = span;
+  // The API takes ids in either case, and span ids are derived from their text.
+  return {
+    traceId: traceId.toLowerCase(),
+    spanId: spanId.toLowerCase(),
+    traceFlags,
+    traceState: traceState?.serialize(),
+    isRemote,
+  };
 }
 
 /** One conversion. Without `take` it only checks, and so takes open runs as they stand. */

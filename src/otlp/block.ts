@@ -1,19 +1,26 @@
 // A block is encoded spans end to end, each framed as a field of ScopeSpans: sending is joining, halving is slicing.
 //
-// A span begins with its trace id, its span id and, unless it is a root, its parent's id. Projection leaves those
-// unsigned: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
+// A span begins with its trace id, its span id and, unless it is a root, its parent's id. Projection leaves
+// placeholders there: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
 // place holds a key that is unique in the trace. `assignIds` writes the real ids once the run's identity is known.
-import { LINK, SPAN, writePair } from "./fields.js";
-import { Writer } from "./writer.js";
+import { hash } from "node:crypto";
+import { FLAGS, SPAN } from "./fields.js";
+import type { Writer } from "./writer.js";
 
 const TRACE_ID_AT = 2;
 const SPAN_ID_AT = 20;
-const PARENT_TAG_AT = 28;
+export const PARENT_TAG_AT = 28;
 const PARENT_ID_AT = 30;
 const KIND_AND_START_BYTES = 11;
-const UNSIGNED_IDS = Buffer.from([SPAN.traceId, 16, ...Buffer.alloc(16), SPAN.spanId, 8, ...Buffer.alloc(8)]);
-const UNSIGNED_PARENT = Buffer.from([SPAN.parentSpanId, 8, ...Buffer.alloc(8)]);
+const PLACEHOLDER_IDS = Buffer.from([SPAN.traceId, 16, ...Buffer.alloc(16), SPAN.spanId, 8, ...Buffer.alloc(8)]);
+const PLACEHOLDER_PARENT = Buffer.from([SPAN.parentSpanId, 8, ...Buffer.alloc(8)]);
 
+/** Our trace ids are hashes, and so count as random. */
+const OWN_TRACE_FLAGS = FLAGS.sampled | FLAGS.random;
+
+/** Every span ends with its flags. */
+export const LOCAL_PARENT_FLAGS: Buffer = Buffer.from([SPAN.flags, 0x01, OWN_TRACE_FLAGS, 0x01, 0, 0]);
+export const FLAGS_BYTES = 6;
 export const ROOT_KEY = 0;
 export const EMPTY_BLOCK: Buffer = Buffer.alloc(0);
 
@@ -27,12 +34,12 @@ export interface Placement {
 
 export function writeUnsignedIds(out: Writer, { key, parentKey, openedAt }: Placement, closedAt: number): void {
   const start = out.length;
-  out.bytes(UNSIGNED_IDS);
+  out.bytes(PLACEHOLDER_IDS);
   out.uint32At(start + TRACE_ID_AT, openedAt);
   out.uint32At(start + TRACE_ID_AT + 4, closedAt);
   out.uint32At(start + SPAN_ID_AT, key);
   if (parentKey === undefined) return;
-  out.bytes(UNSIGNED_PARENT);
+  out.bytes(PLACEHOLDER_PARENT);
   out.uint32At(start + PARENT_ID_AT, parentKey);
 }
 
@@ -71,21 +78,46 @@ export function leadingSpans(block: Buffer, maxBytes: number): { block: Buffer; 
 
 /** When the span whose fields begin at `body` ended. Its ids are followed by its name, kind, start and end. */
 export function endMillisOf(block: Buffer, body: number): number {
-  let at = body + PARENT_TAG_AT + (block[body + PARENT_TAG_AT] === SPAN.parentSpanId ? UNSIGNED_PARENT.length : 0) + 1;
+  let at =
+    body + PARENT_TAG_AT + (block[body + PARENT_TAG_AT] === SPAN.parentSpanId ? PLACEHOLDER_PARENT.length : 0) + 1;
   let nameBytes = 0;
   for (let shift = 0, byte = 128; byte > 127; shift += 7) nameBytes |= ((byte = block[at++]!) & 127) << shift;
   at += nameBytes + KIND_AND_START_BYTES + 1;
   return (block.readUInt32LE(at) + 2 ** 32 * block.readUInt32LE(at + 4)) / 1e6;
 }
 
-/** The spans of an unsigned block, other than the root, that opened before a position. */
-export function* childrenOpenedBefore(unsigned: Uint8Array, position: number): Generator<Buffer> {
-  const block = asBuffer(unsigned);
+/** What stands in the place of a span's ids until they are assigned. */
+export interface Place {
+  key: number;
+  openedAt: number;
+  closedAt: number;
+}
+
+export interface PlacedSpan extends Place {
+  frame: Buffer;
+}
+
+export const placeOf = (block: Buffer, body: number): Place => ({
+  key: block.readUInt32LE(body + SPAN_ID_AT),
+  openedAt: block.readUInt32LE(body + TRACE_ID_AT),
+  closedAt: block.readUInt32LE(body + TRACE_ID_AT + 4),
+});
+
+/** The spans of a block whose ids are not assigned yet. */
+export function* placedSpans(spans: Uint8Array = EMPTY_BLOCK): Generator<PlacedSpan> {
+  const block = asBuffer(spans);
   for (const cursor = new SpanCursor(block); cursor.next();) {
-    const { start, body, end } = cursor;
-    if (block[body + PARENT_TAG_AT] === SPAN.parentSpanId && block.readUInt32LE(body + TRACE_ID_AT) < position)
-      yield block.subarray(start, end);
+    const { key, openedAt, closedAt } = placeOf(block, cursor.body);
+    yield { key, openedAt, closedAt, frame: block.subarray(cursor.start, cursor.end) };
   }
+}
+
+/** Gives the one span of a block another id, which follows from the one that it has and from `label`. */
+export function deriveSpanId(block: Buffer, label: string): void {
+  const cursor = new SpanCursor(block);
+  cursor.next();
+  const at = cursor.body + SPAN_ID_AT;
+  block.write(hash("sha256", `${block.toString("hex", at, at + 8)} ${label}`), at, 8, "hex");
 }
 
 /** A bijection on 32 bits (MurmurHash3's finaliser), so that distinct keys always give distinct ids. */
@@ -132,13 +164,8 @@ export interface SpanBlock {
 }
 
 /** Writes ids in place and drops the spans that were published before. `joinTraceId` moves them into another trace. */
-export function assignIds(
-  unsigned: Uint8Array,
-  traceId: string,
-  published: Published,
-  joinTraceId?: string,
-): SpanBlock {
-  const block = asBuffer(unsigned);
+export function assignIds(spans: Uint8Array, traceId: string, published: Published, joinTraceId?: string): SpanBlock {
+  const block = asBuffer(spans);
   const view = viewOf(block);
   const own = wordsOf(traceId);
   const written = joinTraceId ? wordsOf(joinTraceId) : own;
@@ -152,6 +179,8 @@ export function assignIds(
     assignId(view, body + SPAN_ID_AT, own);
     if (block[body + PARENT_TAG_AT] !== SPAN.parentSpanId) hasRoot = true;
     else assignId(view, body + PARENT_ID_AT, own);
+    // Open spans may have been stored with other flags.
+    block[end - 4] = OWN_TRACE_FLAGS;
     if (start !== length) block.copyWithin(length, start, end);
     length += end - start;
     count++;
@@ -168,50 +197,4 @@ export interface SpanReference {
   traceState?: string | undefined;
   /** False for a span of this process. */
   isRemote?: boolean | undefined;
-}
-
-/** What a root learns from outside its own segment. */
-export interface RootContext {
-  parent?: SpanReference | undefined;
-  link?: SpanReference | undefined;
-  resumes?: (SpanReference & { waitedMillis: number | undefined }) | undefined;
-}
-
-const REMOTE_PARENT_FLAGS = Buffer.from([SPAN.flags, 0x01, 0x01, 0x03, 0, 0]);
-export const LOCAL_PARENT_FLAGS: Buffer = Buffer.from([SPAN.flags, 0x01, 0x01, 0x01, 0, 0]);
-
-function writeId(out: Writer, tag: number, hex: string): void {
-  out.varint(tag, hex.length / 2);
-  out.bytes(Buffer.from(hex, "hex"));
-}
-
-function writeLink(out: Writer, { traceId, spanId }: SpanReference, type: string): void {
-  const start = out.open(SPAN.link);
-  writeId(out, LINK.traceId, traceId);
-  writeId(out, LINK.spanId, spanId);
-  writePair(out, LINK.attribute, "touba.link.type", type);
-  out.close(start);
-}
-
-/** The block with its root completed. A span's flags are its last field, so the new fields go just before them. */
-export function withRootContext(block: Buffer, { parent, link, resumes }: RootContext): Buffer {
-  const cursor = new SpanCursor(block);
-  while ((parent || link || resumes) && cursor.next()) {
-    if (block[cursor.body + PARENT_TAG_AT] === SPAN.parentSpanId) continue;
-    const out = new Writer(block.length + 256);
-    out.bytes(block.subarray(0, cursor.start));
-    const start = out.open(SPAN.frame);
-    out.bytes(block.subarray(cursor.body, cursor.body + PARENT_TAG_AT));
-    if (parent) writeId(out, SPAN.parentSpanId, parent.spanId);
-    out.bytes(block.subarray(cursor.body + PARENT_TAG_AT, cursor.end - LOCAL_PARENT_FLAGS.length));
-    if (resumes?.waitedMillis !== undefined)
-      writePair(out, SPAN.attribute, "touba.resume.waited_ms", resumes.waitedMillis);
-    if (resumes) writeLink(out, resumes, "resumes");
-    if (link) writeLink(out, link, "caller");
-    out.bytes(parent ? REMOTE_PARENT_FLAGS : LOCAL_PARENT_FLAGS);
-    out.close(start);
-    out.bytes(block.subarray(cursor.end));
-    return out.buffer.subarray(0, out.length);
-  }
-  return block;
 }

@@ -5,7 +5,7 @@ import { spansToJson } from "./json.js";
 import { Writer } from "./writer.js";
 
 export const SCOPE = { name: "touba-otel", version: VERSION, schemaUrl: "https://opentelemetry.io/schemas/1.41.0" };
-const RESOURCE_SCHEMA_URL = "https://opentelemetry.io/schemas/1.45.0";
+export const RESOURCE_SCHEMA_URL = "https://opentelemetry.io/schemas/1.45.0";
 
 export type ResourceAttributes = Record<string, string>;
 

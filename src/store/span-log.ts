@@ -56,14 +56,17 @@ export class SpanLog {
 
   /** Keeps what a run is searched by. Only a new run gives `listUntil`: one is listed from its start or never, so none is partial. */
   describe(
-    { id, openedBefore, hasOutcome }: SegmentRecord,
+    { id, openedBefore, closedBefore, hasOutcome }: SegmentRecord,
     { format, summary }: Segment,
     addedSpans: number,
     listUntil: number,
   ): void {
     const names = (list: string[]): string => ` ${list.join(" ")} `;
+    // A run that has grown since it was given up on is running again.
     const [status, error] =
-      !hasOutcome && openedBefore > 0 ? ["incomplete", INCOMPLETE] : [summary.status, summary.error];
+      !hasOutcome && openedBefore > 0 && openedBefore >= closedBefore
+        ? ["incomplete", INCOMPLETE]
+        : [summary.status, summary.error];
     const values = [
       summary.entry ?? null,
       status,

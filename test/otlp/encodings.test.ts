@@ -27,15 +27,15 @@ const hrTime = (millis: number) => [Math.floor(millis / 1000), Math.round((milli
 const readable = (span: Span): any => ({
   name: span.name,
   kind: span.kind - 1,
-  spanContext: () => ({ traceId: span.trace_id, spanId: span.span_id, traceFlags: 1 }),
-  parentSpanContext: span.parent_span_id ? { spanId: span.parent_span_id } : undefined,
+  spanContext: () => ({ traceId: span.trace_id, spanId: span.span_id, traceFlags: span.flags & 0xff }),
+  parentSpanContext: span.parent_span_id ? { spanId: span.parent_span_id, isRemote: span.flags > 0x200 } : undefined,
   startTime: hrTime(span.start_ms),
   endTime: hrTime(span.end_ms),
-  status: { code: span.error === null ? 0 : 2 },
+  status: { code: span.error === null ? 0 : 2, message: span.status_message },
   attributes: span.attributes,
   events: span.events.map(({ name, time_ms, attributes }) => ({ name, time: hrTime(time_ms), attributes })),
-  links: span.links.map(({ trace_id, span_id, attributes }) => ({
-    context: { traceId: trace_id, spanId: span_id },
+  links: span.links.map(({ trace_id, span_id, flags, attributes }) => ({
+    context: { traceId: trace_id, spanId: span_id, traceFlags: flags! & 0xff },
     attributes,
   })),
   droppedAttributesCount: 0,

@@ -38,6 +38,9 @@ const BACKENDS = [
 
 const idOf = ({ traceId, spanId }) => `${traceId}-${spanId}`;
 const typeOf = ({ attributes }) => attributes["touba.span.type"];
+const isLateEnd = ({ attributes }) => attributes["touba.span.late_end"];
+const isIncomplete = ({ attributes }) => attributes["touba.span.incomplete"];
+const costOf = (spans) => spans.reduce((sum, { attributes }) => sum + (attributes["touba.cost.micros"] ?? 0), 0);
 const runIdOf = ({ attributes }) => attributes["touba.run.id"];
 
 /** What an untroubled daemon makes of all that was committed. */
@@ -165,7 +168,7 @@ test(
         "lost",
       ).toEqual(parked);
       // The bridge has two spans of its own: for a quarantined run, and for the outcome of a run that woke.
-      const extra = spans.filter((span) => !expectedIds.has(idOf(span)));
+      const extra = spans.filter((span) => !expectedIds.has(idOf(span)) && !isLateEnd(span));
       const [markers, outcomes] = ["quarantine", "outcome"].map((type) =>
         extra.filter((span) => typeOf(span) === type),
       );
@@ -182,6 +185,19 @@ test(
       );
       const woken = whole.map(({ header }) => header.run.run_id).filter((id) => givenUp.has(id));
       expect(outcomes.map(runIdOf).toSorted()).toEqual(woken.toSorted());
+      // Each span that such a run sent as incomplete has one late end, which tells how it really ended.
+      const ofWoken = (list) => list.filter((span) => woken.includes(runIdOf(span)));
+      const endingOf = (id, { start, end, status }) => `${id} ${start} ${end} ${status.code}`;
+      const awaited = new Set(
+        ofWoken(spans)
+          .filter((span) => isIncomplete(span) && !isLateEnd(span))
+          .map(idOf),
+      );
+      const lateEnds = ofWoken(spans).filter((span) => isLateEnd(span) && !isIncomplete(span));
+      expect(lateEnds.map((span) => endingOf(`${span.traceId}-${span.parentSpanId}`, span)).toSorted()).toEqual(
+        expected.flatMap((span) => (awaited.has(idOf(span)) ? endingOf(idOf(span), span) : [])).toSorted(),
+      );
+      expect(costOf(ofWoken(spans))).toBe(costOf(ofWoken(expected)));
       // All the others must be what the stand-in predicted, which owes nothing to our code.
       const plain = whole.filter((segment) => !givenUp.has(segment.header.run.run_id));
       expectRuns(

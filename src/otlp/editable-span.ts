@@ -1,0 +1,100 @@
+// Takes one of our encoded spans apart, for the rare ones that must change after they were encoded.
+import { asBuffer, type Place, placeOf, SpanCursor } from "./block.js";
+import { decodeSpans, type Span } from "./decode.js";
+import { type AttributeValue, SPAN, writePair } from "./fields.js";
+import { Writer } from "./writer.js";
+
+type SpanEvent = Span["events"][number];
+
+/** The length that follows a field's tag, or its number, and where that ends. */
+function varintAt(bytes: Buffer, at: number): [value: number, end: number] {
+  let value = 0;
+  for (let scale = 1, byte = 128; byte > 127; scale *= 128) value += ((byte = bytes[at++]!) & 127) * scale;
+  return [value, at];
+}
+
+function endOfField(bytes: Buffer, at: number): number {
+  const tag = bytes[at]!;
+  if (tag === SPAN.flags) return at + 6;
+  if (tag === SPAN.start || tag === SPAN.end) return at + 9;
+  const [value, end] = varintAt(bytes, at + 1);
+  return (tag & 7) === 2 ? end + value : end;
+}
+
+function keyOfPair(field: Buffer): string {
+  const [size, start] = varintAt(field, varintAt(field, 1)[1] + 1);
+  return field.toString("utf8", start, start + size);
+}
+
+function encoded(write: (out: Writer) => void): Buffer {
+  const out = new Writer();
+  write(out);
+  return out.take();
+}
+
+export class EditableSpan {
+  /** The span as it was before any edit. */
+  readonly original: Span;
+  readonly place: Place;
+  #fields: Buffer[] = [];
+
+  /** `frame` is one span, before its ids are assigned. It is left as it is. */
+  constructor(frame: Uint8Array) {
+    const bytes = asBuffer(frame);
+    const cursor = new SpanCursor(bytes);
+    cursor.next();
+    for (let at = cursor.body; at < cursor.end;) this.#fields.push(bytes.subarray(at, (at = endOfField(bytes, at))));
+    this.place = placeOf(bytes, cursor.body);
+    this.original = decodeSpans(bytes)[0]!;
+  }
+
+  rename(name: string, kind: number): void {
+    const at = this.#indexOf(SPAN.name);
+    this.#fields[at] = encoded((out) => out.string(SPAN.name, name));
+    this.#fields[at + 1] = encoded((out) => out.varint(SPAN.kind, kind));
+  }
+
+  /** Makes it a child of the span whose key it has. It then needs an id of its own. */
+  nestUnderItself(): void {
+    const parent = Buffer.from([SPAN.parentSpanId, ...this.#fields[this.#indexOf(SPAN.spanId)]!.subarray(1)]);
+    this.#remove(SPAN.parentSpanId);
+    this.#fields.splice(this.#indexOf(SPAN.name), 0, parent);
+  }
+
+  /** Undefined removes the attribute. */
+  set(key: string, value: AttributeValue | undefined, double: boolean = false): void {
+    this.#fields = this.#fields.filter((field) => field[0] !== SPAN.attribute || keyOfPair(field) !== key);
+    if (value === undefined) return;
+    const pair = encoded((out) => writePair(out, SPAN.attribute, key, value, double));
+    this.#fields.splice(this.#indexOf(SPAN.end) + 1, 0, pair);
+  }
+
+  /** Call it once at most. Returns how many events are left. */
+  keepEvents(keep: (event: SpanEvent) => boolean): number {
+    const kept = this.original.events.map(keep);
+    let index = 0;
+    this.#fields = this.#fields.filter((field) => field[0] !== SPAN.event || kept[index++]);
+    return kept.filter(Boolean).length;
+  }
+
+  clearError(): void {
+    this.set("error.type", undefined);
+    this.#remove(SPAN.status);
+  }
+
+  encode(): Buffer {
+    return encoded((out) => {
+      const start = out.open(SPAN.frame, 2);
+      for (const field of this.#fields) out.bytes(field);
+      out.close(start, 2);
+    });
+  }
+
+  #indexOf(tag: number): number {
+    return this.#fields.findIndex((field) => field[0] === tag);
+  }
+
+  #remove(tag: number): void {
+    this.#fields = this.#fields.filter((field) => field[0] !== tag);
+  }
+}
