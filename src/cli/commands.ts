@@ -1,5 +1,11 @@
 import type { Layers } from "../config/layers.js";
-import { AUDITING, type OptionName, READING, SENDING, WATCHING } from "./options.js";
+import { flagsOf } from "../config/setting.js";
+import * as table from "../config/table.js";
+import { AUDITING, type OptionName } from "./options.js";
+
+const READING = flagsOf(table.READING);
+const SENDING = flagsOf({ ...table.DESTINATION, ...table.RESOURCE });
+const WATCHING = flagsOf(table.WATCHING);
 
 /** Returns the exit code. */
 type Action = (layers: Layers, operands: string[]) => Promise<number>;
@@ -49,7 +55,7 @@ export const COMMANDS: Record<string, Command> = {
   audit: {
     operands: "[trace]",
     summary: "Check a trace or a journal against its AIR, sources and manifests, and for leaks",
-    options: [...AUDITING, "json", "run", "mappings"],
+    options: [...flagsOf(AUDITING), "json", "run", "mappings"],
     examples: ["audit --trace run.trace.json --air main.air.json --source main.tb", "audit .touba/traces.sqlite"],
     load: () => import("./audit.js"),
   },

@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import type { Layers } from "../config/layers.js";
 import { watchSettings } from "../config/settings.js";
 import { examine } from "../daemon/doctor.js";
-import { settingFindings } from "../daemon/setting-findings.js";
+import { settingFindings } from "../config/setting-findings.js";
 import { printable } from "../text.js";
 import { print } from "./terminal.js";
 
 export async function run(layers: Layers, paths: string[]): Promise<number> {
-  const isInProject = !paths.length && !layers.config.paths && existsSync(".touba");
+  const isInProject = !paths.length && !layers.pathsInFile("paths") && existsSync(".touba");
   // The warnings about settings are among the findings.
   layers.logSink = () => undefined;
   const settings = await watchSettings(layers, isInProject ? [".touba"] : paths);

@@ -1,5 +1,6 @@
+import { helpOf, type Setting } from "../config/setting.js";
 import { type Command, COMMANDS } from "./commands.js";
-import { type Option, OPTIONS } from "./options.js";
+import { OPTIONS } from "./options.js";
 
 function table(rows: [string, string][]): string {
   const width = Math.max(...rows.map(([name]) => name.length));
@@ -23,8 +24,8 @@ export function generalHelp(): string {
 
 export function commandHelp(name: string, { operands, summary, options, examples }: Command): string {
   const rows = [...options, "config" as const].map((key): [string, string] => {
-    const { value, help }: Option = OPTIONS[key];
-    return [`--${key}${value ? ` ${value}` : ""}`, help];
+    const option: Setting = OPTIONS[key];
+    return [`--${key}${option.value ? ` ${option.value}` : ""}`, helpOf(option)];
   });
   return [
     `${summary}.`,

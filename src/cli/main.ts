@@ -1,10 +1,11 @@
 import { parseArgs } from "node:util";
 import { type Flags, Layers } from "../config/layers.js";
+import { isRepeatable, type Setting } from "../config/setting.js";
 import { causeOf, codeOf, OperatorError, UsageError } from "../errors.js";
 import { VERSION } from "../version.js";
 import { type Command, COMMANDS } from "./commands.js";
 import { commandHelp, generalHelp } from "./help.js";
-import { type Option, OPTIONS } from "./options.js";
+import { OPTIONS } from "./options.js";
 import { print, tell } from "./terminal.js";
 
 /** A state folder that cannot be used is a matter of configuration, like a bad flag. */
@@ -12,8 +13,8 @@ const CONFIGURATION_CODES = /^(?:Usage|State(?:InUse|Damaged|TooNew|Foreign|Unus
 
 function parse(name: string, command: Command, args: string[]): { flags: Flags; operands: string[] } {
   const options = [...command.options, "config" as const].map((key) => {
-    const { value, multiple = false }: Option = OPTIONS[key];
-    return [key, { type: value ? "string" : "boolean", multiple }] as const;
+    const option: Setting = OPTIONS[key];
+    return [key, { type: option.value ? "string" : "boolean", multiple: isRepeatable(option) }] as const;
   });
   try {
     const { values, positionals } = parseArgs({

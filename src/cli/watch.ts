@@ -1,4 +1,4 @@
-import { Layers } from "../config/layers.js";
+import type { Layers } from "../config/layers.js";
 import type { WatchSettings } from "../daemon/settings.js";
 import { watchSettings } from "../config/settings.js";
 import { claimStateDir } from "../config/state-claim.js";
@@ -42,7 +42,5 @@ export async function run(layers: Layers, paths: string[]): Promise<number> {
   if (paths.some(isUrl))
     throw new UsageError("watch cannot follow a URL; watch the server's journal, or use `touba-otel convert URL`");
   if (paths.includes("-")) throw new UsageError("watch cannot follow standard input; use `touba-otel convert -`");
-  return runDaemon(await claimStateDir(layers, settings), async () =>
-    watchSettings(await Layers.load(layers.flags, process.env), paths),
-  );
+  return runDaemon(await claimStateDir(layers, settings), async () => watchSettings(await layers.reload(), paths));
 }

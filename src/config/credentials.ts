@@ -6,11 +6,12 @@ import type { Protocol } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
 import { parseEndpoint } from "./endpoint.js";
 import type { Layers } from "./layers.js";
-import { candidates, type Header, OTLP_FLAGS, type OtlpLayer, variableLayer } from "./otlp-layers.js";
+import { candidates, type Header, type OtlpLayer, variableLayer } from "./otlp-layers.js";
 import { isTrue } from "./switches.js";
+import { DESTINATION } from "./table.js";
 import type { Given } from "./variables.js";
 
-type CredentialKey = "HEADERS" | "CLIENT_CERTIFICATE" | "CLIENT_KEY";
+type CredentialKey = "header" | "cert-file" | "key-file";
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
@@ -27,15 +28,15 @@ export interface Recipient {
 
 /** Undefined when there is no other endpoint than the recipient's that the layer's credentials could be meant for. */
 function intendedEndpoint({ kind, get }: OtlpLayer, { layers, spansEndpoint }: Recipient): Given | undefined {
-  if (kind === "flags" || kind === "file") return get("ENDPOINT") ?? spansEndpoint;
-  const inEnvironment = get("ENDPOINT") ?? variableLayer(layers, "general").get("ENDPOINT");
+  if (kind === "flags" || kind === "file") return get("endpoint") ?? spansEndpoint;
+  const inEnvironment = get("endpoint") ?? variableLayer(layers, "general").get("endpoint");
   if (kind === "metrics") return inEnvironment;
-  return inEnvironment ?? variableLayer(layers, "traces").get("ENDPOINT") ?? spansEndpoint;
+  return inEnvironment ?? variableLayer(layers, "traces").get("endpoint") ?? spansEndpoint;
 }
 
 function isIntended(intended: Given, layer: OtlpLayer, { layers, stack, spansStack, origin }: Recipient): boolean {
   const isInsecure = (): boolean =>
-    isTrue(layers, ...candidates(layer.kind === "metrics" ? stack : spansStack, "INSECURE"));
+    isTrue(layers, ...candidates(layer.kind === "metrics" ? stack : spansStack, "insecure"));
   try {
     // gRPC takes the most forms of endpoint, and the protocol has no part in an origin.
     return parseEndpoint(intended, "grpc", isInsecure).origin === origin;
@@ -52,11 +53,10 @@ function warnOfWithheld(given: Given, intended: Given, key: CredentialKey, recip
   layers.variables.passOver(given, reason);
   // Metrics that have credentials of their own lack nothing.
   const own = stack.find(({ kind }) => kind === "metrics");
-  if (own?.get("ENDPOINT") && own.get(key)) return;
-  const beside = layers.variables.isStandard(endpoint)
-    ? endpoint.where.replace("ENDPOINT", key)
-    : `--${OTLP_FLAGS[key]}`;
-  const remedy = own ? `OTEL_EXPORTER_OTLP_METRICS_${key}` : beside;
+  if (own?.get("endpoint") && own.get(key)) return;
+  const { variable } = DESTINATION[key];
+  const beside = layers.variables.isStandard(endpoint) ? endpoint.where.replace("ENDPOINT", variable) : `--${key}`;
+  const remedy = own ? `OTEL_EXPORTER_OTLP_METRICS_${variable}` : beside;
   layers.warn("credentials_withheld", `${given.where}: ${reason}. If that needs credentials, give them in ${remedy}`);
 }
 
@@ -91,11 +91,11 @@ function checkedHeader({ name, text, where }: Header, protocol: Protocol): [stri
 export function headersFor(recipient: Recipient, protocol: Protocol): Record<string, string> {
   const { layers, stack } = recipient;
   const variables = stack.filter(({ kind }) => kind !== "flags" && kind !== "file");
-  const variable = layers.first(...permitted(variables, "HEADERS", recipient));
+  const variable = layers.first(...permitted(variables, "header", recipient));
   const taken = stack.filter((layer) =>
     variables.includes(layer)
-      ? variable && layer.get("HEADERS")?.where === variable.where
-      : offers(layer, "HEADERS", recipient),
+      ? variable && layer.get("header")?.where === variable.where
+      : offers(layer, "header", recipient),
   );
   const headers = taken.toReversed().flatMap((layer) => layer.headers());
   return Object.fromEntries(headers.map((header) => checkedHeader(header, protocol)));

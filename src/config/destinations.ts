@@ -4,9 +4,11 @@ import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
 import type { Layers } from "./layers.js";
 import { otlpDestination } from "./otlp-destination.js";
-import { OTLP_FLAGS, variableLayer } from "./otlp-layers.js";
+import { variableLayer } from "./otlp-layers.js";
 import type { DestinationConfig } from "./schema.js";
+import { flagsOf } from "./setting.js";
 import { spansSwitchedOffBy } from "./switches.js";
+import { DESTINATION } from "./table.js";
 
 /** The variables that set up the spans' destination. */
 const SPANS_VARIABLES = /^OTEL_EXPORTER_OTLP_(?!METRICS_|LOGS_)/;
@@ -20,7 +22,7 @@ export interface Routes {
 }
 
 const hasEndpointVariable = (layers: Layers): boolean =>
-  (["traces", "general"] as const).some((kind) => variableLayer(layers, kind).get("ENDPOINT"));
+  (["traces", "general"] as const).some((kind) => variableLayer(layers, kind).get("endpoint"));
 
 /** Whether any layer gives the destination named `otlp` an endpoint. */
 export function namesEndpoint(layers: Layers): boolean {
@@ -33,7 +35,7 @@ function entriesOf(layers: Layers): [string, DestinationConfig][] {
   const hasDefault = listed.otlp !== undefined && listed.otlp.file === undefined;
   const isOverridden = (layers.flag("endpoint") ?? hasEndpointVariable(layers)) && !hasDefault;
   if (isOverridden || !Object.keys(listed).length) return [["otlp", {}]];
-  const idle = hasDefault ? undefined : Object.values(OTLP_FLAGS).find((flag) => layers.flag(flag));
+  const idle = hasDefault ? undefined : flagsOf(DESTINATION).find((flag) => layers.flag(flag));
   if (idle)
     throw new UsageError(`--${idle}: applies to --endpoint or to a destination named otlp; set it in the config file`);
   for (const [name, config] of Object.entries(listed)) {
@@ -90,7 +92,7 @@ export function watchRoutes(layers: Layers): Routes {
 
 /** Metrics go where the OTEL_ variables say, or else to the first destination that has an endpoint. */
 export function metricsDestination(layers: Layers, { destinations, networkNames }: Routes): OtlpDestination {
-  const hasOwn = variableLayer(layers, "metrics").get("ENDPOINT") ?? networkNames.includes("otlp");
+  const hasOwn = variableLayer(layers, "metrics").get("endpoint") ?? networkNames.includes("otlp");
   const name = (hasOwn ? undefined : networkNames[0]) ?? "otlp";
   if (name !== "otlp") {
     const reason = `it applies only to an endpoint named otlp, and metrics go to ${name}`;

@@ -5,11 +5,14 @@ import { causeOf, UsageError } from "../errors.js";
 import { Log, type LogLevel, type LogSink, toStandardError } from "../log.js";
 import type { CheckedFile } from "./checked-file.js";
 import type { Config, Secret } from "./schema.js";
-import { parseLogLevel, parseSwitch } from "./values.js";
+import { type FieldsOf, type Group, keyPathOf, type Setting, type ValueOf, variableOf } from "./setting.js";
+import { SETTINGS } from "./table.js";
+import type { Parser } from "./values.js";
 import { type Environment, type Given, Variables } from "./variables.js";
 
 export type Flags = Record<string, string | boolean | string[] | undefined>;
-type Parser<T> = (text: string, where: string) => T;
+type Name = keyof typeof SETTINGS;
+type Candidates = (Given | undefined)[];
 type ConfigFile = CheckedFile<Config> & { folder: string };
 
 /** Settings are resolved again at each reload and each call of the library, but a log gets each warning once. */
@@ -58,8 +61,13 @@ export class Layers {
     this.#file = file;
   }
 
+  /** The same environment with more flags, and with the config file read again. */
+  reload(flags: Flags = {}): Promise<Layers> {
+    return Layers.load({ ...this.flags, ...flags }, this.variables.environment, this.logSink);
+  }
+
   get logLevel(): LogLevel {
-    return this.parsed("log-level", parseLogLevel, "OTEL_LOG_LEVEL") ?? "info";
+    return this.value("log-level");
   }
 
   warn(event: string, message: string): void {
@@ -81,7 +89,7 @@ export class Layers {
   }
 
   /** The first candidate that is given. It overrides the others. */
-  first(...candidates: (Given | undefined)[]): Given | undefined {
+  first(...candidates: Candidates): Given | undefined {
     const [winner, ...others] = candidates.filter((given) => given !== undefined);
     for (const other of others) this.variables.passOver(other, `${winner!.where} overrides it`);
     return winner && this.variables.use(winner);
@@ -91,7 +99,7 @@ export class Layers {
    * Parses the first candidate. A bad OTEL_ variable is warned of and gives way to the next, as OpenTelemetry specifies:
    * it is often set for a whole pod, with other programs in mind. A setting that is unsafe to ignore uses `first`.
    */
-  firstValid<T>(parse: Parser<T>, ...candidates: (Given | undefined)[]): T | undefined {
+  firstValid<T>(parse: Parser<T>, ...candidates: Candidates): T | undefined {
     const [given, ...others] = candidates.filter((each) => each !== undefined);
     if (!given) return undefined;
     try {
@@ -135,23 +143,57 @@ export class Layers {
     return { text: (secret.prefix ?? "") + text, where };
   }
 
-  /** `--some-name`, then `TOUBA_OTEL_SOME_NAME` or the variable given, then `some_name` in the file. */
-  #candidates(name: string, variable?: string): (Given | undefined)[] {
-    const key = name.replaceAll("-", "_");
-    const value = this.config[key as keyof Config] as string | number | boolean | undefined;
-    const inFile = key === "state_dir" ? this.pathInFile(value as string | undefined, key) : this.inFile(value, key);
-    return [this.flag(name), this.variables.peek(variable ?? `TOUBA_OTEL_${key.toUpperCase()}`), inFile];
+  /** What the config file says of a setting, under the keys `at`. A secret is read only when its text is asked for. */
+  entryInFile(name: string, setting: Setting, ...at: string[]): Given | undefined {
+    const keys = [...at, ...keyPathOf(name, setting)];
+    const value = setting.key === false ? undefined : this.#valueAt(keys);
+    if (value === undefined) return undefined;
+    if (setting.type === "path") return this.pathInFile(value as string, ...keys);
+    if (setting.type !== "secret") return this.inFile(typeof value === "object" ? "" : String(value), ...keys);
+    const read = (): string => this.secretInFile(value as Secret, ...keys)!.text;
+    return {
+      where: this.#file!.locate(keys),
+      get text() {
+        return read();
+      },
+    };
   }
 
-  setting(name: string): Given | undefined {
+  /** Undefined if the config file lacks the key. */
+  pathsInFile(key: "paths" | "mappings"): string[] | undefined {
+    const paths = this.#valueAt([key]) as string | string[] | undefined;
+    return paths === undefined ? undefined : [paths].flat().map((path) => this.pathInFile(path)!.text);
+  }
+
+  /** A setting's text, if it is given. */
+  setting(name: Name): Given | undefined {
     return this.first(...this.#candidates(name));
   }
 
-  parsed<T>(name: string, parse: Parser<T>, variable?: string): T | undefined {
-    return this.firstValid(parse, ...this.#candidates(name, variable));
+  /** A setting, parsed, or its default. */
+  value<N extends Name>(name: N): ValueOf<(typeof SETTINGS)[N]> {
+    return this.#parse(SETTINGS[name], this.#candidates(name)) as ValueOf<(typeof SETTINGS)[N]>;
   }
 
-  isOn(name: string): boolean {
-    return this.parsed(name, parseSwitch) ?? false;
+  /** The values of a group's entries that have a `field`. A destination has its own `candidatesOf`. */
+  fields<G extends Group>(group: G, candidatesOf?: (name: keyof G) => Candidates): FieldsOf<G> {
+    const fields: Record<string, unknown> = {};
+    for (const [name, setting] of Object.entries(group))
+      if (setting.field)
+        fields[setting.field] = this.#parse(setting, candidatesOf?.(name) ?? this.#candidates(name as Name));
+    return fields as FieldsOf<G>;
+  }
+
+  #candidates(name: Name): Candidates {
+    const setting: Setting = SETTINGS[name];
+    return [this.flag(name), this.variables.peek(variableOf(name, setting)), this.entryInFile(name, setting)];
+  }
+
+  #parse({ parse, default: usual }: Setting, candidates: Candidates): unknown {
+    return this.firstValid(parse!, ...candidates) ?? (usual && parse!(usual, "the default"));
+  }
+
+  #valueAt(keys: string[]): unknown {
+    return keys.reduce<unknown>((holder, key) => (holder as Record<string, unknown> | undefined)?.[key], this.config);
   }
 }

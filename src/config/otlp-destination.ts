@@ -1,16 +1,16 @@
-import { type OtlpDestination, PROTOCOLS } from "../delivery/destination.js";
+import type { OtlpDestination } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
 import { MAX_TIMER_MILLIS } from "../limits.js";
 import { headersFor, permitted, type Recipient } from "./credentials.js";
 import { defaultEndpoint, type Signal, urlOf } from "./endpoint.js";
 import { type Layers, readSettingFile } from "./layers.js";
-import { candidates, otlpLayers } from "./otlp-layers.js";
+import { candidates, type OtlpLayer, otlpLayers } from "./otlp-layers.js";
 import { isTrue } from "./switches.js";
-import { oneOfAnyCase, parseDuration, parseMillis } from "./values.js";
+import { DESTINATION } from "./table.js";
+import { parseDuration, parseMillis } from "./values.js";
 import type { Given } from "./variables.js";
 
-const DEFAULT_TIMEOUT_MILLIS = 10_000;
-const TLS_KEYS = ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"] as const;
+const TLS_KEYS = ["ca-file", "cert-file", "key-file"] as const;
 
 function readPem(given: Given | undefined, holds: string): string | undefined {
   const text = given && readSettingFile(given);
@@ -41,41 +41,45 @@ function tlsOf(name: string, recipient: Recipient): OtlpDestination["tls"] {
     return {};
   }
   const tls = {
-    ca: readPem(layers.first(...candidates(stack, "CERTIFICATE")), "CERTIFICATE"),
-    cert: readPem(layers.first(...permitted(stack, "CLIENT_CERTIFICATE", recipient)), "CERTIFICATE"),
-    key: readPem(layers.first(...permitted(stack, "CLIENT_KEY", recipient)), "PRIVATE KEY"),
+    ca: readPem(layers.first(...candidates(stack, "ca-file")), "CERTIFICATE"),
+    cert: readPem(layers.first(...permitted(stack, "cert-file", recipient)), "CERTIFICATE"),
+    key: readPem(layers.first(...permitted(stack, "key-file", recipient)), "PRIVATE KEY"),
   };
   checkClientCertificate(name, tls);
   return tls;
+}
+
+/** The variables give milliseconds, and the config file a duration. Zero is no limit. */
+function timeoutMillisOf(layers: Layers, stack: OtlpLayer[]): number {
+  const variables = candidates(stack.slice(0, -1), "request-timeout");
+  const inFile = stack.at(-1)!.get("request-timeout");
+  const { text, where } = inFile ?? { text: DESTINATION["request-timeout"].default, where: "the default" };
+  const millis = layers.firstValid(parseMillis, ...variables) ?? parseDuration(text, where);
+  return Math.min(millis || Infinity, MAX_TIMER_MILLIS);
 }
 
 /** `takesSpans` is false for a destination that only metrics go to. */
 export function otlpDestination(layers: Layers, name: string, signal: Signal, takesSpans = true): OtlpDestination {
   const config = layers.config.destinations?.[name] ?? {};
   const [stack, spansStack] = [otlpLayers(layers, name, config, signal), otlpLayers(layers, name, config, "traces")];
-  // A bad protocol can be ignored, because it changes neither the host nor whether TLS is used.
-  const protocol = layers.firstValid(oneOfAnyCase(PROTOCOLS), ...candidates(stack, "PROTOCOL")) ?? "http/protobuf";
-  const endpoint = layers.first(...candidates(stack, "ENDPOINT")) ?? defaultEndpoint(protocol);
-  const insecure = candidates(stack, "INSECURE");
+  const fields = layers.fields(DESTINATION, (key) => candidates(stack, key));
+  const { protocol } = fields;
+  const endpoint = layers.first(...candidates(stack, "endpoint")) ?? defaultEndpoint(protocol);
+  const insecure = candidates(stack, "insecure");
   const { href, origin } = urlOf(endpoint, protocol, signal, () => isTrue(layers, ...insecure));
   for (const given of insecure)
     if (given) layers.variables.passOver(given, "it applies only to a gRPC endpoint without a scheme");
 
   const spansEndpoint =
-    candidates(spansStack, "ENDPOINT").find(Boolean) ?? (takesSpans ? defaultEndpoint(protocol) : undefined);
+    candidates(spansStack, "endpoint").find(Boolean) ?? (takesSpans ? defaultEndpoint(protocol) : undefined);
   const recipient = { layers, stack, spansStack, endpoint, origin, spansEndpoint };
-  const timeoutMillis =
-    layers.firstValid(parseMillis, ...candidates(stack, "TIMEOUT")) ??
-    layers.firstValid(parseDuration, layers.inFile(config.timeout, "destinations", name, "timeout")) ??
-    DEFAULT_TIMEOUT_MILLIS;
   return {
     kind: "otlp",
     name,
     url: href,
-    protocol,
+    ...fields,
     headers: headersFor(recipient, protocol),
-    gzip: layers.firstValid(oneOfAnyCase(["gzip", "none"]), ...candidates(stack, "COMPRESSION")) === "gzip",
-    timeoutMillis: Math.min(timeoutMillis || Infinity, MAX_TIMER_MILLIS),
+    timeoutMillis: timeoutMillisOf(layers, stack),
     tls: tlsOf(name, recipient),
   };
 }

@@ -4,22 +4,12 @@ import { UsageError } from "../errors.js";
 import type { Signal } from "./endpoint.js";
 import type { Layers } from "./layers.js";
 import type { DestinationConfig } from "./schema.js";
+import type { Setting } from "./setting.js";
+import { DESTINATION } from "./table.js";
 import { parsePairs } from "./values.js";
 import type { Given } from "./variables.js";
 
-/** Each setting by the end of its variable's name, with its flag. */
-export const OTLP_FLAGS = {
-  ENDPOINT: "endpoint",
-  PROTOCOL: "protocol",
-  HEADERS: "header",
-  COMPRESSION: "compression",
-  CERTIFICATE: "ca-file",
-  CLIENT_CERTIFICATE: "cert-file",
-  CLIENT_KEY: "key-file",
-} as const;
-
-/** These two have no flag. */
-export type OtlpKey = keyof typeof OTLP_FLAGS | "TIMEOUT" | "INSECURE";
+export type OtlpKey = keyof typeof DESTINATION;
 
 export interface Header extends Given {
   name: string;
@@ -35,7 +25,7 @@ export interface OtlpLayer {
 function flagLayer(layers: Layers): OtlpLayer {
   return {
     kind: "flags",
-    get: (key) => (key === "TIMEOUT" || key === "INSECURE" ? undefined : layers.flag(OTLP_FLAGS[key])),
+    get: (key) => layers.flag(key),
     headers: () =>
       (layers.flags.header as string[]).map((header) => {
         const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(header) ?? [];
@@ -47,9 +37,12 @@ function flagLayer(layers: Layers): OtlpLayer {
 
 export function variableLayer(layers: Layers, kind: Signal | "general"): OtlpLayer {
   const prefix = `OTEL_EXPORTER_OTLP_${kind === "general" ? "" : `${kind.toUpperCase()}_`}`;
-  const get = (key: OtlpKey): Given | undefined => layers.variables.peek(prefix + key);
+  const get = (key: OtlpKey): Given | undefined => {
+    const { variable }: Setting = DESTINATION[key];
+    return variable ? layers.variables.peek(prefix + variable) : undefined;
+  };
   const headers = (): Header[] => {
-    const { text: list, where } = get("HEADERS")!;
+    const { text: list, where } = get("header")!;
     return Object.entries(parsePairs(list, where)).map(([name, text]) => ({ name, text, where }));
   };
   return { kind, get, headers };
@@ -57,31 +50,12 @@ export function variableLayer(layers: Layers, kind: Signal | "general"): OtlpLay
 
 function fileLayer(layers: Layers, name: string, config: DestinationConfig): OtlpLayer {
   const at = ["destinations", name];
-  const pem = (key: "ca_file" | "cert_file" | "key_file"): Given | undefined =>
-    layers.pathInFile(config.tls?.[key], ...at, "tls", key);
-  const given: Partial<Record<OtlpKey, Given | undefined>> = {
-    ENDPOINT:
-      config.endpoint === undefined
-        ? undefined
-        : {
-            where: layers.inFile("", ...at, "endpoint")!.where,
-            get text() {
-              return layers.secretInFile(config.endpoint, ...at, "endpoint")!.text;
-            },
-          },
-    PROTOCOL: layers.inFile(config.protocol, ...at, "protocol"),
-    HEADERS: config.headers && layers.inFile("", ...at, "headers"),
-    COMPRESSION: layers.inFile(config.compression, ...at, "compression"),
-    CERTIFICATE: pem("ca_file"),
-    CLIENT_CERTIFICATE: pem("cert_file"),
-    CLIENT_KEY: pem("key_file"),
-  };
   const headers = (): Header[] =>
     Object.entries(config.headers!).map(([key, secret]) => ({
       name: key,
       ...layers.secretInFile(secret, ...at, "headers", key)!,
     }));
-  return { kind: "file", get: (key) => given[key], headers };
+  return { kind: "file", get: (key) => layers.entryInFile(key, DESTINATION[key], ...at), headers };
 }
 
 /**

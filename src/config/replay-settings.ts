@@ -1,7 +1,7 @@
 // With no daemon running, `replay` stands in for the last one: what it is not told, it does as that one did.
 import { existsSync } from "node:fs";
 import { namesEndpoint, sendingDestinations } from "./destinations.js";
-import { type Flags, Layers } from "./layers.js";
+import type { Flags, Layers } from "./layers.js";
 import type { WatchSettings } from "../daemon/settings.js";
 import { watchSettings } from "./settings.js";
 import { spansSwitchedOffBy } from "./switches.js";
@@ -19,7 +19,7 @@ async function recalled(layers: Layers, { name, target, protocol }: QueueState):
   }
   // The target goes in as a flag, which no switch would stop.
   if (name !== "otlp" || spansSwitchedOffBy(layers)) return [];
-  const withTarget = await Layers.load({ protocol, ...layers.flags, endpoint: target }, process.env, layers.logSink);
+  const withTarget = await layers.reload({ protocol: layers.flags.protocol ?? protocol, endpoint: target });
   return sendingDestinations(withTarget)
     .filter((destination) => destination.name === name)
     .map((destination) => ({ ...destination, url: target }));
@@ -31,7 +31,7 @@ function withFilesOf({ files }: Setup, asked: Layers, stateDir: string): Promise
   if (!asked.setting("config") && files?.config && existsSync(files.config)) flags.config = files.config;
   if (!asked.setting("mappings") && files?.mappings.length && files.mappings.every((path) => existsSync(path)))
     flags.mappings = files.mappings;
-  return Layers.load({ ...asked.flags, ...flags }, process.env, asked.logSink);
+  return asked.reload(flags);
 }
 
 export async function replaySettings(
@@ -81,7 +81,7 @@ export async function replaySettings(
     listen: undefined,
     metrics: undefined,
     since: last.since,
-    strict: asked.isOn("strict"),
+    strict: asked.value("strict"),
     level: asked.setting("level") ? given.level : last.level,
     resource: layers.flag("service-name") ? given.resource : last.resource,
     retention: asked.setting("retention") ? given.retention : last.retention,

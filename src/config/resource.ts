@@ -3,6 +3,7 @@ import { KIB } from "../limits.js";
 import type { ResourceAttributes } from "../otlp/request.js";
 import { VERSION } from "../version.js";
 import type { Layers } from "./layers.js";
+import { RESOURCE } from "./table.js";
 import { parsePairs } from "./values.js";
 
 const MAX_RESOURCE_BYTES = 16 * KIB;
@@ -18,7 +19,7 @@ export function resourceOf(layers: Layers): ResourceAttributes {
     "telemetry.sdk.language": "nodejs",
     "telemetry.sdk.version": VERSION,
     ...fromFile,
-    "service.name": inFile ?? fromFile?.["service.name"] ?? "touba",
+    "service.name": inFile ?? fromFile?.["service.name"] ?? RESOURCE["service-name"].default,
   };
   if (isTooLarge(base)) throw new UsageError(TOO_LARGE);
   const fitting = (attributes: ResourceAttributes, where: string): ResourceAttributes => {
@@ -28,11 +29,11 @@ export function resourceOf(layers: Layers): ResourceAttributes {
   const named = layers.firstValid(
     (text, where) => fitting({ "service.name": text }, where),
     layers.flag("service-name"),
-    layers.variables.peek("OTEL_SERVICE_NAME"),
+    layers.variables.peek(RESOURCE["service-name"].variable),
   );
   const listed = layers.firstValid(
     (text, where) => fitting({ ...parsePairs(text, where), ...named }, where),
-    layers.variables.peek("OTEL_RESOURCE_ATTRIBUTES"),
+    layers.variables.peek(RESOURCE["resource-attributes"].variable),
   );
   return { ...base, ...listed, ...named };
 }

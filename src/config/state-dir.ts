@@ -28,7 +28,7 @@ function folderNear(here: string, folders: StateFolder[]): StateFolder {
 
 /** The folder of the config file's paths, or else of the project that the command runs in. */
 function currentFolder(layers: Layers, folders: StateFolder[], home: string): StateFolder {
-  const configured = (layers.config.paths ?? []).map((path) => layers.pathInFile(path)!.text);
+  const configured = layers.pathsInFile("paths") ?? [];
   const project = configured.length ? undefined : projectOf(".");
   if (!configured.length && !project) return folderNear(realPath("."), folders);
   const found =

@@ -1,6 +1,6 @@
 // OpenTelemetry's variables that switch an export on or off.
 import type { Layers } from "./layers.js";
-import { oneOfAnyCase } from "./values.js";
+import { exporterAmong, oneOfAnyCase } from "./values.js";
 import type { Given } from "./variables.js";
 
 const SDK_DISABLED = "OTEL_SDK_DISABLED";
@@ -11,14 +11,6 @@ export function isTrue(layers: Layers, ...candidates: (Given | undefined)[]): bo
   const [given, ...others] = candidates.filter((each) => each !== undefined);
   for (const other of others) layers.variables.passOver(other, `${given!.where} overrides it`);
   return layers.firstValid(oneOfAnyCase(["true", "false"]), given) === "true";
-}
-
-/** A list may name exporters for other programs too. The first of `known` that it holds decides. */
-function exporterAmong(known: string[]): (text: string, where: string) => string {
-  return (text, where) => {
-    const listed = text.toLowerCase().split(/\s*,\s*/);
-    return known.find((name) => listed.includes(name)) ?? oneOfAnyCase(known)(text, where);
-  };
 }
 
 const isSdkDisabled = (layers: Layers): boolean => isTrue(layers, layers.variables.peek(SDK_DISABLED));
@@ -33,11 +25,9 @@ export function spansSwitchedOffBy(layers: Layers): string | undefined {
   return exporter === "none" ? `${TRACES_EXPORTER}=none` : undefined;
 }
 
-/** Undefined when metrics are exported over OTLP. `prometheus` asks for no export: `/metrics` is always served. */
+/** Undefined when metrics are exported over OTLP. */
 export function whyMetricsAreOff(layers: Layers): string | undefined {
-  const parse = exporterAmong(["otlp", "none", "prometheus"]);
-  if (layers.parsed("metrics-exporter", parse, "OTEL_METRICS_EXPORTER") !== "otlp")
-    return "metrics are exported only with OTEL_METRICS_EXPORTER=otlp";
+  if (layers.value("metrics-exporter") !== "otlp") return "metrics are exported only with OTEL_METRICS_EXPORTER=otlp";
   if (!isSdkDisabled(layers)) return undefined;
   const reason = `${SDK_DISABLED}=true switches the export of metrics off`;
   layers.variables.revoke("OTEL_METRICS_EXPORTER", reason);

@@ -4,7 +4,10 @@ import type { SpanReference } from "../otlp/block.js";
 import { invalid } from "./values.js";
 
 /** The caller's span and its `traceFlags`. Undefined for a header that W3C Trace Context says to ignore. */
-export const traceparentOf = (text: string): SpanReference | undefined => parseTraceParent(text.trim()) ?? undefined;
+export function traceparentOf(text: string): SpanReference | undefined {
+  const caller = parseTraceParent(text.trim());
+  return caller ? { traceId: caller.traceId, spanId: caller.spanId, traceFlags: caller.traceFlags } : undefined;
+}
 
 export function parseTraceparent(text: string, where: string): SpanReference {
   const parent = traceparentOf(text);

@@ -1,16 +1,16 @@
 // Parsers for the values that flags, variables and the config file share. `where` names the one at fault.
-import type { Address } from "../daemon/settings.js";
-import type { Retention } from "../query/report.js";
-import type { Since } from "../ingest/settings.js";
+// The library's public types lead here, so this file imports no type from the stages.
 import { UsageError } from "../errors.js";
 import { LOG_LEVELS, type LogLevel } from "../log.js";
 import { printable } from "../text.js";
+
+export type Parser<T> = (text: string, where: string) => T;
 
 export function invalid(where: string, value: string, expected: string): UsageError {
   return new UsageError(`${where}: "${printable(value.slice(0, 80))}" is not ${expected}`);
 }
 
-export function oneOf<const T extends string>(choices: readonly T[]): (text: string, where: string) => T {
+export function oneOf<const T extends string>(choices: readonly T[]): Parser<T> {
   return (text, where) => {
     if (!choices.includes(text as T)) throw invalid(where, text, `one of ${choices.join(", ")}`);
     return text as T;
@@ -18,8 +18,16 @@ export function oneOf<const T extends string>(choices: readonly T[]): (text: str
 }
 
 /** OpenTelemetry's variables take their choices in any case. */
-export function oneOfAnyCase<const T extends string>(choices: readonly T[]): (text: string, where: string) => T {
+export function oneOfAnyCase<const T extends string>(choices: readonly T[]): Parser<T> {
   return (text, where) => oneOf(choices)(text.toLowerCase(), where);
+}
+
+/** A list may name exporters for other programs too. The first of `known` that it holds decides. */
+export function exporterAmong(known: string[]): Parser<string> {
+  return (text, where) => {
+    const listed = text.toLowerCase().split(/\s*,\s*/);
+    return known.find((name) => listed.includes(name)) ?? oneOfAnyCase(known)(text, where);
+  };
 }
 
 const LEVEL_ALIASES = new Map(
@@ -58,7 +66,7 @@ export function parseDuration(text: string, where: string): number {
 }
 
 /** A duration back from now, a UTC date, or an instant with its zone. */
-export function parseSince(text: string, where: string): Since {
+export function parseSince(text: string, where: string): { text: string; millis: number } {
   const isInstant = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d))?$/.test(text);
   // Date.parse turns the 31st of February into March.
   const day = text.slice(0, 10);
@@ -91,14 +99,14 @@ export function parseSwitch(text: string, where: string): boolean {
   return /^[t1]/i.test(text);
 }
 
-export function parseRetention(text: string, where: string): Retention {
+export function parseRetention(text: string, where: string): "none" | "session" | number {
   if (text === "none" || text === "session") return text;
   const millis = durationOrNaN(text);
   if (Number.isNaN(millis)) throw invalid(where, text, "none, session or a duration such as 7d");
   return millis || "none";
 }
 
-export function parseListen(text: string, where: string): Address | "off" {
+export function parseListen(text: string, where: string): { host: string; port: number } | "off" {
   if (text === "off") return text;
   const [, bracketed, host, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (port === undefined || Number(port) > 65_535) throw invalid(where, text, "HOST:PORT or off");

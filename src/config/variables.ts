@@ -10,17 +10,17 @@ const OURS = /^(?:TOUBA_)?OTEL_/;
 
 /** The environment, with a record of which variables took effect and why others did not. `doctor` reports from it. */
 export class Variables {
-  readonly #environment: Environment;
+  readonly environment: Environment;
   readonly #used = new Set<string>();
   readonly #reasons = new Map<string, string>();
 
   constructor(environment: Environment) {
-    this.#environment = environment;
+    this.environment = environment;
   }
 
   /** Looking at a variable does not count as using it. An empty one counts as unset. */
   peek(name: string): Given | undefined {
-    const text = this.#environment[name]?.trim();
+    const text = this.environment[name]?.trim();
     return text ? { text, where: name } : undefined;
   }
 
@@ -46,12 +46,12 @@ export class Variables {
   }
 
   passOverAll(pattern: RegExp, reason: string): void {
-    for (const where of Object.keys(this.#environment)) if (pattern.test(where)) this.passOver({ where }, reason);
+    for (const where of Object.keys(this.environment)) if (pattern.test(where)) this.passOver({ where }, reason);
   }
 
   /** The `OTEL_` and `TOUBA_OTEL_` variables that are set and were not used. Without a reason, nothing looked at it. */
   unused(): { name: string; reason: string | undefined }[] {
-    return Object.keys(this.#environment)
+    return Object.keys(this.environment)
       .filter((name) => OURS.test(name) && this.peek(name) && !this.#used.has(name))
       .sort()
       .map((name) => ({ name, reason: this.#reasons.get(name) }));

@@ -1,6 +1,8 @@
 // What users of the library see. Nothing here may lead to the types of a package that they do not get.
 import type { Context } from "@opentelemetry/api";
 import type { SpanExporter } from "@opentelemetry/sdk-trace-base";
+import type { FlagName } from "../config/setting.js";
+import type { DESTINATION, GENERAL, READING, RESOURCE, WATCHING } from "../config/table.js";
 import type { LogEntry } from "../log.js";
 import type { Span } from "../otlp/decode.js";
 import type { Report } from "../ingest/report.js";
@@ -8,25 +10,28 @@ import type { Report } from "../ingest/report.js";
 /** The path of a file, a journal or a folder, the URL of a run, or a parsed value such as an SDK result. */
 export type Input = string | object;
 
-/** Like the flags of the same names, these beat the environment, which beats the config file. */
-interface Settings {
-  config?: string;
-  level?: "summary" | "full";
-  strict?: boolean;
-  mappings?: string[];
-  /** A duration such as `24h`, a date or an instant. */
-  since?: string;
-  /** A duration such as `1h`. */
-  abandonAfter?: string;
+type CamelCase<Name> = Name extends `${infer First}-${infer Rest}` ? `${First}${Capitalize<CamelCase<Rest>>}` : Name;
+
+type OptionValue<S> = S extends { choices: readonly (infer Choice)[] }
+  ? Choice
+  : S extends { type: "paths" }
+    ? string[]
+    : S extends { type: "count" }
+      ? number
+      : S extends { value: string }
+        ? string
+        : boolean;
+
+/** A group's flags as options. Like the flags, they beat the environment, which beats the config file. */
+type OptionsOf<G> = { [Name in FlagName<G> as CamelCase<Name>]?: OptionValue<G[Name]> };
+
+interface Settings extends OptionsOf<typeof GENERAL & typeof READING> {
   /** Takes the log, which otherwise goes to standard error. */
   onLog?: (entry: LogEntry) => void;
 }
 
-interface Sending {
-  endpoint?: string;
-  protocol?: "http/protobuf" | "http/json" | "grpc";
+interface Sending extends Omit<OptionsOf<typeof DESTINATION & typeof RESOURCE>, "header"> {
   headers?: Record<string, string>;
-  serviceName?: string;
 }
 
 export interface ReadOptions extends Settings {
@@ -50,17 +55,8 @@ export interface ExportOptions extends ConvertOptions, Sending {
   exporter?: SpanExporter;
 }
 
-export interface WatchOptions extends Settings, Sending {
-  /** A file to append OTLP JSON Lines to. */
-  out?: string;
-  stateDir?: string;
-  /** `HOST:PORT` for health, metrics, the API and the console. Nothing listens unless it is configured. */
-  listen?: string;
-  /** How often to read and send under steady traffic: `1s` by default, and `0s` for at once. */
-  flushInterval?: string;
-  /** How long `stop` goes on delivering, such as `20s`. */
-  drainTimeout?: string;
-}
+/** Nothing listens unless `listen` is configured. */
+export interface WatchOptions extends Settings, Sending, OptionsOf<typeof WATCHING> {}
 
 /** The main fields of `touba-otel status --json`. */
 export interface WatchStatus {

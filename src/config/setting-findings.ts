@@ -1,6 +1,6 @@
-import type { Layers } from "../config/layers.js";
-import type { WatchSettings } from "./settings.js";
-import type { Finding } from "./doctor.js";
+import type { Layers } from "./layers.js";
+import type { WatchSettings } from "../daemon/settings.js";
+import type { Finding } from "../daemon/doctor.js";
 
 const warning = (subject: string, message: string): Finding => ({ level: "warning", subject, message });
 
