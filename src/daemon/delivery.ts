@@ -1,13 +1,14 @@
 import type { WatchSettings } from "./settings.js";
 import { describe, type Destination } from "../delivery/destination.js";
+import { FanOut } from "../delivery/fan-out.js";
 import { messageOf } from "../delivery/messages.js";
-import { type DeliveryEvent, Sender } from "../delivery/sender.js";
+import type { DeliveryEvent, Sender } from "../delivery/sender.js";
 import { openTransport } from "../delivery/transport.js";
 import { remedy } from "../remedy.js";
+import type { QueueState } from "../store/queues.js";
 import type { Store } from "../store/store.js";
 import { StoredOutbox } from "../store/stored-outbox.js";
 import { counted } from "../text.js";
-import { Waiter } from "../waiter.js";
 import type { Health } from "./health.js";
 
 interface Route {
@@ -15,39 +16,24 @@ interface Route {
   sender: Sender;
 }
 
-const subjectOf = (name: string): string => `destination ${name}`;
-
-/** The daemon's senders, one for each destination, each with its own queue and failures. */
-export class Delivery {
-  /** Woken whenever a sender has moved on. */
-  readonly changed = new Waiter();
+/** Delivers the store's queues to the daemon's destinations, and records in `Health` how that goes. */
+export class Delivery extends FanOut {
   readonly #routes = new Map<string, Route>();
   readonly #store: Store;
   readonly #health: Health;
   #isStopped = false;
 
   constructor(store: Store, health: Health) {
+    super();
     this.#store = store;
     this.#health = health;
   }
 
-  get isIdle(): boolean {
-    return this.#senders().every(({ isIdle }) => isIdle);
-  }
-
   /** Whether a destination fails, or has refused spans. */
   get isInTrouble(): boolean {
-    const queues = this.#store.queues.states();
-    return queues.some(
-      ({ name, parked_spans, deferred_spans }) =>
-        this.#routes.has(name) && (parked_spans || deferred_spans || this.#health.problems.has(subjectOf(name))),
-    );
-  }
-
-  /** How long the destination that last made progress has made none, among those that have something to send. */
-  get stalledMillis(): number {
-    const busy = this.#senders().filter(({ isIdle }) => !isIdle);
-    return busy.length ? performance.now() - Math.max(...busy.map(({ progressAt }) => progressAt)) : 0;
+    const hasRefused = ({ name, parked_spans: parked, deferred_spans: deferred }: QueueState): boolean =>
+      this.#routes.has(name) && parked + deferred > 0;
+    return this.isRetrying || this.#store.queues.states().some(hasRefused);
   }
 
   /** Parked spans get another chance at each start. */
@@ -63,15 +49,10 @@ export class Delivery {
     for (const destination of destinations) {
       const { name } = destination;
       this.#health.delivery.set(name, { sent_spans: 0, rejected_spans: 0, retries: 0, last_sent_at: null });
+      const transport = await openTransport(destination, resource, destinations.length === 1);
       const outbox = new StoredOutbox(this.#store, name);
-      const sender = new Sender(
-        outbox,
-        await openTransport(destination, resource, destinations.length === 1),
-        (event) => this.#report(name, event),
-        this.changed,
-      );
+      const sender = this.addSender(outbox, transport, (event) => this.#report(name, event), onFailure);
       sender.flushIntervalMillis = once ? 0 : flushIntervalMillis;
-      sender.done.catch(onFailure);
       this.#routes.set(name, { destination, sender });
       if (!isReplay) this.#mentionRunsElsewhere(destination);
     }
@@ -96,30 +77,9 @@ export class Delivery {
     }
   }
 
-  wake(): void {
-    for (const sender of this.#senders()) sender.wake();
-  }
-
-  /** Another process has written to the state, and may have queued spans. */
-  reoffer(): void {
-    for (const sender of this.#senders()) sender.reoffer();
-  }
-
-  reportOldSpans(): void {
-    for (const sender of this.#senders()) if (sender.isIdle) sender.reportOldSpans();
-  }
-
-  hurry(): void {
-    for (const sender of this.#senders()) sender.hurry();
-  }
-
-  async stop(): Promise<void> {
+  override stop(): Promise<void> {
     this.#isStopped = true;
-    await Promise.allSettled(this.#senders().map((sender) => sender.stop()));
-  }
-
-  #senders(): Sender[] {
-    return [...this.#routes.values()].map(({ sender }) => sender);
+    return super.stop();
   }
 
   /** A name keeps its place when its URL changes, so the new URL is not sent what the old one had. */
@@ -147,7 +107,7 @@ export class Delivery {
     const counters = health.delivery.get(name)!;
     const route = this.#routes.get(name)!;
     const target = describe(route.destination);
-    const subject = subjectOf(name);
+    const subject = `destination ${name}`;
     const message = messageOf(event, target) ?? "";
     const fields = { destination: name };
     switch (event.kind) {

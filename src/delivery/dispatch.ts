@@ -1,11 +1,11 @@
 import { MIB } from "../limits.js";
 import type { ResourceAttributes } from "../otlp/request.js";
-import { Waiter } from "../waiter.js";
 import { describe, type Destination } from "./destination.js";
+import { FanOut } from "./fan-out.js";
 import { GIVE_UP_MILLIS } from "./messages.js";
 import { MemoryOutbox } from "./memory-outbox.js";
 import type { Batch } from "./outbox.js";
-import { type DeliveryEvent, Sender } from "./sender.js";
+import type { DeliveryEvent, Sender } from "./sender.js";
 import { openTransport, type Transport } from "./transport.js";
 
 const MAX_QUEUED_BYTES = 8 * MIB;
@@ -41,7 +41,7 @@ interface Route extends Target {
 /** Delivers a conversion's spans to its targets. The slowest sets the pace, until it has been given up on. */
 export class Dispatch {
   readonly #routes: Route[];
-  readonly #changed = new Waiter();
+  readonly #fanOut = new FanOut();
   readonly #giveUpMillis: number;
   readonly #queued: Batch[] = [];
   #queuedBytes = 0;
@@ -55,22 +55,17 @@ export class Dispatch {
     this.#giveUpMillis = giveUpMillis;
     this.#routes = targets.map((target) => {
       const outbox = new MemoryOutbox();
-      const route: Route = {
-        ...target,
+      const sender = this.#fanOut.addSender(
         outbox,
-        sender: new Sender(outbox, target.transport, (event) => report(event, target.label), this.#changed),
-        unsent: 0,
-        gaveUp: false,
-      };
-      route.sender.done.catch((error: unknown) => {
-        this.#failure = { error };
-        this.#changed.wake();
-      });
-      return route;
+        target.transport,
+        (event) => report(event, target.label),
+        (error) => (this.#failure = { error }),
+      );
+      return { ...target, outbox, sender, unsent: 0, gaveUp: false };
     });
   }
 
-  /** Spans are let go a full request at a time. */
+  /** Spans reach the outboxes once they fill a request. It waits while an outbox is full. */
   async add(batch: Batch): Promise<void> {
     this.#queued.push(batch);
     if ((this.#queuedBytes += batch.block.length) < MIB) return;
@@ -90,8 +85,8 @@ export class Dispatch {
     }));
   }
 
-  async close(): Promise<void> {
-    await Promise.allSettled(this.#routes.map(({ sender }) => sender.stop()));
+  close(): Promise<void> {
+    return this.#fanOut.stop();
   }
 
   #release(): void {
@@ -102,7 +97,7 @@ export class Dispatch {
       }
     }
     this.#queuedBytes = 0;
-    for (const { sender } of this.#routes) sender.wake();
+    this.#fanOut.wake();
   }
 
   async #until(isReady: (route: Route) => boolean): Promise<void> {
@@ -112,7 +107,7 @@ export class Dispatch {
       if (!waiting.length) return;
       const route = waiting.reduce((a, b) => (a.sender.progressAt < b.sender.progressAt ? a : b));
       const left = route.sender.progressAt + this.#giveUpMillis - performance.now();
-      if (left > 0) await this.#changed.wait(left);
+      if (left > 0) await this.#fanOut.changed.wait(left);
       else {
         route.gaveUp = true;
         await route.sender.stop();

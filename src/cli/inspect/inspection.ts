@@ -1,7 +1,8 @@
+import { Costs } from "../../analysis/cost.js";
 import type { Converted } from "../../ingest/conversion.js";
 import { isDatabase } from "../../sources/sniff.js";
 import { counted } from "../../text.js";
-import { Costs } from "./costs.js";
+import { costTable } from "./cost-text.js";
 import { outlineOf, type RunOutline } from "./run-outline.js";
 import type { Screen } from "./screen.js";
 import { hasFailed, listLine, SHORT_ID_LENGTH, waterfall } from "./views.js";
@@ -38,7 +39,7 @@ export class Inspection {
     const mayBeAlone = !this.shown++ && !(run.segmentId !== undefined && isDatabase(source));
     const outline = outlineOf(traceId, run.summary, blocks, wanted !== undefined || mayBeAlone ? maxSpans : 0);
     this.#failed += Number(hasFailed(run.summary));
-    for (const sum of outline.costs.sums) this.#costs.add(sum);
+    for (const sum of outline.costs.byAgent()) this.#costs.add(sum);
     if (wanted !== undefined) return [...(this.shown > 1 ? [""] : []), ...waterfall(outline, this.#screen)];
     if (mayBeAlone) return ((this.#first = outline), []);
     const due = this.#isListing ? [outline] : [undefined, ...(this.#first ? [this.#first] : []), outline];
@@ -48,7 +49,7 @@ export class Inspection {
 
   end(): string[] {
     const screen = this.#screen;
-    const costs = this.#options.cost && this.shown ? ["", ...this.#costs.table(screen)] : [];
+    const costs = this.#options.cost && this.shown ? ["", ...costTable(this.#costs, screen)] : [];
     if (!this.#isListing) return [...(this.#first ? waterfall(this.#first, screen) : []), ...costs];
     const facts = [counted(this.shown, "run"), `${this.#failed} failed`, "--run TRACE shows one"];
     return [...screen.wrapped(facts, "", "dim"), ...costs];

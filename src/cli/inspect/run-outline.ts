@@ -1,20 +1,17 @@
+import { costOf, Costs } from "../../analysis/cost.js";
+import { orderOf, type TreeItem } from "../../analysis/span-tree.js";
 import type { SegmentSummary } from "../../model/items.js";
 import type { SpanBlock } from "../../otlp/block.js";
 import { decodeSpans, type Span } from "../../otlp/decode.js";
 import { formatDuration } from "../../text.js";
-import { amountOf, costOf, Costs, mayHoldCosts } from "./costs.js";
+import { amountOf } from "./cost-text.js";
 
 const GOVERNANCE = /approval|review|refused|fallback|exceeded|cancel|rate_limited|user_interaction_paused/;
 
 /** What a waterfall shows of a span. */
-export interface Row {
-  id: string;
-  parentId: string | null;
+export interface Row extends TreeItem {
   name: string;
-  start: number;
   end: number;
-  /** Breaks ties between spans that start in the same millisecond. */
-  order: number;
   error: string | null;
   cost: string;
   notes: string[];
@@ -27,6 +24,9 @@ export interface RunOutline {
   costs: Costs;
   rows: Row[];
 }
+
+/** False for encoded spans that need not be decoded for `costOf`. */
+const mayHoldCosts = (block: Buffer): boolean => block.includes("chat") || block.includes("touba.cost.micros");
 
 function notesOf({ events, attributes, links }: Span): string[] {
   const counts = new Map<string, number>();
@@ -75,7 +75,7 @@ export function outlineOf(
       const isNeeded = isEarly || parentId === null || parents.has(id);
       if (!isNeeded && !((error !== null || notes.length) && notableLeft-- > 0)) continue;
       parents.add(parentId);
-      const order = Number(span.attributes["touba.sequence.first"] ?? outline.spans);
+      const order = orderOf(span);
       outline.rows.push({ id, parentId, name, start, end, order, error, cost: cost ? amountOf(cost) : "", notes });
     }
   }

@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import { printable } from "../../text.js";
 
 const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
@@ -6,20 +7,20 @@ export type Style = keyof typeof STYLES;
 /** Text, or text with a style. */
 export type Cell = string | [text: string, style: Style | undefined];
 
-const WIDE =
-  /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff00-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/u;
+/** ASCII and the marks that the views draw, each one column wide. */
+const PLAIN = /^[ -~█▏·…◆✗×≥]*$/;
+const require = createRequire(import.meta.url);
 
-const columnsOf = (character: string): number =>
-  character < "\u0300" ? 1 : /[\p{Mn}\p{Me}]/u.test(character) ? 0 : WIDE.test(character) ? 2 : 1;
-
+/** Loading `string-width` adds a third to a short command's time, so it waits for text that needs it. */
 export const widthOf = (text: string): number =>
-  /^[ -~]*$/.test(text) ? text.length : [...text].reduce((sum, character) => sum + columnsOf(character), 0);
+  PLAIN.test(text) ? text.length : (require("string-width") as typeof import("string-width")).default(text);
 
 function clipped(text: string, width: number): string {
   if (widthOf(text) <= width) return text;
   let [kept, left] = ["", width - 1];
-  for (const character of text) {
-    if ((left -= columnsOf(character)) < 0) break;
+  const characters = PLAIN.test(text) ? text : Array.from(new Intl.Segmenter().segment(text), ({ segment }) => segment);
+  for (const character of characters) {
+    if ((left -= widthOf(character)) < 0) break;
     kept += character;
   }
   return width > 0 ? `${kept}…` : "";

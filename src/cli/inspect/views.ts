@@ -1,5 +1,7 @@
+import { inTreeOrder } from "../../analysis/span-tree.js";
 import { INCOMPLETE, type SegmentSummary } from "../../model/items.js";
 import { counted, formatDuration } from "../../text.js";
+import { totalOf } from "./cost-text.js";
 import type { Row, RunOutline } from "./run-outline.js";
 import { type Cell, fitted, type Screen, type Style, widthOf } from "./screen.js";
 
@@ -17,29 +19,13 @@ const styleOf = (summary: SegmentSummary): Style =>
 const instantOf = (millis: number): string => new Date(millis).toISOString().slice(0, 19).replace("T", " ");
 const durationOf = ({ timed }: SegmentSummary, millis: number): string => (timed ? formatDuration(millis) : "-");
 
-/** Depth first, each with its depth. A row whose parent was left out stands at the top. */
-function inTreeOrder(rows: Row[]): [Row, number][] {
-  const ids = new Set<string | null>(rows.map(({ id }) => id));
-  const children = new Map<string | null, Row[]>();
-  for (const row of rows.toSorted((a, b) => b.start - a.start || b.order - a.order)) {
-    const parent = ids.has(row.parentId) ? row.parentId : null;
-    (children.get(parent) ?? children.set(parent, []).get(parent)!).push(row);
-  }
-  const ordered: [Row, number][] = [];
-  const stack = (children.get(null) ?? []).map((row): [Row, number] => [row, 0]);
-  for (let next; (next = stack.pop());) {
-    ordered.push(next);
-    for (const child of children.get(next[0].id) ?? []) stack.push([child, next[1] + 1]);
-  }
-  return ordered;
-}
-
 function headingOf({ traceId, summary, spans, costs }: RunOutline, screen: Screen): string[] {
   const { runId, status, reason, start, end, timed } = summary;
+  const cost = totalOf(costs);
   const facts = [
     ...(timed ? [`${instantOf(start)} UTC`, formatDuration(end - start)] : ["no timestamps: the order alone is real"]),
     counted(spans, "span"),
-    ...(costs.total ? [`cost ${costs.total}`] : []),
+    ...(cost ? [`cost ${cost}`] : []),
     `trace ${traceId}`,
   ];
   return [
@@ -57,7 +43,7 @@ export function waterfall(outline: RunOutline, screen: Screen): string[] {
   const room = screen.width - TIME_WIDTH - 1 - costWidth;
   const indentOf = (depth: number): string => " ".repeat(Math.min(2 * depth, Math.max(0, Math.floor(room / 3))));
   const ordered = inTreeOrder(rows);
-  const longest = ordered.reduce((max, [{ name }, depth]) => Math.max(max, indentOf(depth).length + widthOf(name)), 0);
+  const longest = ordered.reduce((max, { name, depth }) => Math.max(max, indentOf(depth).length + widthOf(name)), 0);
   const hasBar = room >= 4 * MIN_BAR;
   const nameWidth = Math.max(1, Math.min(longest, hasBar ? Math.floor(0.65 * room) : room));
   const barWidth = hasBar ? Math.min(MAX_BAR, room - nameWidth - 1) : 0;
@@ -67,13 +53,13 @@ export function waterfall(outline: RunOutline, screen: Screen): string[] {
     const length = Math.round(at(row.end)) - Math.round(at(row.start));
     return ` ${(" ".repeat(from) + (length ? "█".repeat(length) : "▏")).padEnd(barWidth)}`;
   };
-  const lines = ordered.flatMap(([row, depth]) => {
+  const lines = ordered.flatMap((row) => {
     const isOpen = row.error === INCOMPLETE && summary.status === "running";
     const style = isOpen ? "yellow" : row.error === null ? undefined : "red";
-    const below = `${indentOf(depth)}  `;
+    const below = `${indentOf(row.depth)}  `;
     return [
       screen.line(
-        [fitted(indentOf(depth) + row.name, nameWidth), style],
+        [fitted(indentOf(row.depth) + row.name, nameWidth), style],
         [hasBar ? barOf(row) : "", style ?? "cyan"],
         ` ${durationOf(summary, row.end - row.start).padStart(TIME_WIDTH)}`,
         row.cost && row.cost.padStart(costWidth),
@@ -98,7 +84,7 @@ const COLUMNS: Column[] = [
   ["ENTRY", 16, ({ summary }) => summary.entry ?? "-"],
   ["TIME", TIME_WIDTH, ({ summary }) => durationOf(summary, summary.end - summary.start).padStart(TIME_WIDTH)],
   ["STARTED (UTC)", 19, ({ summary }) => (summary.timed ? instantOf(summary.start) : "-")],
-  ["COST", 14, ({ costs }) => costs.total.replace("unknown", "?")],
+  ["COST", 14, ({ costs }) => totalOf(costs).replace("unknown", "?")],
   ["RUN", RUN_ID_WIDTH, ({ summary }) => summary.runId ?? "-"],
   ["REASON", 8, ({ summary }) => (styleOf(summary) === "green" ? "" : (summary.error ?? summary.reason ?? ""))],
 ];

@@ -7,7 +7,7 @@ import { button, facts, fill, h, notice } from "../dom.js";
 import { causeOf, duration, instant, number, outcomeBadge } from "../format.js";
 import { Reading } from "../reading.js";
 import { hashOf, runHash, type View } from "../view.js";
-import { costOf } from "./cost.js";
+import { costText } from "./cost.js";
 import { Explorer } from "./explorer.js";
 import { isResume } from "./span-detail.js";
 import { SpanTree } from "./span-tree.js";
@@ -43,7 +43,7 @@ function summary(run: FetchedRun, tree: SpanTree, spanCount: number): HTMLElemen
     ["Started", instant(run.started_at)],
     ["Duration", duration(run.duration_ms)],
     ["Spans", number(spanCount)],
-    ["Cost", costOf(tree.nodes)],
+    ["Cost", costText(tree.nodes)],
     ["Level", run.trace.level],
     ["Resumes", resumed && h("a", { href: runHash(resumed.trace_id) }, `The segment before${wait}`)],
     [

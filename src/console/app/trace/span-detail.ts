@@ -3,7 +3,7 @@ import { counted, printable } from "../../../text.js";
 import { type Child, facts, h } from "../dom.js";
 import { duration } from "../format.js";
 import { runHash } from "../view.js";
-import { costOf } from "./cost.js";
+import { costText } from "./cost.js";
 import { isAlarming } from "./span-row.js";
 import type { SpanEvent, SpanNode, SpanTree } from "./span-tree.js";
 
@@ -54,7 +54,7 @@ export function spanDetail(node: SpanNode, tree: SpanTree): Child[] {
     facts("figures", [
       ["Start", `+${duration(node.start - tree.start, 1)}`],
       ["Duration", duration(node.end - node.start)],
-      ["Cost", costOf(tree.within(node))],
+      ["Cost", costText(tree.within(node))],
       ["Below it", node.size > 1 && counted(node.size - 1, "span")],
       ["Span id", h("code", {}, node.id)],
     ]),

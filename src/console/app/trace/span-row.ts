@@ -1,7 +1,7 @@
 import { counted, printable } from "../../../text.js";
 import { h, percent, styled } from "../dom.js";
 import { duration, number } from "../format.js";
-import { costOf } from "./cost.js";
+import { costText } from "./cost.js";
 import type { SpanEvent, SpanNode, SpanTree } from "./span-tree.js";
 import type { TimeWindow } from "./time-window.js";
 
@@ -47,7 +47,7 @@ function track(node: SpanNode, origin: number, time: TimeWindow, caption: string
 export function spanRow(node: SpanNode, tree: SpanTree, time: TimeWindow, isCollapsed: boolean): HTMLElement {
   const { span, children, governance } = node;
   const name = printable(span?.name ?? node.label);
-  const cost = costOf(isCollapsed ? tree.within(node) : [node]);
+  const cost = costText(isCollapsed ? tree.within(node) : [node]);
   const caption = [span && duration(node.end - node.start), cost !== "unknown" && cost].filter(Boolean).join(" · ");
   const hidesError = isCollapsed && node.hasErrorBelow && !span?.error;
   const spoken = [
