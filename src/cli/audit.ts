@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { type JsonFile, readJsonFile, readSources } from "../formats/touba/audit/artifacts.js";
 import { type Artifacts, audit } from "../formats/touba/audit/audit.js";
 import { exportOf, textOf, timelineOf } from "../formats/touba/audit/outputs.js";
+import { readTraceFile } from "../formats/touba/audit/trace-file.js";
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { oneOf } from "../config/values.js";
@@ -16,19 +17,29 @@ const SUFFIXES = { export: "", "report-out": ".trace-audit-report.json", "timeli
 
 const jsonOf = (value: unknown): string => JSON.stringify(value, null, 2);
 
+/** Undefined for what holds many. A file with no trace is taken as one, so that the contract says what it lacks. */
+function soleTraceAt(path: string): JsonFile | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isDirectory() || (stats?.isFile() && isDatabase(path))) return undefined;
+  const { traces, digest, rest } = readTraceFile(path);
+  if (!traces.length) return readJsonFile(path, "--trace");
+  return traces.length > 1 || rest ? undefined : { json: traces[0], digest };
+}
+
 function artifactsOf(layers: Layers, path: string, sources: string[]): Artifacts {
   const fileAt = (name: string): JsonFile | undefined => {
     const given = layers.flag(name);
     return given && readJsonFile(given.text, given.where);
   };
-  const isJournal = statSync(path, { throwIfNoEntry: false })?.isFile() && isDatabase(path);
-  const misplaced = (isJournal ? ["export", "timeline-out", "audit-manifest"] : ["run"]).find((name) =>
-    layers.flag(name),
-  );
-  if (misplaced) throw new UsageError(`--${misplaced} needs ${isJournal ? "one trace, not a journal" : "a journal"}`);
+  const trace = soleTraceAt(path);
+  const misplaced = (trace ? ["run"] : ["export", "timeline-out", "audit-manifest"]).find((name) => layers.flag(name));
+  if (misplaced)
+    throw new UsageError(
+      `--${misplaced} needs ${trace ? "a journal or a folder" : "one trace, not a journal or several"}`,
+    );
   return {
-    trace: isJournal ? undefined : readJsonFile(path, "--trace"),
-    journal: isJournal ? { path, runId: layers.flag("run")?.text } : undefined,
+    trace,
+    collection: trace ? undefined : { path, runId: layers.flag("run")?.text },
     air: fileAt("air"),
     sources: readSources(sources),
     manifest: fileAt("manifest"),
@@ -59,7 +70,7 @@ export async function run(layers: Layers, operands: string[]): Promise<number> {
   const flag = (name: string): string | undefined => layers.flag(name)?.text;
   const [trace, ...more] = [flag("trace") ?? [], operands].flat();
   if (trace === undefined || more.length)
-    throw new UsageError("audit needs one trace or journal, with --trace. See `touba-otel audit --help`");
+    throw new UsageError("audit needs one trace, journal or folder, with --trace. See `touba-otel audit --help`");
   const output = oneOf(["text", "json"])(flag("output") ?? (layers.flags.json ? "json" : "text"), "--output");
   const sources = (layers.flags.source as string[] | undefined) ?? [];
   const artifacts = artifactsOf(layers, trace, sources);

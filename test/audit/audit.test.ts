@@ -1,8 +1,10 @@
 import { hash } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import stringify from "fast-json-stable-stringify";
 import { expect, test } from "vitest";
+import { holdsCredential, holdsLocalPath } from "../../src/formats/touba/audit/shapes.js";
 import { runCli, tempFolder } from "../support/cli.js";
 import { Journal, writeJournal } from "../support/journal.js";
 import { put } from "../support/shapes.js";
@@ -19,7 +21,7 @@ function program() {
     air_capability_profile: "touba-air-capabilities-v1",
     air_json_profile: "touba-air-json-canonical-v1",
     module: { id: "module:m", name: "m", source_ref },
-    definitions: { strategies: [{ id: "strategy:m/Main" }] },
+    definitions: { strategies: [{ id: "strategy:m/Main" }], tools: [{ id: "tool:m/Step" }] },
     execution_graphs: [{ ...graph, nodes: [{ id: "node:1", kind: "give" }] }],
     trace_points: [],
   };
@@ -54,7 +56,9 @@ test("a coherent run passes, and its export can be converted", async () => {
   expect([code, report.status, report.diagnostics]).toEqual([0, "ok", []]);
   expect(manifest.artifacts).toMatchObject({
     trace_digest: { kind: "sha256", value: hash("sha256", read("trace.json")) },
-    sources_digest: { value: hash("sha256", `[{"source_id":"main.tb","digest":"${hash("sha256", files.source)}"}]`) },
+    sources_digest: {
+      value: hash("sha256", `[{"source_id":"src/main.tb","digest":"${hash("sha256", files.source)}"}]`),
+    },
   });
   expect(JSON.parse(read("r.trace-audit-report.json")).validationReport).toEqual(report);
   expect(JSON.parse(read("t.trace-timeline.json")).events).toHaveLength(files.trace.events.length);
@@ -71,6 +75,8 @@ test.each([
   [({ trace }) => trace.events.pop(), "TraceTerminalInvalid"],
   [({ trace }) => (trace.run.run_id = KEY), "MachineVersionUnsupported TraceAuditSecretLeakDetected"],
   [({ event }) => (event.sequence_index = 0), "TraceSequenceInvalid"],
+  [({ event }) => (event.air_ref.flow_graph_ref = "graph:tool-approval:tool:m/Other"), "TraceAirRefMissing"],
+  [({ event }) => (event.air_ref.source_ref = { source_id: "main.tb" }), "SourceRefAmbiguous"],
   [({ event }) => (event.air_ref.node_id = PRIVATE), "TraceAirRefMissing"],
   [({ event }) => (event.air_ref.source_ref = { source_id: "rc/main.tb" }), "SourceRefMismatch"],
   [({ event }) => (event.payload = { [PRIVATE]: { Token: PRIVATE } }), "TraceAuditSecretLeakDetected"],
@@ -155,4 +161,94 @@ test.each([
 ])("%j is bad usage", async (flags, message) => {
   const result = await runCli(["audit", ...FLAGS, ...flags], { cwd: folderOf(program()) });
   expect(result).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
+});
+
+test("a tool's approval graph is in no AIR, and a manifest of 0.1.0 still matches its sources", async () => {
+  const files = program();
+  const graph = "graph:tool-approval:tool:m/Step";
+  Object.assign(files.event.air_ref, { flow_graph_ref: graph, node_id: `${graph}:approval` });
+  const cwd = folderOf(files);
+  const { codes, manifest } = await audit(cwd, ...FLAGS);
+  manifest.artifacts.sources_digest.value = hash(
+    "sha256",
+    `[{"source_id":"main.tb","digest":"${hash("sha256", files.source)}"}]`,
+  );
+  const sealed = await audit(cwd, ...FLAGS, "--audit-manifest", put(cwd, "sealed.json", manifest));
+  expect([codes, sealed.codes]).toEqual([[], []]);
+});
+
+test("routes, addresses and mentions are no leaks, and paths and credentials are", () => {
+  const harmless = [
+    "Calls GET /v1/orders",
+    "/v1/orders/{id}",
+    "GET /Users/123",
+    "see https://example.com/home/docs/app.js",
+    "{base}/private/orders",
+    "#/definitions/order",
+    "type /help, and/or wait",
+    "./handlers/step.mjs",
+    "mailto:ann@example.com",
+    "user:josé@mail.example.co.uk",
+    "Uses Bearer authentication.",
+    "/items?page_token={token}",
+  ];
+  const paths = [
+    "/home/ann/x",
+    "at (/app/src/main.js:3)",
+    "cwd:/var/lib/x",
+    "C:\\work",
+    "~/notes",
+    "file:///x",
+    "GET /a read /etc/hosts",
+  ];
+  const credentials = [
+    KEY,
+    `${KEY}@example.com`,
+    "postgres://ann:pw@db.example.com",
+    "ann:pw@db.example.com:5432",
+    "Bearer a1b2c3d4e5",
+    "token=abc",
+  ];
+  const all = [...harmless, ...paths, ...credentials];
+  expect([all.filter(holdsLocalPath), all.filter(holdsCredential)]).toEqual([paths, credentials]);
+});
+
+test.each(["kind = 'binding_created'", "event_id = 'event:x'", "sequence_index = 999"])(
+  "a row with %s is refused, as validate refuses it",
+  async (change) => {
+    const cwd = tempFolder();
+    const journal = new Journal(writeJournal(join(cwd, "traces.sqlite"), execute(strategy("Main", tool("Step")))));
+    journal.db.exec(`UPDATE touba_trace_events SET ${change} WHERE sequence_index = 1`);
+    journal.close();
+    expect((await audit(cwd, ".")).report.diagnostics).toMatchObject([
+      { code: "TraceStorageCorrupt", file: "traces.sqlite", path: "$.events[1]" },
+    ]);
+    expect((await runCli(["validate", "."], { cwd })).stdout).toContain("TraceStorageCorrupt");
+  },
+);
+
+test("a folder's journals and traces are audited, however they were saved", async () => {
+  const cwd = tempFolder();
+  expect((await audit(cwd, ".")).codes).toEqual(["TraceMissing"]);
+  const { trace, air } = program();
+  const [line, laidOut] = [JSON.stringify(trace), JSON.stringify(trace, null, 2)];
+  writeJournal(join(cwd, "traces.sqlite"), execute(strategy("Main", tool("Step"))));
+  writeFileSync(join(cwd, "packed.json.gz"), gzipSync(line));
+  const files = {
+    "runs/marked.json": `\ufeff${laidOut.replaceAll("\n", "\r\n")}`,
+    "runs/lines.jsonl": `${line}\n${line}\n`,
+    "runs/banner.txt": `> npm start\n\n${laidOut}\ndone\n`,
+    "result.json": { schema_version: "touba-run-result-v1", trace, result: { password: PRIVATE } },
+    "air.json": air,
+    "notes.md": 'A trace has a "trace_protocol_version".',
+  };
+  for (const [name, content] of Object.entries(files)) put(cwd, name, content);
+  expect(await audit(cwd, ".")).toMatchObject({ code: 0, report: { journal: { segments: 7 } } });
+  expect((await audit(cwd, "result.json")).code).toBe(0);
+  put(cwd, "cut.json", line.slice(0, -9));
+  put(cwd, "leaky.json", { ...trace, events: trace.events.with(1, { ...trace.events[1], message: KEY }) });
+  expect((await audit(cwd, ".")).report.diagnostics).toMatchObject([
+    { code: "JsonInvalid", file: "cut.json" },
+    { code: "TraceAuditSecretLeakDetected", file: "leaky.json" },
+  ]);
 });

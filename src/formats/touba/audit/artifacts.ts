@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { readFileSync, realpathSync } from "node:fs";
-import { dirname, isAbsolute, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, relative, resolve, sep } from "node:path";
 import { causeOf, UsageError } from "../../../errors.js";
 import { isObject } from "../../../json.js";
 
@@ -11,7 +11,7 @@ export interface JsonFile {
 }
 
 export interface Source {
-  /** Its path from the folder that all the sources share, so that no local path is written down. */
+  /** As Touba names it: by the `source_id` that refers to it, and until one does by its base name. */
   id: string;
   path: string;
   text: string;
@@ -28,7 +28,7 @@ function textOf(path: string, flag: string): string {
 export function readJsonFile(path: string, flag: string): JsonFile {
   const text = textOf(path, flag);
   try {
-    return { json: JSON.parse(text), digest: hash("sha256", text) };
+    return { json: JSON.parse(text.replace(/^\ufeff/, "")), digest: hash("sha256", text) };
   } catch {
     // The parser's message would quote the file.
     throw new UsageError(`${flag}: ${path} is not one valid JSON value`);
@@ -39,16 +39,24 @@ export function readSources(given: string[]): Source[] {
   const files = given.map((path) => ({ path: resolve(path), text: textOf(path, "--source") }));
   if (new Set(files.map(({ path }) => realpathSync(path))).size < files.length)
     throw new UsageError("--source: SourceArtifactDuplicate: give each file once");
-  let shared = dirname(files[0]?.path ?? "");
-  while (shared !== dirname(shared) && files.some(({ path }) => !path.startsWith(shared + sep)))
-    shared = dirname(shared);
-  return files
-    .map((file) => ({ ...file, id: relative(shared, file.path).replaceAll(sep, "/") }))
-    .sort((a, b) => (a.id < b.id ? -1 : 1));
+  return files.map((file) => ({ ...file, id: basename(file.path) })).sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
+export const inOrderOfIds = (sources: Source[]): Source[] => sources.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+
 export const sourcesDigest = (sources: Source[]): string =>
-  hash("sha256", JSON.stringify(sources.map(({ id, text }) => ({ source_id: id, digest: hash("sha256", text) }))));
+  hash(
+    "sha256",
+    JSON.stringify(inOrderOfIds(sources).map(({ id, text }) => ({ source_id: id, digest: hash("sha256", text) }))),
+  );
+
+/** The names in a manifest that 0.1.0 made: each path from the folder that all the sources share. */
+export function namedFromSharedFolder(sources: Source[]): Source[] {
+  let shared = dirname(sources[0]?.path ?? "");
+  while (shared !== dirname(shared) && sources.some(({ path }) => !path.startsWith(shared + sep)))
+    shared = dirname(shared);
+  return sources.map((source) => ({ ...source, id: relative(shared, source.path).replaceAll(sep, "/") }));
+}
 
 /** A resolved path has no empty, `.` or `..` component, so an id with one matches nothing. */
 export function sourcesNamed(id: string, sources: Source[]): Source[] {

@@ -4,19 +4,19 @@ import { type JsonObject, objectOrEmpty } from "../../../json.js";
 import { LIMITS } from "../../../limits.js";
 import type { Rules } from "../../../mapping/rules.js";
 import { checkAir, indexOf } from "./air.js";
-import { type JsonFile, type Source, sourcesDigest } from "./artifacts.js";
+import { type JsonFile, namedFromSharedFolder, type Source, sourcesDigest } from "./artifacts.js";
 import { AuditContext } from "./context.js";
 import type { Diagnostic, Diagnostics } from "./diagnostics.js";
-import type { JournalCounts } from "./journal-audit.js";
+import type { SegmentCounts } from "./journal-audit.js";
 import { AUDIT_SCHEMA, checkManifest, type Labels, manifestOf } from "./manifest.js";
-import { SegmentAudit } from "./segment-audit.js";
+import { auditDocument } from "./segment-audit.js";
 
 const RUNTIME_MANIFEST = "touba-manifest-v1";
 
-/** One of `trace` and `journal` is given. */
+/** One of `trace` and `collection` is given. A collection is a journal, a folder, or a file of several traces. */
 export interface Artifacts {
   trace: JsonFile | undefined;
-  journal: { path: string; runId: string | undefined } | undefined;
+  collection: { path: string; runId: string | undefined } | undefined;
   air: JsonFile | undefined;
   sources: Source[];
   manifest: JsonFile | undefined;
@@ -33,7 +33,7 @@ export interface Audit {
     checked: Record<string, boolean>;
     diagnostics: Diagnostic[];
     unlisted_diagnostics: number | undefined;
-    journal: JournalCounts | undefined;
+    journal: SegmentCounts | undefined;
   };
 }
 
@@ -56,27 +56,21 @@ function auditProgram({ air, sources, manifest }: Artifacts, context: AuditConte
       context.scan(words, { artifact: "sources", path: `source ${index + 1}, line ${line + 1}` });
 }
 
-function auditDocument(trace: unknown, context: AuditContext): void {
-  const segment = new SegmentAudit(context, trace, "document", { artifact: "trace" });
-  const { events } = objectOrEmpty(trace);
-  for (const event of Array.isArray(events) ? events : []) segment.push(event);
-  segment.end();
-}
-
 export async function audit(artifacts: Artifacts, labels: Labels, rules: Rules): Promise<Audit> {
-  const { trace, journal, air, sources, manifest, auditManifest } = artifacts;
+  const { trace, collection, air, sources, manifest, auditManifest } = artifacts;
   const context = new AuditContext(rules, sources);
   const { diagnostics } = context;
   auditProgram(artifacts, context);
-  if (trace) auditDocument(trace.json, context);
+  if (trace) auditDocument(trace.json, context, { artifact: "trace" });
   const counts =
-    journal && (await (await import("./journal-audit.js")).auditJournal(journal.path, journal.runId, context));
+    collection &&
+    (await (await import("./collection-audit.js")).auditCollection(collection.path, collection.runId, context));
   for (const source of context.unusedSources) {
     const path = `source ${sources.indexOf(source) + 1}`;
     diagnostics.add("SourceArtifactUnused", "nothing refers to this source", { artifact: "sources", path });
   }
 
-  const runId = journal?.runId ?? objectOrEmpty(objectOrEmpty(trace?.json).run).run_id;
+  const runId = collection?.runId ?? objectOrEmpty(objectOrEmpty(trace?.json).run).run_id;
   const digests = {
     trace: trace?.digest,
     air: air?.digest,
@@ -84,6 +78,9 @@ export async function audit(artifacts: Artifacts, labels: Labels, rules: Rules):
     manifest: manifest?.digest,
   };
   const made = manifestOf(runId, digests, labels);
+  // A manifest is evidence that is kept for years, so the earlier naming of sources must not look like tampering.
+  const sealed = objectOrEmpty(objectOrEmpty(objectOrEmpty(auditManifest?.json).artifacts).sources_digest).value;
+  if (sources.length && sealed === sourcesDigest(namedFromSharedFolder(sources))) digests.sources = sealed;
   checkManifest(auditManifest ? auditManifest.json : made, auditManifest ? runId : made.run_id, digests, diagnostics);
   // A manifest that leaks is not repeated.
   const isKept = auditManifest && context.scan(auditManifest.json, { artifact: "audit_manifest" });

@@ -54,7 +54,14 @@ export class AuditContext {
 
   #follow(id: string, place: Place): void {
     const named = sourcesNamed(id, this.#sources);
-    for (const source of named) this.unusedSources.delete(source);
+    for (const source of named) {
+      if (this.unusedSources.delete(source)) source.id = id;
+      else if (source.id !== id)
+        this.diagnostics.add("SourceRefAmbiguous", "several source_refs name one source differently", {
+          ...place,
+          field: "source_ref",
+        });
+    }
     if (named.length === 1) return;
     const [code, count] = named.length ? ["SourceRefAmbiguous", "several"] : ["SourceRefMismatch", "none"];
     this.diagnostics.add(code, `a source_ref names ${count} of the sources`, { ...place, field: "source_ref" });

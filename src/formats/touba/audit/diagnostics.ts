@@ -16,6 +16,8 @@ export interface Place {
 export interface Diagnostic extends Place {
   severity: "error" | "warning";
   code: string;
+  /** In a folder, the file's path from there. */
+  file?: string | undefined;
   message: string;
 }
 
@@ -29,6 +31,8 @@ export const shown = (value: unknown): string | undefined =>
 export class Diagnostics {
   readonly listed: Diagnostic[] = [];
   unlisted = 0;
+  /** The file of a folder that is being audited. */
+  file: string | undefined;
   readonly #counts = new Map<string, number>();
 
   get status(): "ok" | "warning" | "failed" {
@@ -41,6 +45,7 @@ export class Diagnostics {
     this.#counts.set(code, count);
     if (count > MAX_PER_CODE) return void this.unlisted++;
     const ids = { event_id: shown(place.event_id), run_id: shown(place.run_id), segment_id: shown(place.segment_id) };
-    this.listed.push({ severity, code, message, ...place, ...ids });
+    const file = this.file && (isClean([this.file]) ? this.file : "withheld");
+    this.listed.push({ severity, code, message, file, ...place, ...ids });
   }
 }

@@ -1,7 +1,7 @@
 // Touba's redaction rules, and ours for what values hold.
 import { FORBIDDEN_FIELD, isLeakKey, LeakScan, TOO_DEEP } from "../rules/leak-rules.js";
-import { looksLikeCredential, looksLikeLocalPath } from "../../../mapping/guards.js";
 import { StringCache } from "../../../mapping/string-cache.js";
+import { holdsCredential, holdsHomeFolder, holdsLocalPath } from "./shapes.js";
 
 type Shape = "credential" | "path" | "plain";
 
@@ -18,16 +18,13 @@ const OUR_RULES: Record<string, Pick<Leak, "code" | "message">> = {
   path: { code: "TraceAuditHostPathLeakDetected", message: "a value holds a local path" },
 };
 
-/** Programs and manifests are full of routes and relative paths, so in them only a person's own folder counts. */
-const inHomeFolder = (text: string): boolean => /(?<![\w.:/-])(?:[A-Za-z]:)?[\\/](?:home|Users|root)[\\/]\w/.test(text);
-
 const recentShapes = new StringCache<Shape>(4096);
 const MAX_CACHED_LENGTH = 512;
 
 function shapeOf(text: string): Shape {
   let shape = recentShapes.get(text);
   if (shape) return shape;
-  shape = looksLikeCredential(text) ? "credential" : looksLikeLocalPath(text) ? "path" : "plain";
+  shape = holdsCredential(text) ? "credential" : holdsLocalPath(text) ? "path" : "plain";
   if (text.length <= MAX_CACHED_LENGTH) recentShapes.set(text, shape);
   return shape;
 }
@@ -37,7 +34,8 @@ export function leaksIn(value: object, isTrace: boolean, isSourceId?: (text: str
   const scan = new LeakScan((text) => {
     const shape = shapeOf(text);
     if (shape === "credential") return shape;
-    return (isTrace ? shape === "path" : inHomeFolder(text)) && !isSourceId?.(text) ? "path" : undefined;
+    // Programs and manifests name system folders on purpose, so in them only a person's own folder counts.
+    return shape === "path" && (isTrace || holdsHomeFolder(text)) && !isSourceId?.(text) ? "path" : undefined;
   });
   return scan.scan(value).flatMap(({ code, trail }): Leak[] => {
     const key = trail.at(-1);

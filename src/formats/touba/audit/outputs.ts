@@ -1,6 +1,7 @@
 // What an audit is written as. The export and the timeline are only for a trace that has passed.
 import { type JsonObject, objectOrEmpty } from "../../../json.js";
 import { counted, printable } from "../../../text.js";
+import { inOrderOfIds } from "./artifacts.js";
 import type { Artifacts, Audit } from "./audit.js";
 import { type Diagnostic, shown } from "./diagnostics.js";
 
@@ -9,12 +10,13 @@ function lineOf({
   code,
   message,
   artifact,
+  file,
   field,
   path,
   run_id: run,
   segment_id: segment,
 }: Diagnostic): string {
-  const place = [artifact, run && `run ${run}`, segment && `segment ${segment}`, path ?? field];
+  const place = [artifact, file, run && `run ${run}`, segment && `segment ${segment}`, path ?? field];
   return `- ${severity} ${code}: ${message} [${place.filter(Boolean).join(", ")}]`;
 }
 
@@ -24,7 +26,7 @@ export function textOf({ traceAuditManifest: manifest, validationReport: report 
   return [
     `Status ${report.status}`,
     journal
-      ? `Journal ${counted(journal.segments, "segment")} (${journal.open_segments} open), ${counted(journal.events, "event")}`
+      ? `Read ${counted(journal.segments, "segment")} (${journal.open_segments} open), ${counted(journal.events, "event")}`
       : `Run ${named(manifest.run_id)}`,
     `Retention ${named(objectOrEmpty(manifest.retention).class)}`,
     `Redaction ${named(objectOrEmpty(manifest.redaction).policy)}`,
@@ -47,7 +49,7 @@ export function exportOf({ trace, air, manifest, sources }: Artifacts, audit: Au
     artifacts: {
       trace: trace?.json,
       air: air?.json,
-      sources: sources.length ? sources.map(({ id, text }) => ({ source_id: id, text })) : undefined,
+      sources: sources.length ? inOrderOfIds(sources).map(({ id, text }) => ({ source_id: id, text })) : undefined,
       manifest: manifest?.json,
     },
   };

@@ -14,6 +14,14 @@ class ContractOnly extends Notices {
   }
 }
 
+const TOOL_APPROVAL = "graph:tool-approval:";
+
+/** The runtime makes a graph for each tool that needs approval, and no AIR holds it. */
+function isToolApproval(graph: unknown, node: unknown, { entries }: AirIndex): boolean {
+  if (typeof graph !== "string" || !graph.startsWith(`${TOOL_APPROVAL}tool:`)) return false;
+  return entries.has(graph.slice(TOOL_APPROVAL.length)) && (!node || String(node).includes(`${graph}:`));
+}
+
 /** Audits one segment, an event at a time. The contract gives only its first fault; the other checks go on past it. */
 export class SegmentAudit {
   readonly #context: AuditContext;
@@ -86,6 +94,7 @@ export class SegmentAudit {
   #checkAirRef({ flow_graph_ref: graph, node_id: node }: JsonObject, place: Place): void {
     if (!this.#air || !graph) return;
     const nodes = this.#air.graphs.get(graph);
+    if (!nodes && isToolApproval(graph, node, this.#air)) return;
     if (nodes && (!node || nodes.has(node))) return;
     this.#context.diagnostics.add(
       "TraceAirRefMissing",
@@ -97,4 +106,14 @@ export class SegmentAudit {
       },
     );
   }
+}
+
+/** Returns how many events it has. */
+export function auditDocument(trace: unknown, context: AuditContext, place: Place): number {
+  const segment = new SegmentAudit(context, trace, "document", place);
+  const { events } = objectOrEmpty(trace);
+  const list: unknown[] = Array.isArray(events) ? events : [];
+  for (const event of list) segment.push(event);
+  segment.end();
+  return list.length;
 }

@@ -20,11 +20,35 @@ export interface SegmentRow {
 
 const corrupt = (path: string, message: string): Violation => new Violation("TraceStorageCorrupt", path, message);
 
-function parseHeader(text: string): unknown {
+/** The header, held to its digest. This and the next two throw a `Violation`, and serve `audit` as well. */
+export function verifiedHeader({ header, headerHash }: SegmentRow): unknown {
+  if (hash("sha256", header) !== headerHash) throw corrupt("$", "the header does not match its digest");
   try {
-    return JSON.parse(text);
+    return JSON.parse(header);
   } catch {
     throw corrupt("$", "the header is not JSON");
+  }
+}
+
+export function checkHeaderColumns(header: unknown, { runId, id }: SegmentRow): void {
+  const run = objectOrEmpty(objectOrEmpty(header).run);
+  if (run.run_id !== runId || (run.segment_id ?? id) !== id) throw corrupt("$.run", "differs from the segment's row");
+}
+
+/** The events of the page that begins at `position`, in batches, up to the first that fails its digest or its columns. */
+export function* verifiedEvents(page: Page, { runId, startIndex }: SegmentRow, position: number): Generator<unknown[]> {
+  if (!page.bodies)
+    throw new Violation(
+      "EventSizeLimitExceeded",
+      `$.events[${position}]`,
+      `is larger than ${formatBytes(LIMITS.eventBytes)}`,
+    );
+  const rows = new PageRows(page, page.bodies);
+  for (let left = page.expected; left > 0; left -= BATCH_EVENTS) {
+    const events = rows.events(Math.min(left, BATCH_EVENTS), runId, startIndex + position);
+    yield events;
+    position += events.length;
+    if (rows.damage) throw corrupt(`$.events[${position}]`, rows.damage);
   }
 }
 
@@ -71,25 +95,16 @@ export class JournalSegment {
   }
 
   #readHeader(): void {
-    const { header: text, headerHash, runId, id } = this.#row;
-    if (hash("sha256", text) !== headerHash) throw corrupt("$", "the header does not match its digest");
-    const header = parseHeader(text);
+    const header = verifiedHeader(this.#row);
     this.#reader.begin(header, "stream");
-    const run = objectOrEmpty(objectOrEmpty(header).run);
-    if (run.run_id !== runId || (run.segment_id ?? id) !== id) throw corrupt("$.run", "differs from the segment's row");
+    checkHeaderColumns(header, this.#row);
   }
 
   #readPage(page: Page): void {
-    const fault = (code: string, message: string): Violation =>
-      new Violation(code, `$.events[${this.position}]`, message);
-    if (!page.bodies) throw fault("EventSizeLimitExceeded", `is larger than ${formatBytes(LIMITS.eventBytes)}`);
-    const rows = new PageRows(page, page.bodies);
-    for (let left = page.expected; left > 0; left -= BATCH_EVENTS) {
-      const events = rows.events(Math.min(left, BATCH_EVENTS), this.#row.runId, this.#row.startIndex + this.position);
+    for (const events of verifiedEvents(page, this.#row, this.position)) {
       this.#reader.push(events);
       if (this.#reader.isPassedOver) return void (this.#verdict = this.#reader.skip());
       this.position += events.length;
-      if (rows.damage) throw fault("TraceStorageCorrupt", rows.damage);
     }
   }
 }
