@@ -1,5 +1,6 @@
 // What provider requests cost. Currencies are never added to each other, and an unknown cost is not zero.
 import type { Span } from "../otlp/decode.js";
+import { LATE_END } from "../otlp/late-ends.js";
 
 export interface Cost {
   agent: string;
@@ -19,7 +20,7 @@ export function costOf({ attributes }: Span): Cost | undefined {
     agent: String(attributes["gen_ai.agent.name"] ?? "(no agent)"),
     currency: micros === undefined ? undefined : String(attributes["touba.cost.currency"] ?? "?"),
     micros: Number(micros ?? 0),
-    requests: 1,
+    requests: attributes[LATE_END] ? 0 : 1,
     isLowerBound: Boolean(attributes["touba.cost.unsettled"]),
   };
 }

@@ -1,9 +1,19 @@
+import { INCOMPLETE } from "../model/items.js";
 import type { SegmentRecord } from "../model/ledger.js";
 import { type PlacedSpan, placedSpans } from "../otlp/block.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
 import { EditableSpan } from "../otlp/editable-span.js";
 import { SPAN_KIND } from "../otlp/fields.js";
-import { COST_DOLLARS, COST_MICROS, isSummed, LATE_END, LATE_OPERATION } from "../otlp/late-ends.js";
+import {
+  COST_DOLLARS,
+  COST_MICROS,
+  IS_INCOMPLETE,
+  inWholeMicros,
+  isSummed,
+  LATE_END,
+  LATE_OPERATION,
+  LATE_SUFFIX,
+} from "../otlp/late-ends.js";
 
 type SpanEvent = Span["events"][number];
 
@@ -54,12 +64,16 @@ export class IncompleteSpans {
     this.#add(key, Buffer.from(frame));
   }
 
-  /** The late end of a span that `wasSent`. */
-  end({ key, frame }: PlacedSpan): LatePart {
-    const late = this.#remainder(frame).frame;
+  /** The late end of a span that `wasSent`. One that was whole when it went out with the others needs none. */
+  end({ key, frame }: PlacedSpan): LatePart | undefined {
+    const late = this.#remainder(frame);
+    const first = this.#parts.get(key)?.[0];
+    const wasWhole =
+      first && !decodeSpans(first).some(({ attributes, error }) => attributes[IS_INCOMPLETE] || error === INCOMPLETE);
+    // Its events must be known before its parts are forgotten.
     this.#indexes();
     this.#parts.delete(key);
-    return { frame: late, part: "end" };
+    return wasWhole && !late.hasNews ? undefined : { frame: late.frame, part: "end" };
   }
 
   /** When a span is given up on again: the events and cost that it has gained, since it may never end. */
@@ -103,13 +117,12 @@ export class IncompleteSpans {
     for (const key of Object.keys(attributes).filter(isSummed)) {
       const before = (sent ?? []).reduce((sum, part) => sum + Number(part.attributes[key] ?? 0), 0);
       const isCost = key === COST_MICROS || key === COST_DOLLARS;
-      // Dollars are whole micros.
-      const rest = Math.round((Number(attributes[key]) - before) * 1e6) / 1e6;
+      const rest = inWholeMicros(Number(attributes[key]) - before);
       if (!(isCost ? isCostKnown : sent)) span.set(key, undefined);
       else if (before) span.set(key, rest > 0 ? rest : undefined, key === COST_DOLLARS);
       hasNews ||= isCost && rest > 0;
     }
-    span.rename(`${name} (late end)`, SPAN_KIND.internal);
+    span.rename(name + LATE_SUFFIX, SPAN_KIND.internal);
     span.nestUnderItself();
     span.set("gen_ai.operation.name", undefined);
     span.set(LATE_OPERATION, attributes["gen_ai.operation.name"]);

@@ -70,8 +70,9 @@ export class SpanSorter {
   }
 
   #end(span: PlacedSpan, { fresh, late }: Sorted): void {
-    if (this.incomplete.wasSent(span)) late.push(this.incomplete.end(span));
-    else fresh.push(this.incomplete.withoutSentEvents(span));
+    if (!this.incomplete.wasSent(span)) return void fresh.push(this.incomplete.withoutSentEvents(span));
+    const end = this.incomplete.end(span);
+    if (end) late.push(end);
   }
 }
 

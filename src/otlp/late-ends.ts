@@ -7,21 +7,25 @@ export const LATE_END = "touba.span.late_end";
 export const LATE_OPERATION = "touba.span.late_operation";
 export const IS_INCOMPLETE = "touba.span.incomplete";
 export const COST_MICROS = "touba.cost.micros";
+export const LATE_SUFFIX = " (late end)";
 export const COST_DOLLARS = "gen_ai.usage.cost";
 
 /** Whether an attribute is summed over spans, so that each part of a span may hold only its own share. */
 export const isSummed = (key: string): boolean =>
   key === COST_MICROS || key === COST_DOLLARS || /^[a-z]+\.count\./.test(key);
 
+/** Dollars are whole micros, which a sum of doubles may miss. */
+export const inWholeMicros = (amount: number): number => Math.round(amount * 1e6) / 1e6;
+
 function joined(early: Span, late: Span): Span {
   const { [LATE_END]: _mark, [LATE_OPERATION]: operation, ...attributes } = late.attributes;
   if (operation !== undefined) attributes["gen_ai.operation.name"] = operation;
   for (const [key, value] of Object.entries(early.attributes)) {
-    if (isSummed(key)) attributes[key] = Number(value) + Number(attributes[key] ?? 0);
+    if (isSummed(key)) attributes[key] = inWholeMicros(Number(value) + Number(attributes[key] ?? 0));
     else if (key === "openinference.span.kind" || key === "touba.resume.waited_ms") attributes[key] = value;
   }
   const { span_id, parent_span_id, kind, flags, links } = early;
-  const [name, events] = [late.name.replace(/ \(late end\)$/, ""), [...early.events, ...late.events]];
+  const [name, events] = [late.name.slice(0, -LATE_SUFFIX.length), [...early.events, ...late.events]];
   return { ...late, span_id, parent_span_id, name, kind, flags, links, attributes, events };
 }
 

@@ -1,6 +1,7 @@
 import type { SegmentSummary } from "../model/items.js";
 import type { Level, Mapping } from "../model/mappings.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
+import { joinLateEnds } from "../otlp/late-ends.js";
 import { summarised } from "./summarised.js";
 
 export interface RunView {
@@ -57,7 +58,7 @@ export interface Page {
 /** At the lower of the level asked for and the level recorded. `awaited` is what the cursor held after the place. */
 export function traceView(page: Page, asked: Level | undefined, mapping: Mapping, awaited: number[] = []): TraceView {
   const level = asked === "summary" ? asked : page.level;
-  const recorded = decodeSpans(page.block);
+  const recorded = joinLateEnds(decodeSpans(page.block));
   const shown = level === page.level ? { spans: recorded, awaited: [] } : summarised(recorded, mapping, awaited);
   return { level, spans: shown.spans, next_cursor: page.next ? [...page.next, ...shown.awaited].join("_") : null };
 }

@@ -68,6 +68,29 @@ describe("SIGTERM", () => {
     expect(rig.backend.spans.filter(({ attributes }) => attributes["error.type"] === "Incomplete")).toHaveLength(3);
   });
 
+  test("a run that was closed at two exits shows its true outcome once it has ended", async () => {
+    const rig = await Rig.create();
+    const [run, journal] = [order(), rig.journal()];
+    const serving = ["--listen", "127.0.0.1:0", "--retention", "7d"];
+    const env = { TOUBA_OTEL_TOKEN: "test-token-4f1c9a7e2b" };
+    const headers = { authorization: `Bearer ${env.TOUBA_OTEL_TOKEN}` };
+    const statusIn = async ({ url }) => {
+      await rig.settled();
+      return (await fetch(`${url}/v1/runs/${rig.backend.spans[0].traceId}`, { headers })).json();
+    };
+    begin(journal, run, upTo(run, "Charge"));
+    await rig.once(["--abandon-on-exit", "--retention", "7d"]);
+    journal.append(run.id, run.events.slice(upTo(run, "Charge"), upTo(run, "Ship")));
+    const awake = await rig.watch(["--abandon-on-exit", ...serving], { env });
+    expect((await statusIn(awake)).outcome.status).toBe("running");
+    await awake.stop();
+    journal.append(run.id, run.events.slice(upTo(run, "Ship")));
+    const { outcome, trace } = await statusIn(await rig.watch(serving, { env }));
+    expect([outcome.status, trace.spans.map(({ error }) => error)]).toEqual(["success", Array(6).fill(null)]);
+    const { spans } = rig.backend;
+    expect([spans.length, new Set(spans.map(({ spanId }) => spanId)).size]).toEqual([10, 10]);
+  });
+
   test("a second Ctrl-C ends the drain", async () => {
     const rig = await Rig.withRuns([order()]);
     rig.backend.answer = () => ({ status: 503 });
