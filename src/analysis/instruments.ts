@@ -34,7 +34,7 @@ export const MODEL_DURATION: Instrument = {
   bounds: CALL_BOUNDS,
 };
 
-/** The name that v1.41 of the conventions has for it, and that existing dashboards read. */
+/** This name is that of v1.41 of the conventions, which existing dashboards read. */
 export const OLD_MODEL_DURATION: Instrument = { ...MODEL_DURATION, name: "gen_ai.client.operation.duration" };
 
 export const COST: Instrument = {
@@ -67,7 +67,7 @@ export const SPAN_INSTRUMENTS = [
   APPROVAL_WAIT,
 ];
 
-/** Only in the last push. Nothing scrapes a Job, so this is all that an alert can know of its health. */
+/** This gauge is sent only in the last push. Nothing scrapes a Job, so this is all that an alert can know of its health. */
 export const EXIT_PROBLEMS: Instrument = {
   name: "touba_otel.exit.problems",
   unit: "{problem}",

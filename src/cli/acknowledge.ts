@@ -5,7 +5,7 @@ import { StateClient } from "../query/state-client.js";
 import { printable } from "../text.js";
 import { print } from "./terminal.js";
 
-/** It prints what it acknowledges, which may be more than the operator has seen. */
+/** The command prints what it acknowledges, which may be more than the operator has seen. */
 export function run(layers: Layers): Promise<number> {
   return StateClient.with(stateDirOf(layers), ({ store }) => {
     const losses = store.losses.acknowledge();

@@ -31,7 +31,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
       async () => {
         for await (const converted of conversion.read(inputs)) {
           if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
-          else for (const signed of converted.blocks) for (const output of outputs) await output.add(signed);
+          else for (const block of converted.blocks) for (const output of outputs) await output.add(block);
         }
         // When nothing could be converted, an earlier result is worth more than an empty file.
         return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();

@@ -14,7 +14,7 @@ export function timeoutOf(layers: Layers, usual: number): number {
   return given ? parseDuration(given.text, given.where) : usual;
 }
 
-/** A failure to deliver that is still on record concerns later spans than those that were waited for. */
+/** Failing deliveries do not count: after the wait, they can only concern spans that were stored since it began. */
 const isAllDelivered = ({ problems }: Status): boolean =>
   !problems.some((problem) => !/^Delivery(?:Failing|Refused)$/.test(problem.code) && withholdsSpans(problem));
 

@@ -13,6 +13,7 @@ import { DESTINATION } from "./table.js";
 /** The variables that set up the spans' destination. */
 const SPANS_VARIABLES = /^OTEL_EXPORTER_OTLP_(?!METRICS_|LOGS_)/;
 
+/** The destinations in force, and what a switch has done to them. */
 export interface Routes {
   destinations: Destination[];
   /** The names of the network destinations, with those that are switched off. */

@@ -20,7 +20,7 @@ function fieldPaths(fields: Fields = {}): string[][] {
   );
 }
 
-/** What the schema cannot know. */
+/** Checks what the schema cannot express. */
 function checkAgainst(base: Mapping, result: Mapping, { value, locate }: CheckedFile<Mapping>): void {
   for (const section of ["attributes", "event_attributes", "refs"] as const) {
     const unknown = Object.keys(value[section] ?? {}).find((key) => !Object.hasOwn(base[section] ?? {}, key));

@@ -12,7 +12,7 @@ import type { QueueState } from "../store/queues.js";
 import type { Setup } from "../daemon/last-setup.js";
 
 /** Credentials are never stored. Only `otlp` can take them from flags and variables; another name needs its config. */
-async function recalled(layers: Layers, { name, target, protocol }: QueueState): Promise<Destination[]> {
+async function rememberedDestinations(layers: Layers, { name, target, protocol }: QueueState): Promise<Destination[]> {
   if (protocol === "file") {
     const standardOutput: Destination = { kind: "file", name, path: "-" };
     return [target === describe(standardOutput) ? standardOutput : { ...standardOutput, path: target }];
@@ -56,7 +56,7 @@ export async function replaySettings(
   const destinations: Destination[] = [];
   for (const queue of known) {
     const same = named.find(({ name }) => name === queue.name);
-    destinations.push(...(same ? [same] : await recalled(layers, queue)));
+    destinations.push(...(same ? [same] : await rememberedDestinations(layers, queue)));
   }
   const switchedOffBy = known.length > destinations.length ? spansSwitchedOffBy(layers) : undefined;
   if (switchedOffBy && !destinations.length)
@@ -65,8 +65,8 @@ export async function replaySettings(
       `${switchedOffBy} is set, so replay sent nothing. Unset it, or give --endpoint`,
     );
   // A new name would be sent all that the store retains.
-  const stranger = named.find((destination) => !destinations.includes(destination));
-  if (!destinations.length || (stranger && (layers.flag("endpoint") ?? layers.flag("out")))) {
+  const unknown = named.find((destination) => !destinations.includes(destination));
+  if (!destinations.length || (unknown && (layers.flag("endpoint") ?? layers.flag("out")))) {
     const names = known.map(({ name }) => name).join(", ");
     throw new UsageError(`replay sends only to the daemon's destinations (${names}). Give it the daemon's --config`);
   }

@@ -2,8 +2,7 @@
 // a copy with all the progress, so that nothing is sent again, but only its own spans.
 import { copyFileSync, existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { JournalTrouble } from "../formats/touba/journal/journal-trouble.js";
-import { Journal } from "../formats/touba/journal/journal.js";
+import { Journal, JournalTrouble } from "../formats/touba/journal/index.js";
 import { copyStateShare } from "../store/shared-state.js";
 import { statePath } from "../store/store.js";
 import { isRelated, type Scope, scopeOf } from "./scope.js";

@@ -22,7 +22,7 @@ import {
 const RETRY_MILLIS = 50;
 
 /** A claim only grows, so that a path that is left out for a while finds its progress again. */
-function widened(before: Claim | undefined, scope: Scope): Claim {
+function extendedClaim(before: Claim | undefined, scope: Scope): Claim {
   // A moved project gives up its old place, which another may take.
   const left = before ? formerNames(before, scope).map(rootOf) : [];
   const stays = (path: string): boolean => !left.some((root) => contains(root, path));
@@ -41,8 +41,8 @@ async function claim(home: string, scope: Scope): Promise<string> {
   const folders = stateFolders(home);
   const found = folderOf(scope, folders, home);
   const isLastUser = found !== undefined && isRelated(found.claim, scope);
-  if (found?.strangers.length && !(isLastUser && isLocked(found.path))) {
-    const own = widened(isLastUser ? found.claim : undefined, scope);
+  if (found?.foreignSources.length && !(isLastUser && isLocked(found.path))) {
+    const own = extendedClaim(isLastUser ? found.claim : undefined, scope);
     const [draft, path] = [join(projectsFolder(home), ".draft"), newFolder(scope, folders, home)];
     rmSync(draft, { recursive: true, force: true });
     mkdirSync(draft, { mode: 0o700 });
@@ -55,7 +55,7 @@ async function claim(home: string, scope: Scope): Promise<string> {
   if (found && (found.isUnreadable || isLocked(found.path))) return found.path;
   const path = found?.path ?? newFolder(scope, folders, home);
   mkdirSync(path, { recursive: true, mode: 0o700 });
-  writeClaim(path, widened(found?.claim, scope));
+  writeClaim(path, extendedClaim(found?.claim, scope));
   return path;
 }
 

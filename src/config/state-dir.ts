@@ -6,7 +6,7 @@ import { OperatorError, UsageError } from "../errors.js";
 import { shellWord } from "../shell-word.js";
 import type { Layers } from "./layers.js";
 import { contains, overlap, projectOf, realPath, rootOf, scopeOf } from "./scope.js";
-import { folderOf, listed, newFolder, type StateFolder, stateFolders } from "./state-folders.js";
+import { folderChoices, folderOf, newFolder, type StateFolder, stateFolders } from "./state-folders.js";
 import { lastUseOf } from "./state-use.js";
 import { outsideTouba } from "./written-paths.js";
 
@@ -18,12 +18,14 @@ export function stateHomeOf(layers: Layers): string {
 
 /** Outside any project: the folder whose sources are here, or the only one. */
 function folderNear(here: string, folders: StateFolder[]): StateFolder {
-  const current = folders.filter(({ strangers }) => !strangers.length);
+  const current = folders.filter(({ foreignSources }) => !foreignSources.length);
   const alive = current.filter(({ claim }) => claim.sources.some((source) => existsSync(source)));
   const near = alive.filter(({ claim }) => overlap(claim.sources, [here]));
   const only = [near, alive, current, folders].find(({ length }) => length)!;
   if (only.length === 1) return only[0]!;
-  throw new UsageError(`this folder is in no project. Run the command in one, or add one of these:${listed(only)}`);
+  throw new UsageError(
+    `this folder is in no project. Run the command in one, or add one of these:${folderChoices(only)}`,
+  );
 }
 
 /** The folder of the config file's paths, or else of the project that the command runs in. */
@@ -38,7 +40,7 @@ function currentFolder(layers: Layers, folders: StateFolder[], home: string): St
   throw new OperatorError(
     "StateMissing",
     `nothing has watched ${project ? `the project ${rootOf(project)}` : configured.join(", ")}. Start \`touba-otel watch\` ` +
-      `on it, or give its daemon's --state-dir. The default state folders are:${listed(folders)}`,
+      `on it, or give its daemon's --state-dir. The default state folders are:${folderChoices(folders)}`,
   );
 }
 

@@ -1,4 +1,5 @@
 // The default state folders: the home, which the first project takes, and one in `<home>/projects` for each other.
+// A folder's claim, in its `project.json`, says whose it is. Version 0.1.0 wrote none, and let projects share the home.
 import { hash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -20,7 +21,7 @@ export interface StateFolder {
   /** For a folder without a claim, what its last daemon watched. */
   claim: Claim;
   /** The existing sources of other projects that 0.1.0 also read into this folder. */
-  strangers: string[];
+  foreignSources: string[];
   /** Its state cannot be read, so it may be anyone's. */
   isUnreadable: boolean;
 }
@@ -45,15 +46,17 @@ function readClaim(folder: string): Claim | undefined {
 
 function folderAt(path: string): StateFolder[] {
   const claim = readClaim(path);
-  if (claim) return [{ path, claim, strangers: [], isUnreadable: false }];
+  if (claim) return [{ path, claim, foreignSources: [], isUnreadable: false }];
   const use = lastUseOf(path);
   if (use && !use.paths.length) return [];
   const scope = scopeOf(use?.paths ?? []);
-  const strangers = use?.earlierSources.filter((source) => existsSync(source) && !isRelated(scopeOf([source]), scope));
-  return [{ path, claim: { ...scope, fingerprints: {} }, strangers: strangers ?? [], isUnreadable: !use }];
+  const foreignSources = use?.earlierSources.filter(
+    (source) => existsSync(source) && !isRelated(scopeOf([source]), scope),
+  );
+  return [{ path, claim: { ...scope, fingerprints: {} }, foreignSources: foreignSources ?? [], isUnreadable: !use }];
 }
 
-/** Those that are in use. */
+/** The default state folders that are in use. */
 export function stateFolders(home: string): StateFolder[] {
   const below = existsSync(projectsFolder(home)) ? readdirSync(projectsFolder(home), { withFileTypes: true }) : [];
   const names = below.filter((entry) => !entry.isFile() && !entry.name.startsWith(".")).map(({ name }) => name);
@@ -68,7 +71,7 @@ export function formerNames({ fingerprints }: Claim, scope: Scope): string[] {
   );
 }
 
-export function listed(folders: StateFolder[]): string {
+export function folderChoices(folders: StateFolder[]): string {
   const owner = ({ projects, sources }: Scope): string =>
     (projects.length ? projects.map(rootOf) : sources).join(", ") || "unreadable";
   return folders.map(({ path, claim }) => `\n  --state-dir ${shellWord(path)}  # ${owner(claim)}`).join("");
@@ -77,15 +80,15 @@ export function listed(folders: StateFolder[]): string {
 /** The folder that holds the progress of these sources. One that 0.1.0 shared serves those that have no copy of it yet. */
 export function folderOf(scope: Scope, folders: StateFolder[], home: string): StateFolder | undefined {
   const related = folders.filter(({ claim }) => isRelated(claim, scope) || formerNames(claim, scope).length);
-  const own = related.filter(({ strangers }) => !strangers.length);
+  const own = related.filter(({ foreignSources }) => !foreignSources.length);
   if (own.length > 1) {
     throw new UsageError(
       "these paths belong to projects that each have a state folder, and one daemon would send the history of the " +
-        `others again. Run a daemon for each, or choose one:${listed(own)}`,
+        `others again. Run a daemon for each, or choose one:${folderChoices(own)}`,
     );
   }
-  const wasUsed = ({ path, strangers, isUnreadable }: StateFolder): boolean =>
-    (isUnreadable && path === home) || strangers.some((source) => isRelated(scopeOf([source]), scope));
+  const wasUsed = ({ path, foreignSources, isUnreadable }: StateFolder): boolean =>
+    (isUnreadable && path === home) || foreignSources.some((source) => isRelated(scopeOf([source]), scope));
   return own[0] ?? related[0] ?? folders.find(wasUsed);
 }
 

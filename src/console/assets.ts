@@ -14,7 +14,7 @@ export const ASSET_PATHS = [...ASSETS.keys()];
 /** The console's files hold no data, so they need no token. */
 export async function consoleAsset(path: string): Promise<{ type: string; body: Buffer }> {
   const [file, type] = ASSETS.get(path)!;
-  // The worker marks dist, whether this runs from there or from the sources.
+  // `#worker` resolves into dist, whether this code runs from there or from the sources.
   const dist = dirname(createRequire(import.meta.url).resolve("#worker"));
   return { type, body: await readFile(join(dist, "console", file)) };
 }

@@ -6,11 +6,9 @@ import { describe, type Destination } from "../delivery/destination.js";
 import { openTransport } from "../delivery/transport.js";
 import { causeOf, OperatorError } from "../errors.js";
 import { EMPTY_BLOCK } from "../otlp/block.js";
-import { archiveAdvice } from "../formats/touba/journal/archive-advice.js";
+import { archiveAdvice, Journal, JournalTrouble } from "../formats/touba/journal/index.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import { FileTree } from "../sources/file-tree.js";
-import { JournalTrouble } from "../formats/touba/journal/journal-trouble.js";
-import { Journal } from "../formats/touba/journal/journal.js";
 import { isDatabase } from "../sources/sniff.js";
 import { diskSpace, isNearlyFull } from "../store/eviction.js";
 import { isLocked } from "../store/lock.js";
@@ -27,7 +25,7 @@ export interface Finding {
 const finding = (level: Finding["level"], subject: string, message: string): Finding => ({ level, subject, message });
 
 /** What would make Touba itself refuse the journal at its next run. */
-function toubaObjections(path: string): string[] {
+function whyToubaWouldRefuse(path: string): string[] {
   const [file, folder] = [statSync(path), statSync(dirname(realpathSync(path)))];
   return [
     file.mode & 0o077 ? "its mode gives access to others than its owner (chmod 600 it, and use no fsGroup)" : "",
@@ -45,7 +43,7 @@ async function checkJournal(
     journal = new Journal(path, 3000);
     const bytes = await journal.read((queries) => queries.storedBytes());
     const size = `${formatBytes(bytes)}, ${Math.round((100 * bytes) / limitBytes)}% of Touba's limit`;
-    const objections = process.platform === "win32" ? [] : toubaObjections(path);
+    const refusalReasons = process.platform === "win32" ? [] : whyToubaWouldRefuse(path);
     return [
       bytes < 0.9 * limitBytes
         ? finding("ok", path, `is a readable journal: ${size}`)
@@ -54,7 +52,7 @@ async function checkJournal(
             path,
             `is nearly full (${size}), and a full journal stops runs: ${archiveAdvice(path, stateDir)}`,
           ),
-      ...objections.map((objection) => finding("warning", path, `Touba refuses to write to it, because ${objection}`)),
+      ...refusalReasons.map((reason) => finding("warning", path, `Touba refuses to write to it, because ${reason}`)),
     ];
   } catch (error) {
     if (!(error instanceof JournalTrouble)) throw error;

@@ -39,7 +39,7 @@ export function newestRunAt(store: Store): string | null {
 
 /** Answers "is it working, and if not, why". */
 export function statusOf(store: Store, report: Report, running: boolean): Status {
-  const { retention, counters, delivery, max_store_bytes: maxBytes, ...rest } = report;
+  const { retention, counters, delivery, max_store_bytes: maxBytes, ...figures } = report;
   const destinations = store.queues.states().map(({ oldest_queued_at: oldest, ...queue }) => ({
     ...queue,
     ...(Object.hasOwn(delivery, queue.name) ? delivery[queue.name]! : NOTHING_SENT),
@@ -60,7 +60,7 @@ export function statusOf(store: Store, report: Report, running: boolean): Status
   return {
     ok: !problems.length,
     running,
-    ...rest,
+    ...figures,
     problems,
     retention: typeof retention === "number" ? isoDuration(retention) : retention,
     store: {

@@ -3,16 +3,17 @@ import { rulesOf } from "../mapping/rules.js";
 import type { Mapping } from "../model/mappings.js";
 import type { Span } from "../otlp/decode.js";
 
-/** As many as fit a cursor. */
+/** The most parents that a cursor can carry to the next page. */
 export const MAX_AWAITED = 40;
 
 interface Summarised {
   spans: Span[];
-  /** Marks of the parents that have been named, and lie on later pages. */
+  /** Short hashes of the parents that have been named, and lie on later pages. */
   awaited: number[];
 }
 
-const markOf = (spanId: string): number => (parseInt(spanId.slice(0, 8), 16) ^ parseInt(spanId.slice(8), 16)) >>> 0;
+const shortHashOf = (spanId: string): number =>
+  (parseInt(spanId.slice(0, 8), 16) ^ parseInt(spanId.slice(8), 16)) >>> 0;
 
 /**
  * A hidden span's events and children go to its parent, and routine events become counts. Where that would lose a
@@ -28,7 +29,7 @@ export function summarised(spans: Span[], mapping: Mapping, awaited: number[]): 
   const isDetail = ({ span_id: id, parent_span_id: parentId, attributes }: Span): boolean =>
     parentId !== null &&
     rules.ref(String(attributes[`${format}.span.type`]))?.level === "full" &&
-    !awaited.includes(markOf(id));
+    !awaited.includes(shortHashOf(id));
 
   const onPage = new Set(spans.map((span) => span.span_id));
   const hidden = new Map(spans.filter(isDetail).map((span) => [span.span_id, span]));
@@ -54,11 +55,11 @@ export function summarised(spans: Span[], mapping: Mapping, awaited: number[]): 
   }
   const order = (event: Span["events"][number]): number =>
     Number(event.attributes[`${format}.event.sequence_index`] ?? event.time_ms);
-  const marks = new Set(awaited);
+  const hashes = new Set(awaited);
   for (const { events, parent_span_id: parentId } of kept.values()) {
     events.sort((a, b) => order(a) - order(b));
-    if (parentId !== null) marks.add(markOf(parentId));
+    if (parentId !== null) hashes.add(shortHashOf(parentId));
   }
-  for (const id of onPage) marks.delete(markOf(id));
-  return { spans: [...kept.values()], awaited: [...marks].slice(-MAX_AWAITED) };
+  for (const id of onPage) hashes.delete(shortHashOf(id));
+  return { spans: [...kept.values()], awaited: [...hashes].slice(-MAX_AWAITED) };
 }

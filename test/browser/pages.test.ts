@@ -123,7 +123,7 @@ test("the quarantine and the delivery page say why a run is missing, with outsid
   await post(newTrace());
   await until(async () => {
     const { body } = await ask("status");
-    return body.quarantined_runs && body.destinations[0].parked_spans;
+    return body.quarantined_runs && body.destinations[0].deferred_spans;
   });
   const { page, see, shoot } = await open((await status()).console_url, { colorScheme: "dark" });
   await page.getByRole("link", { name: "Quarantine" }).click();
@@ -133,8 +133,8 @@ test("the quarantine and the delivery page say why a run is missing, with outsid
   expect(await page.locator("pre").innerText()).toContain('"string"');
   expect(await page.locator("main img").count()).toBe(0);
   await shoot("quarantine");
-  await page.getByRole("link", { name: "Delivery" }).click();
-  await see("SpansParked");
+  await page.getByRole("navigation").getByRole("link", { name: "Delivery" }).click();
+  await see("DeliveryRefused");
   await see("not for one run");
   expect(await page.locator("main b").count()).toBe(0);
   await shoot("delivery");
@@ -153,7 +153,7 @@ test("the theme follows the system until one is chosen", async () => {
 test("the delivery page shows known loss, and does not call a frozen daemon well", async () => {
   const { post, settled, receiver: backend, cli: daemon } = await startDaemon();
   const { page, see } = await open((await settled()).console_url);
-  const delivery = page.getByRole("link", { name: "Delivery" });
+  const delivery = page.getByRole("navigation").getByRole("link", { name: "Delivery" });
   await delivery.click();
   await see("All is well");
   process.kill(daemon.pid, "SIGSTOP");

@@ -20,7 +20,7 @@ export const passIn = (link: string): string | undefined => /#pass=([\w.]*)/.exe
 export type Get = <Answer>(path: string, query?: Record<string, string | undefined>) => Promise<Answer>;
 
 /** Once the signal is aborted, no call returns an answer. */
-export function reader(signal: AbortSignal): Get {
+export function apiClient(signal: AbortSignal): Get {
   return async <Answer>(path: string, query = {}) => {
     const given = Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]);
     const headers = { authorization: `Bearer ${sessionStorage.getItem(BEARER_KEY) ?? ""}` };

@@ -24,9 +24,9 @@ export function button(label: string, onClick: () => void, attributes: Attribute
   return element;
 }
 
-/** A button whose sign needs a name. */
-export const signButton = (sign: string, name: string, onClick: () => void): HTMLButtonElement =>
-  button(sign, onClick, { class: "sign", title: name, "aria-label": name });
+/** A button that shows only a symbol, and so needs a label. */
+export const symbolButton = (symbol: string, name: string, onClick: () => void): HTMLButtonElement =>
+  button(symbol, onClick, { class: "sign", title: name, "aria-label": name });
 
 /** Pairs with no value are left out. */
 export function facts(className: string, pairs: [string, Child][]): HTMLElement {
@@ -45,7 +45,7 @@ export const tableRow = (...cells: Child[]): HTMLTableRowElement =>
 export const notice = (tone: "info" | "warn" | "good", ...children: Child[]): HTMLElement =>
   h("div", { class: `notice ${tone}`, role: "status" }, ...children);
 
-/** Through the object model, since the content security policy forbids style attributes. */
+/** Styles are set through the object model, since the content security policy forbids style attributes. */
 export function styled<T extends HTMLElement>(element: T, properties: Record<string, string | number>): T {
   for (const [name, value] of Object.entries(properties)) element.style.setProperty(name, String(value));
   return element;

@@ -4,7 +4,7 @@ import { counted } from "../../text.js";
 import type { Get } from "./api.js";
 import { button, facts, h } from "./dom.js";
 import { instant } from "./format.js";
-import type { Reading } from "./reading.js";
+import type { Loader } from "./loader.js";
 
 function entryCard({
   code,
@@ -34,7 +34,7 @@ function entryCard({
   );
 }
 
-export async function quarantinePage(get: Get, reading: Reading): Promise<HTMLElement> {
+export async function quarantinePage(get: Get, loader: Loader): Promise<HTMLElement> {
   const first = await get<QuarantinePage>("quarantine");
   if (!first.total)
     return h(
@@ -61,7 +61,7 @@ export async function quarantinePage(get: Get, reading: Reading): Promise<HTMLEl
         add(await getMore("quarantine", { cursor }))?.focus();
         more.remove();
       };
-      const more = list.appendChild(button("Load more", () => void reading.start(readMore)));
+      const more = list.appendChild(button("Load more", () => void loader.start(readMore)));
     }
     return cards[0];
   };

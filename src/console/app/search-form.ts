@@ -12,7 +12,7 @@ const RANGES = new Map([
 const FILTERS = { run_id: "Run or trace id", entry: "Entry", agent: "Agent", tool: "Tool", status: "Status or reason" };
 const STATUSES = ["error", "success", "failure", "stopped", "cancelled", "running", "incomplete"];
 
-/** The API's arguments for a link's. The default range is left to the daemon, whose clock the runs share. */
+/** Turns a link's parameters into the API's. The default range is left to the daemon, whose clock the runs share. */
 export function argumentsOf({ last, ...query }: Query): Query {
   const [millis, now] = [RANGES.get(last ?? "")?.millis, Date.now()];
   return millis ? { ...query, since: String(now - millis), until: String(now) } : query;

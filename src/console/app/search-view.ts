@@ -4,7 +4,7 @@ import { counted } from "../../text.js";
 import type { Get } from "./api.js";
 import { button, fill, h, notice, percent, styled, table, tableRow } from "./dom.js";
 import { causeOf, duration, instant, number, outcomeBadge } from "./format.js";
-import { Reading } from "./reading.js";
+import { Loader } from "./loader.js";
 import { argumentsOf, type Query, searchForm } from "./search-form.js";
 import { hashOf, runHash, type View } from "./view.js";
 
@@ -29,7 +29,7 @@ export class SearchView implements View {
     ArrowDown: (): void => this.#step(1),
     ArrowUp: (): void => this.#step(-1),
   };
-  readonly #reading = new Reading();
+  readonly #loader = new Loader();
   readonly #note = h("div");
   readonly #results = h("div", { class: "stack" });
   readonly #search: (hash: string) => void;
@@ -51,14 +51,14 @@ export class SearchView implements View {
       this.#form,
       this.#note,
       this.#results,
-      this.#reading.element,
+      this.#loader.element,
     );
-    void this.#reading.start((get) => this.#readFirst(get));
+    void this.#loader.start((get) => this.#readFirst(get));
   }
 
   shown(): void {
     document.title = "Runs · touba-otel";
-    this.#reading.retryIfDenied();
+    this.#loader.retryIfDenied();
     this.#opened?.focus();
   }
 
@@ -93,7 +93,7 @@ export class SearchView implements View {
     const longest = this.#runs.reduce((most, run) => Math.max(most, run.duration_ms), 1);
     const next = { ...argumentsOf(this.#query), since: range.since, until: range.until, limit: PAGE_ROWS };
     const readMore = (): void =>
-      void this.#reading.start(async (get) => this.#add(await get("runs", { ...next, cursor: cursor! })));
+      void this.#loader.start(async (get) => this.#add(await get("runs", { ...next, cursor: cursor! })));
     const count = h("strong", {}, counted(this.#runs.length, "run"), cursor && " so far");
     fill(
       this.#results,

@@ -1,4 +1,4 @@
-import { button, fill, h, signButton } from "../dom.js";
+import { button, fill, h, symbolButton } from "../dom.js";
 import type { View } from "../view.js";
 import { Jumper } from "./jumper.js";
 import { overview } from "./overview.js";
@@ -70,8 +70,8 @@ export class Explorer {
       h(
         "div",
         { class: "group" },
-        signButton("−", "Zoom out", () => this.#zoom(0.5)),
-        signButton("+", "Zoom in", () => this.#zoom(2)),
+        symbolButton("−", "Zoom out", () => this.#zoom(0.5)),
+        symbolButton("+", "Zoom in", () => this.#zoom(2)),
         button("Fit", () => time.reset()),
       ),
     );

@@ -1,4 +1,4 @@
-import { h, signButton } from "../dom.js";
+import { h, symbolButton } from "../dom.js";
 import { number } from "../format.js";
 import type { SpanNode } from "./span-tree.js";
 import type { Waterfall } from "./waterfall.js";
@@ -13,8 +13,8 @@ export class Jumper {
   constructor(noun: string, label: Node, waterfall: Waterfall) {
     this.#waterfall = waterfall;
     const steps = [
-      signButton("↑", `Previous ${noun}`, () => this.back()),
-      signButton("↓", `Next ${noun}`, () => this.forward()),
+      symbolButton("↑", `Previous ${noun}`, () => this.back()),
+      symbolButton("↓", `Next ${noun}`, () => this.forward()),
     ];
     this.element = h("div", { class: "group", role: "group", "aria-label": noun }, label, this.#tally, ...steps);
   }

@@ -5,7 +5,7 @@ import { counted } from "../../../text.js";
 import { ApiError, type Get } from "../api.js";
 import { button, facts, fill, h, notice } from "../dom.js";
 import { causeOf, duration, instant, number, outcomeBadge } from "../format.js";
-import { Reading } from "../reading.js";
+import { Loader } from "../loader.js";
 import { hashOf, runHash, type View } from "../view.js";
 import { costText } from "./cost.js";
 import { Explorer } from "./explorer.js";
@@ -16,7 +16,7 @@ import { SpanTree } from "./span-tree.js";
 const SPANS_AT_ONCE = 100_000;
 /** Browsers limit how often a page may rewrite its address. */
 const ADDRESS_DELAY_MILLIS = 200;
-/** Either way, within the 31 days that a search may span. */
+/** How far before and after a run its other segments are sought, within the 31 days that a search may span. */
 const SEGMENT_REACH_MILLIS = 15 * 86_400_000;
 
 /** What has been read of a run. */
@@ -57,7 +57,7 @@ function summary(run: FetchedRun, tree: SpanTree, spanCount: number): HTMLElemen
 export class RunPage implements View {
   readonly element: HTMLElement;
   readonly #traceId: string;
-  readonly #reading = new Reading();
+  readonly #loader = new Loader();
   readonly #header = h("header", { class: "stack" });
   readonly #body = h("div", { class: "body" });
   #title = "Run";
@@ -67,7 +67,7 @@ export class RunPage implements View {
 
   constructor(traceId: string) {
     this.#traceId = traceId;
-    this.element = h("section", { class: "run" }, this.#header, this.#reading.element, this.#body);
+    this.element = h("section", { class: "run" }, this.#header, this.#loader.element, this.#body);
     this.#read({ spans: [] });
   }
 
@@ -77,17 +77,17 @@ export class RunPage implements View {
 
   shown(parameters: URLSearchParams): void {
     this.#spanId = parameters.get("span") ?? this.#spanId;
-    this.#reading.retryIfDenied();
+    this.#loader.retryIfDenied();
     this.#settle();
   }
 
-  /** Goes on from where `loaded` ends. What came before a failure is shown, as the part that it is. */
+  /** Goes on from where `loaded` ends. If a page fails, the earlier ones are shown, marked as a part. */
   #read(loaded: Loaded): void {
-    void this.#reading.start(async (get) => {
+    void this.#loader.start(async (get) => {
       const goal = loaded.spans.length + SPANS_AT_ONCE;
       let isStopped = false;
       const tally = h("span", { "aria-hidden": true });
-      this.#reading.progress(
+      this.#loader.progress(
         "Loading…",
         tally,
         button("Stop", () => (isStopped = true)),

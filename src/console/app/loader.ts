@@ -1,4 +1,4 @@
-import { ApiError, type Get, hasBearer, keepBearer, passIn, reader } from "./api.js";
+import { apiClient, ApiError, type Get, hasBearer, keepBearer, passIn } from "./api.js";
 import { button, fill, h } from "./dom.js";
 
 const HEADLINES: Record<string, string> = {
@@ -49,8 +49,8 @@ function failureNotice({ kind, message }: ApiError, retry: () => void): HTMLElem
   return h("div", { class: "notice bad", role: "alert" }, headline, explanation, button("Try again", retry));
 }
 
-/** A view's reads, and the place where their progress and failure show. A new read silences the one before it. */
-export class Reading {
+/** A view's reads, and the place where their progress and failure show. A new read aborts the one before it. */
+export class Loader {
   readonly element = h("div", { class: "reading" });
   #current: AbortController | undefined;
   #retryIfDenied: (() => void) | undefined;
@@ -60,7 +60,7 @@ export class Reading {
     const { signal } = (this.#current = new AbortController());
     this.progress("Loading…");
     try {
-      await work(reader(signal));
+      await work(apiClient(signal));
       if (!signal.aborted) fill(this.element);
     } catch (error) {
       if (signal.aborted) return;
@@ -72,7 +72,7 @@ export class Reading {
     }
   }
 
-  /** The user may have signed in elsewhere since. */
+  /** Repeats a read that lacked a token, since the user may have signed in on another page. */
   retryIfDenied(): void {
     this.#retryIfDenied?.();
   }
