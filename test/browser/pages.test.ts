@@ -151,7 +151,9 @@ test("the theme follows the system until one is chosen", async () => {
 });
 
 test("the delivery page shows known loss, and does not call a frozen daemon well", async () => {
-  const { post, settled, receiver: backend, cli: daemon } = await startDaemon();
+  const { sources, post, settled, receiver: backend, cli: daemon } = await startDaemon();
+  mkdirSync(sources);
+  writeFileSync(join(sources, "run.json"), JSON.stringify(newTrace()));
   const { page, see } = await open((await settled()).console_url);
   const delivery = page.getByRole("navigation").getByRole("link", { name: "Delivery" });
   await delivery.click();
