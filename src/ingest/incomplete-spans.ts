@@ -17,13 +17,13 @@ import {
 
 type SpanEvent = Span["events"][number];
 
-/** A further part of a span that was sent as incomplete. `part` tells it from the span's other parts. */
+/** A span that must not take the id of its key. `part` tells it from the others with that key. */
 export interface LatePart {
   frame: Buffer;
-  part: number | "end";
+  part: number | "end" | "revealed";
 }
 
-const indexOf = ({ attributes }: SpanEvent): unknown => attributes["touba.event.sequence_index"];
+export const indexOf = ({ attributes }: SpanEvent): unknown => attributes["touba.event.sequence_index"];
 const markOf = (event: SpanEvent): string => `${event.name} ${event.time_ms} ${String(indexOf(event))}`;
 
 /** What one run has sent as incomplete, of the spans that have not ended since. It makes their late ends. */
@@ -94,6 +94,10 @@ export class IncompleteSpans {
     return span.encode();
   }
 
+  hasSentEvent(event: SpanEvent): boolean {
+    return this.#indexes().has(indexOf(event));
+  }
+
   #add(key: number, frame: Buffer): void {
     this.#parts.set(key, [...(this.#parts.get(key) ?? []), frame]);
   }
@@ -123,7 +127,7 @@ export class IncompleteSpans {
       hasNews ||= isCost && rest > 0;
     }
     span.rename(name + LATE_SUFFIX, SPAN_KIND.internal);
-    span.nestUnderItself();
+    span.nestUnder(span.place.key);
     span.set("gen_ai.operation.name", undefined);
     span.set(LATE_OPERATION, attributes["gen_ai.operation.name"]);
     span.set("openinference.span.kind", "CHAIN");
@@ -137,7 +141,7 @@ export class IncompleteSpans {
     return (event) => {
       const at = marks.indexOf(markOf(event));
       if (at >= 0) marks.splice(at, 1);
-      return at < 0 && !this.#indexes().has(indexOf(event));
+      return at < 0 && !this.hasSentEvent(event);
     };
   }
 }

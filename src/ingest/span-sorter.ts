@@ -1,9 +1,10 @@
 import type { Segment } from "../model/items.js";
 import type { SegmentRecord } from "../model/ledger.js";
 import { type PlacedSpan, placedSpans } from "../otlp/block.js";
+import { decodeSpans } from "../otlp/decode.js";
 import { EditableSpan } from "../otlp/editable-span.js";
 import { COST_DOLLARS, COST_MICROS, isSummed } from "../otlp/late-ends.js";
-import { IncompleteSpans, type LatePart } from "./incomplete-spans.js";
+import { IncompleteSpans, indexOf, type LatePart } from "./incomplete-spans.js";
 
 /** Spans to send, whose ids are not assigned yet. */
 export interface Sorted {
@@ -17,10 +18,13 @@ export class SpanSorter {
   readonly #closedBefore: number;
   /** The spans that were open in the record, until the reading yields them. */
   readonly #missing: Map<number, PlacedSpan>;
+  readonly #stored: Uint8Array | undefined;
+  #holders: Map<unknown, number> | undefined;
 
   constructor(record: SegmentRecord) {
     this.incomplete = new IncompleteSpans(record);
     this.#closedBefore = record.closedBefore;
+    this.#stored = record.openSpans;
     this.#missing = new Map(Array.from(placedSpans(record.openSpans), (span) => [span.key, span]));
   }
 
@@ -31,6 +35,7 @@ export class SpanSorter {
       // One that ended while the mappings hid it is still owed.
       const isOwed = this.#missing.delete(span.key) || this.incomplete.awaits(span.key);
       if (isOwed || span.closedAt >= this.#closedBefore) this.#end(span, sorted);
+      else sorted.late.push(...this.#revealed(span));
     }
     return sorted;
   }
@@ -67,6 +72,30 @@ export class SpanSorter {
       }
     }
     return sorted;
+  }
+
+  /**
+   * A span that ended while the mappings hid it gave its governance events to an open span. Now that it is shown it
+   * has taken them back, so it is sent with them, under that span.
+   */
+  #revealed({ frame }: PlacedSpan): LatePart[] {
+    const holders = (this.#holders ??= this.#findHolders());
+    if (!holders.size) return [];
+    const span = new EditableSpan(frame);
+    const held = span.original.events.find((event) => holders.has(indexOf(event)));
+    if (!held) return [];
+    span.keepEvents((event) => holders.has(indexOf(event)));
+    span.nestUnder(holders.get(indexOf(held))!);
+    return [{ frame: span.encode(), part: "revealed" }];
+  }
+
+  /** For the index of each governance event that is still to be sent, the key of the open span that held it. */
+  #findHolders(): Map<unknown, number> {
+    const holders = new Map<unknown, number>();
+    for (const { key, frame } of placedSpans(this.#stored))
+      for (const event of decodeSpans(frame)[0]!.events)
+        if (indexOf(event) !== undefined && !this.incomplete.hasSentEvent(event)) holders.set(indexOf(event), key);
+    return holders;
   }
 
   #end(span: PlacedSpan, { fresh, late }: Sorted): void {

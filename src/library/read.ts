@@ -28,7 +28,7 @@ export async function read(
   input: Input | Input[],
   settings: ReadSettings,
   { context, journal, signal }: ConvertOptions,
-  take?: (signed: SpanBlock) => void | Promise<void>,
+  take?: (spans: SpanBlock) => void | Promise<void>,
 ): Promise<Report> {
   const inputs = (Array.isArray(input) ? (input as Input[]) : [input]).map((value, index) =>
     typeof value === "string" ? value : { value, name: `input ${index + 1}` },
@@ -39,7 +39,7 @@ export async function read(
   for await (const converted of conversion.read(inputs)) {
     signal?.throwIfAborted();
     if (converted.kind === "refused") refusals.push(refusedOf(converted.source, converted.refusal));
-    else for (const signed of converted.blocks) if (signed.count) await take?.(signed);
+    else for (const spans of converted.blocks) if (spans.count) await take?.(spans);
   }
   signal?.throwIfAborted();
   return reportOf(conversion.tally, refusals);

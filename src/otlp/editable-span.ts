@@ -54,9 +54,9 @@ export class EditableSpan {
     this.#fields[at + 1] = encoded((out) => out.varint(SPAN.kind, kind));
   }
 
-  /** Makes it a child of the span whose key it has. It then needs an id of its own. */
-  nestUnderItself(): void {
-    const parent = Buffer.from([SPAN.parentSpanId, ...this.#fields[this.#indexOf(SPAN.spanId)]!.subarray(1)]);
+  nestUnder(parentKey: number): void {
+    const parent = Buffer.from([SPAN.parentSpanId, 8, ...Buffer.alloc(8)]);
+    parent.writeUInt32LE(parentKey, 2);
     this.#remove(SPAN.parentSpanId);
     this.#fields.splice(this.#indexOf(SPAN.name), 0, parent);
   }

@@ -126,3 +126,22 @@ test.each([
   expect(joined.filter(({ name }) => name === "skill Pay")).toHaveLength(1);
   expect(joined.filter(({ error }) => error)).toEqual([]);
 });
+
+test("no governance event is lost when spans that ended while hidden become visible", () => {
+  const random = new Random(SEED);
+  const refs = Object.fromEntries(["skill", "agent", "tool"].map((type) => [type, { level: "full" }]));
+  const mappings = mappingsWith("touba", "refs", refs);
+  const indexesOf = (spans) =>
+    spans
+      .flatMap(({ events }) => events.flatMap(({ attributes }) => attributes["touba.event.sequence_index"] ?? []))
+      .toSorted();
+  for (const segment of generateRuns(SEED + 2, 60)) {
+    const cut = random.int(1, segment.events.length - 1);
+    const { spans } = follower(segment)
+      .read(cut, { mappings, giveUp: random.chance(0.3) })
+      .read(cut)
+      .read();
+    expectOneTree(spans);
+    expect(indexesOf(spans)).toEqual(indexesOf(follower(segment).read().spans));
+  }
+});
