@@ -1,5 +1,6 @@
 import type { Mapping, Mappings } from "../../../model/mappings.js";
 import type { Span } from "../../../otlp/decode.js";
+import { joinLateEnds } from "../../../otlp/late-ends.js";
 import type { FetchedRun } from "../../../query/run-queries.js";
 import { counted } from "../../../text.js";
 import { ApiError, type Get } from "../api.js";
@@ -115,7 +116,9 @@ export class RunPage implements View {
   }
 
   #show(run: FetchedRun, loaded: Loaded): void {
-    const { spans, mapping } = loaded;
+    const { mapping } = loaded;
+    // A late end may have come on a later page than its span.
+    const spans = joinLateEnds(loaded.spans);
     const tree = new SpanTree(spans, mapping);
     this.#title = run.entry ?? "(no entry)";
     const refresh = button("Refresh", () => this.#read({ spans: [] }));
