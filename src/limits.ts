@@ -11,7 +11,7 @@ export const LIMITS = {
   openSpans: 100_000,
 } as const;
 
-/** Past one of these, a value or a span event is left out and counted. */
+/** Past one of these, a value or a routine event is left out and counted. Governance events go on in a child span. */
 export const SPAN_LIMITS = {
   valueLength: 512,
   listItems: 32,
@@ -19,6 +19,8 @@ export const SPAN_LIMITS = {
   /** With what is added at a span's end, these two keep it under 64 KiB. */
   attributeBytes: 8 * KIB,
   eventBytes: 48 * KIB,
+  /** The fields of one event, so that it always fits a span of its own. */
+  fieldBytes: 44 * KIB,
 } as const;
 
 export const MAX_REQUEST_BYTES = MIB;

@@ -18,14 +18,9 @@ export function progressLine({ progress, tally }: Conversion): string {
 }
 
 /** What was tolerated, left out or passed over, a line for each. */
-export function remarksOf({ notices, omitted, skipped, runs, refused }: Tally): string[] {
+export function remarksOf({ notices, skipped, runs, refused }: Tally): string[] {
   return [
     ...[...notices.values()].map((notice) => `notice: ${noticeMessage(notice.source, notice)}`),
-    ...(omitted
-      ? [
-          `notice: left out ${counted(omitted, "value")} that did not look like their class, or looked like a credential or a local path`,
-        ]
-      : []),
     ...[...skipped].map(([reason, count]) => `skipped ${count}: ${reason}`),
     ...(runs || refused || skipped.size ? [] : ["notice: no run was found in the input"]),
   ];

@@ -1,9 +1,11 @@
 // Spans of the formats whose traces are small enough to be described by attribute name, one span at a time.
 import type { JsonObject } from "../json.js";
 import type { EventRule, Rules } from "../mapping/rules.js";
-import { SpanBuilder } from "../mapping/span-builder.js";
+import { inferenceKindOf } from "../mapping/inference-kind.js";
+import { OVERFLOW_TYPE, SpanBuilder } from "../mapping/span-builder.js";
 import { SpanDraft } from "../mapping/span-draft.js";
 import type { Level } from "../model/mappings.js";
+import type { Writer } from "../otlp/writer.js";
 
 /** Values by attribute name. One that is undefined, or that the mapping does not list, is not exported. */
 export type Values = Record<string, unknown>;
@@ -35,7 +37,11 @@ export class MappedSpans {
 
   /** `ofRun` is set on every span. */
   constructor(rules: Rules, level: Level, ofRun: Values) {
-    this.builder = new SpanBuilder(level);
+    this.builder = new SpanBuilder(level, (draft, last) => {
+      const values = { "touba.sequence.first": draft.openedAt, "touba.sequence.last": last };
+      draft.name = rules.ref(OVERFLOW_TYPE)?.name ?? OVERFLOW_TYPE;
+      this.#write(draft.attributes, OVERFLOW_TYPE, values);
+    });
     this.#rules = rules;
     this.#typeKey = `${rules.mapping.format}.span.type`;
     this.#ofRun = ofRun;
@@ -53,28 +59,39 @@ export class MappedSpans {
     return { type, draft, isHidden: false, state: { isClosed: false } };
   }
 
-  record({ draft, isHidden, state }: MappedSpan, rule: EventRule | undefined, time: number, fields: JsonObject): void {
+  record(
+    { draft, isHidden, state }: MappedSpan,
+    rule: EventRule | undefined,
+    time: number,
+    fields: JsonObject,
+    position: number,
+  ): void {
     if (!rule || state.isClosed || (isHidden && rule.level === "span")) return;
-    if (this.builder.beginEvent(draft, rule, Math.max(time, draft.start), fields)) this.builder.endEvent(draft);
+    if (this.builder.beginEvent(draft, rule, Math.max(time, draft.start), fields))
+      this.builder.endEvent(draft, position);
   }
 
   /** Encodes the span. It can still be given children, but takes no more events. */
   close({ type, draft, isHidden, state }: MappedSpan, { end, closedAt, label, error }: Closing, values: Values): void {
     if (isHidden) return;
-    const { operation, name = type } = this.#rules.ref(type) ?? {};
+    const { name = type } = this.#rules.ref(type) ?? {};
     draft.name = label ? `${name} ${label}` : name;
-    const out = this.builder.beginSpan(draft, end, closedAt);
+    this.#write(this.builder.beginSpan(draft, Math.max(end, draft.overflow?.end ?? end), closedAt), type, values);
+    this.builder.endSpan(draft, error);
+    draft.release();
+    state.isClosed = true;
+  }
+
+  #write(out: Writer, type: string, values: Values): void {
+    const operation = this.#rules.ref(type)?.operation;
     const write = (key: string, value: unknown): void => {
       if (value !== undefined) this.builder.write(out, this.#rules.attribute(key), value);
     };
     write("gen_ai.operation.name", operation);
-    if (operation === "invoke_workflow") write("openinference.span.kind", "CHAIN");
+    write("openinference.span.kind", inferenceKindOf(operation));
     if (operation === "execute_tool") write("gen_ai.tool.type", "function");
     write(this.#typeKey, type);
     for (const key in this.#ofRun) write(key, this.#ofRun[key]);
     for (const key in values) write(key, values[key]);
-    this.builder.endSpan(draft, error);
-    draft.release();
-    state.isClosed = true;
   }
 }

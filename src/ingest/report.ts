@@ -1,4 +1,4 @@
-import type { Refusal } from "../model/items.js";
+import { type Refusal, ROUTINE_EVENTS_DROPPED, VALUE_LEFT_OUT } from "../model/items.js";
 import type { Tally } from "./tally.js";
 
 export interface Refused {
@@ -22,6 +22,10 @@ export interface Report {
   notices: { code: string; count: number; source: string; path: string; message: string }[];
   /** Values that a guard left out. */
   omitted_values: number;
+  /** The same by attribute, with the first place: `run` and its id, or `trace` and its id where the run id is withheld. */
+  omitted_fields: { field: string; count: number; source: string; run: string }[];
+  /** Routine events that their span had no room for. */
+  dropped_events: number;
   /** How many were passed over, by reason. */
   skipped: Record<string, number>;
 }
@@ -31,13 +35,18 @@ export function refusedOf(source: string, { runId, segmentId, code, path, messag
 }
 
 export function reportOf({ runs, spans, notices, omitted, skipped }: Tally, refusals: Refused[]): Report {
+  const all = [...notices.values()];
   return {
     valid: !refusals.length,
     runs,
     spans,
     refusals,
-    notices: [...notices.values()],
+    notices: all.filter(({ code }) => code !== VALUE_LEFT_OUT && code !== ROUTINE_EVENTS_DROPPED),
     omitted_values: omitted,
+    omitted_fields: all.flatMap(({ field, count, source, run }) =>
+      field && run ? [{ field, count, source, run }] : [],
+    ),
+    dropped_events: all.find(({ code }) => code === ROUTINE_EVENTS_DROPPED)?.count ?? 0,
     skipped: Object.fromEntries(skipped),
   };
 }

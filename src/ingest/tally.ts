@@ -7,7 +7,7 @@ export class Tally {
   refused = 0;
   omitted = 0;
   readonly skipped = new Map<string, number>();
-  /** By code, each with the first place it was met. */
+  /** By code and field, each with the first place it was met. */
   readonly notices = new Map<string, Notice & { source: string }>();
 
   skip(reason: string): void {
@@ -17,9 +17,10 @@ export class Tally {
   note(source: string, { omitted, notices }: Segment): void {
     this.omitted += omitted;
     for (const notice of notices) {
-      const known = this.notices.get(notice.code);
+      const key = `${notice.code} ${notice.field ?? ""}`;
+      const known = this.notices.get(key);
       if (known) known.count += notice.count;
-      else this.notices.set(notice.code, { ...notice, source });
+      else this.notices.set(key, { ...notice, source });
     }
   }
 }

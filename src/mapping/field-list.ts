@@ -5,6 +5,8 @@ import type { Fields } from "../model/mappings.js";
 /** An exported field, or an object that holds some. */
 export interface Field {
   name: string;
+  /** The name of its attribute, or what those of its children begin with. */
+  key: string;
   attribute: Attribute | undefined;
   children: FieldList;
 }
@@ -22,7 +24,7 @@ export class FieldList {
     this.fields = Object.entries(fields).flatMap(([name, spec]): Field[] => {
       const attribute = typeof spec === "string" ? new Attribute(prefix + name, spec, tag) : undefined;
       const children = new FieldList(typeof spec === "string" ? {} : spec, `${prefix}${name}.`, tag);
-      return attribute?.exported || children.fields.length ? [{ name, attribute, children }] : [];
+      return attribute?.exported || children.fields.length ? [{ name, key: prefix + name, attribute, children }] : [];
     });
     this.values = this.fields.map(() => undefined);
   }

@@ -2,6 +2,7 @@
 // the JSON encoder relies on that.
 import { SPAN_LIMITS } from "../limits.js";
 import type { Scalar } from "../otlp/fields.js";
+import { hasRandomWord, readsAsName } from "./random-words.js";
 
 export const EXPORTED_CLASSES = [
   "ref",
@@ -26,24 +27,19 @@ const KEY_FORMATS = [
   String.raw`hvs\.[\w-]{16}|dapi[0-9a-f]{32}|SG\.[\w-]{16}|eyJ[\w-]{8,}\.[\w-]{4,}\.|-----BEGIN [A-Z ]*PRIVATE KEY`,
 ];
 const CREDENTIAL = new RegExp(`(?<![A-Za-z0-9])(?:${KEY_FORMATS.join("|")})`);
-/** Text that labels a secret, or a user and password before a host. A ref with a version has that last shape too. */
+/** Key prefixes that begin names too, as in `sk-learn-text-classifier`. */
+const PREFIXED_WORDS = /(?<![A-Za-z0-9])(?:sk-|hf_|npm_|xai-|pypi-)(?!live|test|proj|ant|or[-_])([\w-]+)/g;
+const REF_TYPE = "(?:tool|agent|skill|strategy|function|module|trigger|memory|type)";
+const MODEL_SIZE = String.raw`(?:\d+x|e)?\d+(?:\.\d+)?[bm](?:-[\w.-]+)?`;
+const MODEL_BUILD = String.raw`(?:i?q\d_\w+|b?fp?(?:8|16|32)|int[48]|mxfp4|latest|sha256:[0-9a-f]{12,64})`;
+/** Text that labels a secret, or a user and password before a host. A ref or a model with a version has that shape too. */
 const LABELLED_SECRETS = [
   String.raw`TOUBA_SHOULD_NOT_LEAK|sk-live-|\bbearer[ :][\w.~+/-]{8}`,
-  String.raw`(?:passw(?:or)?d|secret|token|api[_-]?key|database_url)=\S|^(?:passw(?:or)?d|api[_-]?key|token):\S`,
-  String.raw`://[^\s/:@]*:[^\s/@]+@|^(?!(?:tool|agent|skill|strategy|function|module|trigger|memory|type):)[\w.-]+:[^\s/:@]+@[a-z]`,
+  String.raw`(?:passw(?:or)?d|secret|token|api[_-]?key|database_url)=\S|(?:^|\|)(?:passw(?:or)?d|api[_-]?key|token):\S`,
+  String.raw`://[^\s/:@]*:[^\s/@]+@`,
+  String.raw`(?:^|\|)(?!${REF_TYPE}:)[\p{L}\p{M}\p{N}_.-]+:(?!${MODEL_SIZE}@)[^\s/:@]+@(?!${MODEL_BUILD}$)[a-z]`,
 ];
-const CREDENTIAL_WORDS = new RegExp(LABELLED_SECRETS.join("|"), "i");
-const LONG_WORD = /^[A-Za-z0-9+/]{40}$|[A-Za-z0-9]{32,}/g;
-
-/** Random keys mix both cases with digits. Long names are mostly runs of small letters, and hashes have one case. */
-function hasRandomWord(text: string): boolean {
-  const isRandom = (word: string): boolean =>
-    /[a-z]/.test(word) &&
-    /[A-Z]/.test(word) &&
-    /\d/.test(word) &&
-    (word.replace(/[a-z]{3,}/g, "").length > 0.55 * word.length || /[a-z]{16}/.test(word));
-  return (text.match(LONG_WORD) ?? []).some(isRandom);
-}
+const CREDENTIAL_WORDS = new RegExp(LABELLED_SECRETS.join("|"), "iu");
 
 export function looksLikeCredential(text: string): boolean {
   return CREDENTIAL.test(text) || CREDENTIAL_WORDS.test(text) || (text.length >= 32 && hasRandomWord(text));
@@ -51,16 +47,19 @@ export function looksLikeCredential(text: string): boolean {
 
 const PATH_SHAPES = [
   // A slash that begins a word, alone or after ~, a variable or dots.
-  String.raw`(?:^|[\s:=,<([@"'#+_-])(?:~\w*|\$[A-Z_]+|\.{1,2})?/(?!/)[^\s/]|\w//\w`,
+  String.raw`(?:^|[\s:=,<([@"'#+_|-])(?:~\w*|\$[A-Z_]+|\.{1,2})?/(?!/)[^\s/]|\w//\w`,
   String.raw`(?<![A-Za-z0-9])[A-Za-z]:[\\/]|\\\\[\w.$-]+\\|\bfile:/|/\.\./|/(?:home|Users)/[^/]+/`,
 ];
 const LOCAL_PATH = new RegExp(PATH_SHAPES.join("|"));
 
 export const looksLikeLocalPath = (text: string): boolean => LOCAL_PATH.test(text);
 
-/** URLs, e-mail addresses, and Touba's handles that contain a program's literal text. */
-const CARRIES_DATA = /:\/\/|\w@[\w-]+\.[A-Za-z]{2}|(?:^|:)literal:/;
-const NAME = /^[\p{L}\p{N}_@$-][\p{L}\p{M}\p{N}_.:/@#$+<>[\],?-]*$/u;
+/** URLs, and Touba's handles that contain a program's literal text. */
+const CARRIES_DATA = /:\/\/|(?:^|[:|])literal:/;
+/** An e-mail address in any script, at a domain or an IP address. A version or a weights file after the @ is neither. */
+const ADDRESS =
+  /[^:/]@(?:(?!v?\d+\.\d+\.\d+[-+]|[\w.-]+\.gguf$)(?:[\p{L}\p{M}\p{N}_-]+\.)+\p{L}[\p{L}\p{M}]|\[|\d+\.\d+\.\d+\.\d)/u;
+const NAME = /^[\p{L}\p{N}_@$-][\p{L}\p{M}\p{N}_.:/@#$+<>[\],?|-]*$/u;
 const CODE = /^[\w@][\w.:/@+[\]-]{0,199}$/;
 /** Touba's own random ids, which are too many to cache and cannot hold anything else. */
 const RANDOM_ID =
@@ -70,7 +69,14 @@ const TIME = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d
 const DECIMAL = /^\d{1,15}$/;
 
 const isHarmless = (text: string): boolean =>
-  !CARRIES_DATA.test(text) && !looksLikeLocalPath(text) && !looksLikeCredential(text);
+  !CARRIES_DATA.test(text) &&
+  !(text.includes("@") && ADDRESS.test(text)) &&
+  !looksLikeLocalPath(text) &&
+  !looksLikeCredential(text);
+
+/** A programmer chose a ref's words, so a prefix like a key's does not count where only words follow it. */
+const withoutNamePrefixes = (ref: string): string =>
+  ref.replace(PREFIXED_WORDS, (whole, rest: string) => (readsAsName(rest) ? rest : whole));
 
 /** The value as it may be exported, or undefined. For a list, this judges one item. */
 export function guard(fieldClass: FieldClass, value: unknown): Scalar | undefined {
@@ -82,6 +88,7 @@ export function guard(fieldClass: FieldClass, value: unknown): Scalar | undefine
   switch (fieldClass) {
     case "ref":
     case "list-of-ref":
+      return NAME.test(value) && isHarmless(withoutNamePrefixes(value)) ? value : undefined;
     case "id":
       return RANDOM_ID.test(value) || (NAME.test(value) && isHarmless(value)) ? value : undefined;
     case "code":

@@ -16,29 +16,40 @@ export class EventRule {
   readonly encodedName: Uint8Array;
   /** Holds the number of these events on a span, where the level does not keep them. */
   readonly counter: Attribute;
+  readonly #isAlwaysGovernance: boolean;
   readonly #summaryWhen: [string, string][];
 
-  constructor(kind: string, { level = "full", summary_when = {}, fields = {} }: EventMapping, mapping: Mapping) {
+  constructor(kind: string, event: EventMapping & { governance?: boolean }, mapping: Mapping) {
+    const { level = "full", governance = false, summary_when = {}, fields = {} } = event;
     const all = { ...mapping.common_fields, ...fields };
     this.kind = kind;
     this.level = level;
     this.fields = new FieldList(all, mapping.prefix ?? "", level === "span" ? SPAN.attribute : EVENT.attribute);
     this.knownKeys = new KeySet(Object.keys(all));
     this.counter = new Attribute(`${mapping.format}.count.${kind}`, "count", SPAN.attribute);
+    this.#isAlwaysGovernance = governance;
     this.#summaryWhen = Object.entries(summary_when);
     const name = new Writer(kind.length + 16);
     name.string(EVENT.name, kind);
     this.encodedName = name.buffer.subarray(0, name.length);
   }
 
-  /** Whether an event with these fields is kept at level `summary`. */
+  /** Whether an event with these fields is never dropped at a level that keeps it. */
   isGovernance(fields: JsonObject): boolean {
+    return this.#isAlwaysGovernance || this.isInSummary(fields);
+  }
+
+  /** Whether an event with these fields is kept at level `summary`. */
+  isInSummary(fields: JsonObject): boolean {
     return (
       this.level === "summary" ||
       (this.#summaryWhen.length > 0 && this.#summaryWhen.some(([name, value]) => fields[name] === value))
     );
   }
 }
+
+/** The AI SDK labels a model with its provider and the API in use, as in `openrouter.chat`. */
+const API_SUFFIX = /(?<=.)\.(?:chat|completions?|responses|messages|generative-ai|language-?model)$/i;
 
 interface RefRule {
   operation: string | undefined;
@@ -100,13 +111,14 @@ export class Rules {
     return new Attribute(key, this.mapping.event_attributes?.[key] ?? "omit", EVENT.attribute);
   }
 
-  /** The OpenTelemetry name of a provider, looked up by its label and then by the label's first part. */
+  /** The OpenTelemetry name of a provider, looked up by its label and then without the label's last parts, one by one. */
   provider(label: string): string {
     let name = this.#providers.get(label);
     if (name !== undefined) return name;
     const { providers = {} } = this.mapping;
-    const alias = [label, label.split(".")[0]!].find((key) => Object.hasOwn(providers, key));
-    this.#providers.set(label, (name = alias === undefined ? label : providers[alias]!));
+    const keys = label.split(".").map((_, dropped, parts) => parts.slice(0, parts.length - dropped).join("."));
+    const alias = keys.find((key) => Object.hasOwn(providers, key));
+    this.#providers.set(label, (name = alias === undefined ? label.replace(API_SUFFIX, "") : providers[alias]!));
     return name;
   }
 

@@ -39,6 +39,7 @@ export const mappingSchema: z.ZodType<Mapping> = z
         word,
         z.strictObject({
           level: z.enum(["summary", "full", "span"]).optional(),
+          governance: z.boolean().optional(),
           summary_when: z.record(word, z.string()).optional(),
           fields: fields.optional(),
         }),

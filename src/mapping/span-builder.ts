@@ -1,37 +1,52 @@
-import { isObject, type JsonObject, objectOrEmpty } from "../json.js";
-import { SPAN_LIMITS } from "../limits.js";
+import type { JsonObject } from "../json.js";
+import type { Level } from "../model/mappings.js";
 import { LOCAL_PARENT_FLAGS, writeUnsignedIds } from "../otlp/block.js";
-import { EVENT, SPAN } from "../otlp/fields.js";
+import { EVENT, SPAN, STATUS } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import { Attribute } from "./attribute.js";
-import type { Field, FieldList } from "./field-list.js";
+import { FieldWriter } from "./field-writer.js";
 import type { EventRule } from "./rules.js";
-import type { SpanDraft } from "./span-draft.js";
-import type { Level } from "../model/mappings.js";
+import { type Overflow, SpanDraft } from "./span-draft.js";
 
-const ERROR_STATUS = Buffer.from([SPAN.status, 2, 0x18, 2]);
 const ERROR_TYPE = new Attribute("error.type", "code", SPAN.attribute);
 const UNKNOWN_ERROR = "_OTHER";
 const MAX_KEPT_BUFFER = 1 << 20;
+/** The keys of overflow spans lie above all that formats give, so they move no other span's id. */
+const FIRST_OVERFLOW_KEY = 0x6000_0000;
+
+/** The type of overflow spans, as a key of a mapping's `refs`. */
+export const OVERFLOW_TYPE = "events";
+
+/** Gives an overflow span its name and writes its attributes. `last` is the position of its last event. */
+export type DescribeOverflow = (draft: SpanDraft, last: number) => void;
 
 let spareOutput: Writer | undefined;
 
 /** A failure's code as `error.type` may carry it. */
 export const errorTypeOf = (code: unknown): string => ERROR_TYPE.allow(code) ?? UNKNOWN_ERROR;
 
-/** Encodes one trace's spans. A value from a trace gets in only through an `Attribute`, and so through its guard. */
-export class SpanBuilder {
+/**
+ * Encodes one trace's spans. A value from a trace gets in only through an `Attribute`, and so through its guard.
+ *
+ * No governance event is dropped. When a span is full of them, the next ones go to an overflow span beneath it, which
+ * ends when it is full in turn, or with its parent. Its key and its positions follow from the events alone, so they
+ * are the same at every reading.
+ */
+export class SpanBuilder extends FieldWriter {
   readonly level: Level;
-  /** Values that a guard left out. */
-  omitted = 0;
+  readonly #describeOverflow: DescribeOverflow | undefined;
   #out: Writer | undefined;
   #spanStart = 0;
   #eventFrom = 0;
   #eventStart = 0;
+  #eventTime = 0;
   #eventIsGovernance = false;
+  #lastOverflowKey = 0;
 
-  constructor(level: Level) {
+  constructor(level: Level, describeOverflow?: DescribeOverflow) {
+    super();
     this.level = level;
+    this.#describeOverflow = describeOverflow;
   }
 
   get pendingBytes(): number {
@@ -47,39 +62,37 @@ export class SpanBuilder {
     return block;
   }
 
-  write(out: Writer, attribute: Attribute, value: unknown): void {
-    if (!attribute.write(out, value)) this.omitted++;
-  }
-
-  /** Each attribute may be set once on a span. */
-  set(draft: SpanDraft, attribute: Attribute, value: unknown): void {
-    this.write(draft.attributes, attribute, value);
-  }
-
   /**
    * Adds an event as the level and its rule say: as attributes of the span, as a count, or as a span event.
    * For a span event it returns a writer: add any further attributes there, then call `endEvent`.
    */
   beginEvent(draft: SpanDraft, rule: EventRule, time: number, fields: JsonObject): Writer | undefined {
-    if (rule.level === "span") return void this.#setFields(draft, rule.fields, fields);
-    const governance = rule.isGovernance(fields);
-    if (!governance && this.level === "summary") {
+    if (rule.level === "span") return void this.setFields(draft, rule.fields, fields);
+    if (this.level === "summary" && !rule.isInSummary(fields)) {
       return void (draft.counts ??= new Map()).set(rule, (draft.counts.get(rule) ?? 0) + 1);
     }
-    const out = draft.beginEvent(governance);
-    if (!out) return undefined;
-    this.#eventIsGovernance = governance;
+    this.#eventIsGovernance = rule.isGovernance(fields);
+    if (!this.#eventIsGovernance && draft.isFull) {
+      draft.droppedEvents++;
+      return void this.omissions.routineEvents++;
+    }
+    const out = draft.eventWriter();
+    this.#eventTime = time;
     this.#eventFrom = out.length;
     this.#eventStart = out.open(SPAN.event);
     out.time(EVENT.time, time);
     out.bytes(rule.encodedName);
-    this.#writeFields(out, rule.fields, fields);
+    this.writeEventFields(out, rule.fields, fields);
     return out;
   }
 
-  endEvent(draft: SpanDraft): void {
+  /** `position` is the event's place in the trace. */
+  endEvent(draft: SpanDraft, position: number): void {
     draft.events.close(this.#eventStart);
-    draft.endEvent(draft.events.length - this.#eventFrom, this.#eventIsGovernance);
+    const size = draft.events.length - this.#eventFrom;
+    if (this.#eventIsGovernance && (draft.overflow || !draft.hasRoomForGovernance(size)))
+      this.#moveToOverflow(draft, size, position);
+    else this.omissions.routineEvents += draft.keepEvent(size, this.#eventIsGovernance);
   }
 
   /**
@@ -87,6 +100,7 @@ export class SpanBuilder {
    * now to the result, then call `endSpan`. The draft is left as it was, so an open span can be encoded early.
    */
   beginSpan(draft: SpanDraft, end: number, closedAt: number): Writer {
+    if (draft.overflow) this.#encodeOverflow(draft.overflow, closedAt);
     const out = this.#output();
     this.#spanStart = out.open(SPAN.frame, 2);
     writeUnsignedIds(out, draft, closedAt);
@@ -98,19 +112,22 @@ export class SpanBuilder {
   }
 
   /** `errorCode` is undefined for a span that is not in error. */
-  endSpan(draft: SpanDraft, errorCode: unknown, withEvents: boolean = true): void {
+  endSpan(draft: SpanDraft, errorCode: unknown, withRoutineEvents: boolean = true): void {
     const out = this.#output();
-    if (errorCode !== undefined && (errorCode === null || !ERROR_TYPE.write(out, errorCode))) {
-      ERROR_TYPE.write(out, UNKNOWN_ERROR);
-      this.omitted++;
-    }
+    const errorType = errorCode === undefined ? undefined : errorTypeOf(errorCode);
+    if (errorType !== errorCode) this.omissions.value(ERROR_TYPE.key);
+    ERROR_TYPE.write(out, errorType);
     // Backends list attributes in this order, so what a span found out comes before what it began with.
     out.append(draft.attributes);
     if (draft.counts) for (const [rule, count] of draft.counts) rule.counter.write(out, count);
     if (draft.droppedAttributes) out.varint(SPAN.droppedAttributes, draft.droppedAttributes);
-    if (withEvents) out.append(draft.events);
-    if (draft.droppedEvents) out.varint(SPAN.droppedEvents, draft.droppedEvents);
-    if (errorCode !== undefined) out.bytes(ERROR_STATUS);
+    draft.writeEvents(out, withRoutineEvents);
+    if (errorType !== undefined) {
+      const status = out.open(SPAN.status);
+      out.string(STATUS.message, errorType);
+      out.varint(STATUS.code, STATUS.error);
+      out.close(status);
+    }
     out.bytes(LOCAL_PARENT_FLAGS);
     out.close(this.#spanStart, 2);
   }
@@ -120,48 +137,32 @@ export class SpanBuilder {
     return this.#out;
   }
 
-  #setFields(draft: SpanDraft, { fields }: FieldList, source: JsonObject): void {
-    const out = draft.attributes;
-    for (const field of fields) {
-      const value = source[field.name];
-      if (value === undefined || value === null || (draft.fieldKeys ??= []).includes(field.name)) continue;
-      const before = out.length;
-      draft.fieldKeys.push(field.name);
-      this.#writeField(out, field, value);
-      if (out.length <= SPAN_LIMITS.attributeBytes) continue;
-      out.length = before;
-      draft.droppedAttributes++;
+  #moveToOverflow(parent: SpanDraft, size: number, position: number): void {
+    const time = this.#eventTime;
+    if (parent.overflow && !parent.overflow.draft.hasRoomForGovernance(size)) {
+      this.#encodeOverflow(parent.overflow, position);
+      parent.overflow.draft.release();
+      parent.overflow = undefined;
     }
+    if (!parent.overflow) {
+      // A Pilotage step has all its events at one position.
+      this.#lastOverflowKey = Math.max(this.#lastOverflowKey + 1, FIRST_OVERFLOW_KEY + position);
+      parent.overflow = { draft: new SpanDraft(this.#lastOverflowKey, parent.key, position, time), end: time, last: 0 };
+    }
+    const { overflow, events } = parent;
+    const { draft } = overflow;
+    draft.eventWriter().bytes(events.buffer.subarray(events.length - size, events.length));
+    draft.keepEvent(size, true);
+    events.length -= size;
+    draft.start = Math.min(draft.start, time);
+    overflow.end = Math.max(overflow.end, time);
+    overflow.last = position;
   }
 
-  #writeFields(out: Writer, list: FieldList, source: JsonObject): void {
-    const { fields, values } = list;
-    for (let i = list.gather(source); i < fields.length; i++) {
-      const value = values[i];
-      if (value === undefined) continue;
-      values[i] = undefined;
-      if (value !== null) this.#writeField(out, fields[i]!, value);
-    }
-  }
-
-  #writeField(out: Writer, field: Field, value: unknown): void {
-    if (field.attribute) this.write(out, field.attribute, value);
-    else if (Array.isArray(value)) this.#writeColumns(out, field.children, value);
-    else if (isObject(value)) this.#writeFields(out, field.children, value);
-    else this.omitted++;
-  }
-
-  /** A list of objects gives one list for each field. */
-  #writeColumns(out: Writer, { fields }: FieldList, rows: unknown[]): void {
-    for (const { name, attribute, children } of fields) {
-      const column: unknown[] = [];
-      for (const row of rows) {
-        const value = objectOrEmpty(row)[name] ?? [];
-        if (Array.isArray(value)) for (const item of value) column.push(item);
-        else column.push(value);
-      }
-      if (!attribute) this.#writeColumns(out, children, column);
-      else if (!attribute.writeList(out, column)) this.omitted++;
-    }
+  #encodeOverflow({ draft, end, last }: Overflow, closedAt: number): void {
+    draft.attributes.length = 0;
+    this.#describeOverflow?.(draft, last);
+    this.beginSpan(draft, end, closedAt);
+    this.endSpan(draft, undefined);
   }
 }

@@ -1,12 +1,20 @@
 import { SPAN_LIMITS } from "../limits.js";
 import type { Placement } from "../otlp/block.js";
-import { SPAN_KIND } from "../otlp/fields.js";
+import { SPAN, SPAN_KIND } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import type { EventRule } from "./rules.js";
 
 const MAX_SPARE_WRITERS = 64;
 const spareWriters: Writer[] = [];
 const NO_WRITER = new Writer(0);
+
+/** A child span that holds nothing but governance events. It lasts from the earliest of them to the latest. */
+export interface Overflow {
+  draft: SpanDraft;
+  end: number;
+  /** The position of its last event. */
+  last: number;
+}
 
 /** A span that is still open. Its attributes and events are kept encoded, so it holds nothing that a guard refused. */
 export class SpanDraft implements Placement {
@@ -24,9 +32,12 @@ export class SpanDraft implements Placement {
   events: Writer = NO_WRITER;
   droppedEvents = 0;
   counts: Map<EventRule, number> | undefined;
+  /** The child span that takes its governance events, once it has no room for them itself. */
+  overflow: Overflow | undefined;
   /** Each kept event's size, negative for a routine one. */
   readonly #eventSizes: number[] = [];
   #routineEvents = 0;
+  #governanceBytes = 0;
 
   /** `key` is unique in the trace, and `openedAt` is the position of the event that opened the span. */
   constructor(key: number, parentKey: number | undefined, openedAt: number, start: number) {
@@ -36,36 +47,61 @@ export class SpanDraft implements Placement {
     this.start = start;
   }
 
-  /** Where to encode the next event before `endEvent`, or undefined when there is no room for it. */
-  beginEvent(governance: boolean): Writer | undefined {
-    if (this.#eventSizes.length >= SPAN_LIMITS.events && !(governance && this.#routineEvents)) {
-      this.droppedEvents++;
-      return undefined;
-    }
+  get isFull(): boolean {
+    return this.#eventSizes.length >= SPAN_LIMITS.events;
+  }
+
+  /** Where to encode the next event, before `keepEvent`. */
+  eventWriter(): Writer {
     if (this.events === NO_WRITER) this.events = spareWriters.pop() ?? new Writer(1024);
     return this.events;
   }
 
-  /** Keeps the event of `size` bytes just written, at the cost of the latest routine events, or else drops it. */
-  endEvent(size: number, governance: boolean): void {
+  /** Whether a governance event fits, if routine events make way for it. */
+  hasRoomForGovernance(size: number): boolean {
+    return (
+      this.#eventSizes.length - this.#routineEvents < SPAN_LIMITS.events &&
+      this.#governanceBytes + size <= SPAN_LIMITS.eventBytes
+    );
+  }
+
+  /** Takes the event of `size` bytes just written. Returns how many routine events had to go, the latest first. */
+  keepEvent(size: number, governance: boolean): number {
     const sizes = this.#eventSizes;
+    const before = this.droppedEvents;
     sizes.push(governance ? size : -size);
-    if (!governance) this.#routineEvents++;
-    while (sizes.length > SPAN_LIMITS.events || this.events.length > SPAN_LIMITS.eventBytes) {
+    if (governance) this.#governanceBytes += size;
+    else this.#routineEvents++;
+    while (this.#routineEvents && (sizes.length > SPAN_LIMITS.events || this.events.length > SPAN_LIMITS.eventBytes)) {
       let [index, end] = [sizes.length - 1, this.events.length];
-      if (this.#routineEvents) {
-        while (sizes[index]! > 0) end -= sizes[index--]!;
-        this.#routineEvents--;
-      }
-      const dropped = Math.abs(sizes.splice(index, 1)[0]!);
+      while (sizes[index]! > 0) end -= sizes[index--]!;
+      const dropped = -sizes.splice(index, 1)[0]!;
       this.events.buffer.copyWithin(end - dropped, end, this.events.length);
       this.events.length -= dropped;
+      this.#routineEvents--;
       this.droppedEvents++;
     }
+    return this.droppedEvents - before;
+  }
+
+  /** Copies its events to a span that is being encoded, with the count of those that the span then lacks. */
+  writeEvents(out: Writer, withRoutine: boolean): void {
+    let dropped = this.droppedEvents;
+    if (withRoutine || !this.#routineEvents) out.append(this.events);
+    else {
+      let at = 0;
+      for (const size of this.#eventSizes) {
+        if (size > 0) out.bytes(this.events.buffer.subarray(at, at + size));
+        at += Math.abs(size);
+      }
+      dropped += this.#routineEvents;
+    }
+    if (dropped) out.varint(SPAN.droppedEvents, dropped);
   }
 
   /** Hands the buffers on to later spans. The draft must not be used afterwards. */
   release(): void {
+    this.overflow?.draft.release();
     for (const writer of [this.attributes, this.events]) {
       writer.length = 0;
       if (writer !== NO_WRITER && spareWriters.length < MAX_SPARE_WRITERS) spareWriters.push(writer);

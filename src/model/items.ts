@@ -24,12 +24,20 @@ export interface Origin {
   named: boolean;
 }
 
-/** Something tolerated, such as an unknown key: how often it was met, and where first. */
+/** The codes of the notices that say what the spans lack. Every other notice is about the input. */
+export const VALUE_LEFT_OUT = "ValueLeftOut";
+export const ROUTINE_EVENTS_DROPPED = "RoutineEventsDropped";
+
+/** Something tolerated, such as an unknown key, or left out: how often it was met, and where first. */
 export interface Notice {
   code: string;
   count: number;
   path: string;
   message: string;
+  /** The attribute whose values were left out. */
+  field?: string;
+  /** Where something was left out: `run` and its guarded id, or else `trace` and its id. */
+  run?: string;
 }
 
 /** What a run can be searched by. Every string has passed its guard. */

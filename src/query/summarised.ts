@@ -1,4 +1,5 @@
 // Spans that were recorded at level `full`, as level `summary` shows them.
+import { SPAN_LIMITS } from "../limits.js";
 import { rulesOf } from "../mapping/rules.js";
 import type { Mapping } from "../model/mappings.js";
 import type { Span } from "../otlp/decode.js";
@@ -17,14 +18,14 @@ const shortHashOf = (spanId: string): number =>
 
 /**
  * A hidden span's events and children go to its parent, and routine events become counts. Where that would lose a
- * governance event or a parent, because the other span is on another page, the span is shown after all.
+ * governance event or a parent, because the other span is on another page or has no room, the span is shown after all.
  */
 export function summarised(spans: Span[], mapping: Mapping, awaited: number[]): Summarised {
   const rules = rulesOf(mapping);
   const { format, prefix = "" } = mapping;
-  const isGovernance = ({ name, attributes }: Span["events"][number]): boolean => {
+  const isInSummary = ({ name, attributes }: Span["events"][number]): boolean => {
     const fields = Object.entries(attributes).map(([key, value]) => [key.slice(prefix.length), value]);
-    return rules.event(name)?.isGovernance(Object.fromEntries(fields)) ?? false;
+    return rules.event(name)?.isInSummary(Object.fromEntries(fields)) ?? false;
   };
   const isDetail = ({ span_id: id, parent_span_id: parentId, attributes }: Span): boolean =>
     parentId !== null &&
@@ -37,7 +38,14 @@ export function summarised(spans: Span[], mapping: Mapping, awaited: number[]): 
     for (let span; (span = hidden.get(id ?? ""));) id = span.parent_span_id;
     return id;
   };
-  for (const [id, span] of hidden) if (!onPage.has(visible(id)!) && span.events.some(isGovernance)) hidden.delete(id);
+  const load = new Map(spans.map((span) => [span.span_id, span.events.filter(isInSummary).length]));
+  // Callers end after their callees, and must be settled before them.
+  for (const id of [...hidden.keys()].toReversed()) {
+    const holder = visible(id)!;
+    const together = load.get(id)! + (load.get(holder) ?? Infinity);
+    if (together <= SPAN_LIMITS.events) load.set(holder, together);
+    else if (load.get(id)) hidden.delete(id);
+  }
 
   const kept = new Map<string, Span>();
   for (const span of spans) {
@@ -49,7 +57,7 @@ export function summarised(spans: Span[], mapping: Mapping, awaited: number[]): 
     if (!holder) continue;
     for (const event of span.events) {
       const counter = `${format}.count.${event.name}`;
-      if (isGovernance(event)) holder.events.push(event);
+      if (isInSummary(event)) holder.events.push(event);
       else holder.attributes[counter] = Number(holder.attributes[counter] ?? 0) + 1;
     }
   }

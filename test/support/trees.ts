@@ -16,8 +16,22 @@ export interface Tree {
 
 /** The attributes that the stand-in predicts, by span type. */
 const PREDICTED: Record<string, string[]> = {
-  run: ["touba.run.id", "touba.run.status", "touba.run.reason"],
-  chat: ["gen_ai.request.model", "touba.provider.attempts", "touba.cost.micros", "touba.cost.currency"],
+  run: [
+    "touba.run.id",
+    "touba.run.status",
+    "touba.run.reason",
+    "touba.failure.span_type",
+    "touba.failure.target_ref",
+    "touba.total_cost.micros.USD",
+    "touba.total_cost.micros.EUR",
+  ],
+  chat: [
+    "gen_ai.request.model",
+    "touba.provider.attempts",
+    "touba.cost.micros",
+    "touba.cost.currency",
+    "http.response.status_code",
+  ],
 };
 
 /** Each span once; in each trace one root, no missing parent or cycle, and children inside their parents. */
@@ -74,13 +88,16 @@ function label({ name, error, start, end }: Tree, origin: number | undefined): s
   return name + (error ? ` !${error}` : "") + (origin === undefined ? "" : ` @${start! - origin}..${end! - origin}`);
 }
 
-/** The spans are well formed, and are exactly these trees: names, types, errors, times and predicted attributes. */
+/** The spans are well formed, and are exactly these trees: names, types, errors, times and predicted attributes.
+ * Spans that only carry further events are passed over. */
 export function assertTrees(spans: readonly Span[], expected: readonly Tree[]): void {
   assertWellFormed(spans);
   const timed = expected.every((tree) => tree.start !== undefined);
   const describe = (node: Tree, origin: number | undefined, indent: string): string => {
     const values = (PREDICTED[node.type] ?? []).map((key) => node.attributes?.[key] ?? "-");
-    const children = node.children.map((child) => describe(child, origin, `${indent}  `));
+    const children = node.children
+      .filter(({ type }) => type !== "events")
+      .map((child) => describe(child, origin, `${indent}  `));
     const line = `${indent}${label(node, origin)} [${[node.type, ...values].join(" ")}]`;
     return [line, ...children.toSorted()].join("\n");
   };

@@ -170,7 +170,7 @@ export function writeRoot(root: string, seed: number, count: number): { traces: 
   const total = { traces: 0, spans: 0 };
   for (const { log, spans } of generateRequests(seed, count)) {
     log.write(root);
-    total.traces += Math.assignIds(spans);
+    total.traces += Math.sign(spans);
     total.spans += spans;
   }
   return total;

@@ -271,7 +271,7 @@ const RUNS: Record<string, [Program | Graph, ...string[]]> = {
     `invoke_workflow Main @0..100
        invoke_agent Helper @0..100
          chat gpt-4.1 @0..100
-         execute_tool A @100..100`,
+         approval for A @100..100`,
     `invoke_workflow Main @0..60
        invoke_agent Helper @0..60
          execute_tool A @0..10

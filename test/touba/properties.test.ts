@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { project } from "../support/project.js";
+import { mappingsWith } from "../support/read-text.js";
 import { spansFromJsonLines, type Span } from "../support/spans.js";
 import { documentOf, generateRuns, PRIVATE, Random } from "../support/standin/index.js";
 import type { Fields, TraceDocument } from "../support/standin/index.js";
@@ -14,6 +15,7 @@ const LIMIT = { timeout: settings.numRuns * 500 };
 const seed = fc.noBias(fc.nat());
 const scenario = fc.record({
   seed,
+  hardCases: fc.boolean(),
   generation: fc.constantFrom("D", "C", "B", "A"),
   level: fc.constantFrom("summary", "full"),
   mode: fc.constantFrom(...MODES),
@@ -27,7 +29,9 @@ function forAll(check: (scenario: Scenario, random: Random) => void): void {
   );
 }
 
-const segmentsOf = ({ seed: runSeed, generation }: Scenario) => [...generateRuns(runSeed, 1, { generation })];
+const segmentsOf = ({ seed: runSeed, generation, hardCases }: Scenario) => [
+  ...generateRuns(runSeed, 1, { generation, hardCases }),
+];
 const anyDocument = (value: Scenario, random: Random) => documentOf(random.pick(segmentsOf(value)));
 
 const CHECKED_FIELDS = new Set(["trace_context", "call_started_event_id", "runtime_error_code", "failure_family"]);
@@ -68,8 +72,40 @@ describe("any valid trace", LIMIT, () => {
       const { level, mode } = value;
       for (const segment of segmentsOf(value)) {
         const { jsonLines, refusal, notices } = project(documentOf(segment), { level, mode, strict: true });
-        expect([refusal, notices]).toEqual([undefined, {}]);
-        assertTrees(spansFromJsonLines(jsonLines), [level === "full" ? segment.fullTree : segment.tree]);
+        const spans = spansFromJsonLines(jsonLines);
+        const dropped = spans.reduce((sum, span) => sum + span.dropped.events, 0);
+        expect([refusal, notices]).toEqual([undefined, dropped ? { RoutineEventsDropped: dropped } : {}]);
+        assertTrees(spans, [level === "full" ? segment.fullTree : segment.tree]);
+        for (const { attributes, status } of spans) {
+          expect(["CHAIN", "AGENT", "TOOL", "LLM"]).toContain(attributes["openinference.span.kind"]);
+          expect(status.message).toBe(attributes["error.type"] ?? "");
+        }
+      }
+    });
+  });
+
+  test("gives each of its governance events once, however it is mangled", () => {
+    forAll((value, random) => {
+      const document = anyDocument(value, random);
+      if (random.chance(0.5)) mangle(document, random);
+      const isGovernance = (kind: string) =>
+        /^(human_approval|secret|memory_access)_/.test(kind) ||
+        (value.level === "full" && /_authorized$|^memory_/.test(kind));
+      const spans = spansOf(document, { level: value.level, mode: value.mode });
+      const sent = spans.flatMap(({ events }) => events.filter(({ name }) => isGovernance(name)));
+      expect(
+        sent.map(({ attributes }) => Number(attributes["touba.event.sequence_index"])).toSorted((a, b) => a - b),
+      ).toEqual(document.events.filter(({ kind }) => isGovernance(kind)).map((event) => event.sequence_index));
+    });
+  });
+
+  test("names no run id that a mapping withholds", () => {
+    const mappings = mappingsWith("touba", "attributes", { "touba.run.id": "omit" });
+    forAll(({ seed: runSeed, generation, hardCases, level }) => {
+      for (const segment of generateRuns(runSeed, 1, { generation, hardCases, runId: `refund-${PRIVATE}` })) {
+        const { jsonLines } = project(documentOf(segment), { level, mappings });
+        expect(jsonLines.includes("touba.parallel.id")).toBe(segment.events.some(({ payload }) => payload?.group_id));
+        expect(jsonLines.match(new RegExp(`.{0,120}${PRIVATE}`))?.[0]).toBeUndefined();
       }
     });
   });

@@ -113,7 +113,12 @@ describe("Runner work", () => {
     const [reader, log] = [new TextReader(), withJob()];
     expect(reader.read(log.text, { giveUp: true }).spans[1].attributes["touba.span.incomplete"]).toBe(true);
     reader.read(jobEnds(jobEnds(log)).text);
-    expect(outline(reader.spans)).toEqual(["execute_tool run_shell", "  runner start_job", "    job"]);
+    expect(outline(reader.spans)).toEqual([
+      "execute_tool run_shell",
+      "  runner start_job",
+      "    runner start_job (late end)",
+      "    job",
+    ]);
   });
 
   test("results in full mode end requests in order, and leave a Job open", () => {
@@ -169,7 +174,11 @@ describe("a log that grows", () => {
       status: "failed",
       error: "tool_error",
     });
-    expect(outline(reader.spans)).toEqual(["execute_tool run_shell !Incomplete", "  run outcome !tool_error"]);
+    expect(outline(reader.spans)).toEqual([
+      "execute_tool run_shell !Incomplete",
+      "  execute_tool run_shell (late end) !tool_error",
+      "  run outcome !tool_error",
+    ]);
   });
 
   test("evicted at any line and made again, gives one root and no span twice", () => {

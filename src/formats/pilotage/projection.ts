@@ -4,7 +4,7 @@ import { type Rules, rulesOf } from "../../mapping/rules.js";
 import { errorTypeOf } from "../../mapping/span-builder.js";
 import { ROOT_KEY } from "../../otlp/block.js";
 import type { Origin, ReadOptions, Step } from "../../model/items.js";
-import { type MappedSpan, MappedSpans } from "../mapped-spans.js";
+import { type MappedSpan, MappedSpans, type Values } from "../mapped-spans.js";
 import { Notices, Violation } from "../violation.js";
 import { checkResponse, type Outcome, type Response } from "./response.js";
 import { type Nest, nestSteps, type StepNode } from "./step-tree.js";
@@ -17,6 +17,9 @@ const failureOf = ({ ok, status }: Outcome): string | undefined => (ok ? undefin
 /** Lays steps end to end, each inside its parent. */
 class StepSpans {
   readonly tools = new Set<string>();
+  /** The root's attributes that name the last step to fail by itself, and not through a step inside it. */
+  cause: Values = {};
+  #causeNumber = -1;
   readonly #spans: MappedSpans;
   readonly #rules: Rules;
 
@@ -40,7 +43,7 @@ class StepSpans {
       }
       const span = spans.open(node.type, top.span, node.number, node.number, top.next);
       for (const decision of node.step.decisions ?? [])
-        spans.record(span, this.#rules.event("decision"), top.next, decision);
+        spans.record(span, this.#rules.event("decision"), top.next, decision, node.number);
       open.push({ node, span, rest: node.children.values(), start: top.next, next: top.next });
       top.next += node.millis;
     }
@@ -55,6 +58,15 @@ class StepSpans {
         ? spans.allow("gen_ai.tool.name", calls)
         : spans.allow("pilotage.step.id", id) && spans.allow("pilotage.step.id", name);
     if (type === "tool" && label && this.tools.size < MAX_TOOLS_IN_SUMMARY) this.tools.add(label);
+    if (!outcome.ok && number > this.#causeNumber) {
+      this.#causeNumber = number;
+      this.cause = {
+        "pilotage.failure.step_id": spans.allow("pilotage.step.id", id),
+        "touba.failure.target_ref": spans.allow("gen_ai.tool.name", calls),
+        "touba.failure.span_type": type,
+        "touba.failure.sequence_index": number,
+      };
+    }
     const passes = type === "loop" ? decisions!.filter(({ took }) => took === "continue").length : 0;
     spans.close(
       span,
@@ -101,13 +113,14 @@ export function* readResponse(body: JsonObject, path: string, origin: Origin, op
   const { outcome } = response;
   const root = spans.open("run", undefined, ROOT_KEY, 0, start);
   const steps = new StepSpans(spans, rules);
-  for (const diagnostic of response.diagnostics) spans.record(root, rules.event("diagnostic"), start, diagnostic);
+  for (const diagnostic of response.diagnostics) spans.record(root, rules.event("diagnostic"), start, diagnostic, 0);
   yield* steps.encode(nest, root, start);
   spans.close(
     root,
     { end, closedAt: nest.last, label: undefined, error: failureOf(outcome) },
     {
       "touba.run.status": outcome.status,
+      ...(!outcome.ok && steps.cause),
       "pilotage.trace.level": response.level ?? "none",
       "touba.sequence.first": 0,
       "touba.sequence.last": nest.last,
@@ -137,7 +150,7 @@ export function* readResponse(body: JsonObject, path: string, origin: Origin, op
       agents: [],
       tools: [...steps.tools],
     },
-    omitted: spans.builder.omitted,
-    notices: notices.take(),
+    omitted: spans.builder.omissions.values,
+    notices: [...notices.take(), ...spans.builder.omissions.notices(runId, traceId)],
   };
 }

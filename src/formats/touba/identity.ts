@@ -19,8 +19,11 @@ export class Identity {
   #content: CanonicalHash | undefined;
   #firstIndex = 0;
   #lastIndex = 0;
-  #checkpointLoaded: unknown;
+  #checkpointLoaded: JsonObject = {};
+  #resumesGroup = false;
   #checkpointCreated: unknown;
+  /** Approvals in parallel branches that are not decided yet. Kept only where indexes may start again. */
+  #waitingInBranches: Set<string> | undefined;
 
   /** `segmentId` is the journal row's. */
   constructor(header: JsonObject, runId: string, segmentId: string | undefined) {
@@ -41,8 +44,13 @@ export class Identity {
       const text = payload.target_ref ?? payload.selected_ref ?? payload.reason;
       if (typeof text === "string")
         for (let i = 0; i < text.length; i++) mixed = Math.imul(mixed, 33) ^ text.charCodeAt(i);
-    } else if (kind === "human_approval_checkpoint_loaded") this.#checkpointLoaded = payload.trace_prefix_digest;
+    } else if (kind === "human_approval_checkpoint_loaded") this.#checkpointLoaded = payload;
     else if (kind === "human_approval_checkpoint_created") this.#checkpointCreated = payload.trace_prefix_digest;
+    else if (kind === "parallel_group_resumed") this.#resumesGroup = true;
+    else if (kind === "human_approval_decided") this.#waitingInBranches?.delete(payload.approval_ref as string);
+    else if (kind === "human_approval_paused" && this.#firstIndex === 0 && typeof payload.branch_id === "string") {
+      if (typeof payload.approval_ref === "string") (this.#waitingInBranches ??= new Set()).add(payload.approval_ref);
+    }
     this.fingerprint = mixed | 0;
   }
 
@@ -55,15 +63,21 @@ export class Identity {
     return this.#isWeak ? shortHash(this.#family, this.#segmentId ?? this.#content?.hex()) : this.#family;
   }
 
-  /** Old resumes start at index 0 again, so the checkpoint's digest is the better tie where there is one. */
+  /**
+   * Old resumes start at index 0 again, so the checkpoint's digest is the better tie where there is one. A paused group
+   * never logs its checkpoint, though: it is tied by the index, or else by the approval that it waited for.
+   */
   get resumes(): string | undefined {
-    if (typeof this.#checkpointLoaded === "string") return this.#tie(this.#checkpointLoaded);
-    return this.#firstIndex > 0 ? this.#tie(this.#firstIndex) : undefined;
+    const { kind, trace_prefix_digest: digest, approval_ref: approval } = this.#checkpointLoaded;
+    const isGroup = this.#resumesGroup || kind === "parallel_group";
+    if (typeof digest === "string" && !isGroup) return this.#tie(digest);
+    if (this.#firstIndex > 0) return this.#tie(this.#firstIndex);
+    return isGroup && typeof approval === "string" ? this.#tie(approval) : undefined;
   }
 
   get pauses(): string[] {
-    const byIndex = this.#tie(this.#lastIndex + 1);
-    return typeof this.#checkpointCreated === "string" ? [this.#tie(this.#checkpointCreated), byIndex] : [byIndex];
+    const digests = typeof this.#checkpointCreated === "string" ? [this.#checkpointCreated] : [];
+    return [...digests, this.#lastIndex + 1, ...(this.#waitingInBranches ?? [])].map((point) => this.#tie(point));
   }
 
   #tie(point: string | number): string {

@@ -1,5 +1,6 @@
 import { codeOf } from "../../errors.js";
 import { isObject, type JsonObject, objectOrEmpty } from "../../json.js";
+import { Omissions } from "../../mapping/omissions.js";
 import { type Rules, rulesOf } from "../../mapping/rules.js";
 import { INCOMPLETE, type ReadOptions, type Refusal, type Segment, type Skip } from "../../model/items.js";
 import { diagnosticOf, Notices, Violation } from "../violation.js";
@@ -116,20 +117,25 @@ export class SegmentReader {
     return this.#projector!.spans.builder.take();
   }
 
-  /** The run so far; undefined before its first event. Open spans are cheaper to keep without their events. */
-  progress(openSpansWithEvents: boolean = true, error: string = INCOMPLETE): Segment | undefined {
+  /** The run so far; undefined before its first event. Open spans are cheaper to keep without their routine events. */
+  progress(withRoutineEvents: boolean = true, error: string = INCOMPLETE): Segment | undefined {
     const [projector, identity] = [this.#projector, this.#identity];
     if (!projector || !identity) return undefined;
     const { builder } = projector.spans;
     const summary = projector.summary();
-    const { omitted } = builder;
+    const { omissions } = builder;
+    const { traceId } = identity;
     const spans = builder.take();
-    if (!this.#finished) projector.encodeOpen(error, openSpansWithEvents);
-    builder.omitted = 0;
+    if (!this.#finished) {
+      // What an open span leaves out is counted when it ends, not each time that it is encoded early.
+      builder.omissions = new Omissions();
+      projector.encodeOpen(error, withRoutineEvents);
+    }
+    builder.omissions = new Omissions();
     return {
       kind: "segment",
       format: "touba",
-      traceId: identity.traceId,
+      traceId,
       family: identity.family,
       fingerprint: identity.fingerprint,
       level: this.#options.level,
@@ -142,8 +148,8 @@ export class SegmentReader {
       waitsUntil: this.#finished ? undefined : projector.waitsUntil(),
       resumes: identity.resumes,
       pauses: summary.status === "stopped" ? identity.pauses : undefined,
-      omitted,
-      notices: this.#notices.take(),
+      omitted: omissions.values,
+      notices: [...this.#notices.take(), ...omissions.notices(summary.runId, traceId)],
     };
   }
 

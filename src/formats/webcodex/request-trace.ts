@@ -71,6 +71,7 @@ export class RequestTrace {
     if (!handler.hasEnded) this.#closeRoot(this.#latest, this.#position);
     const traceId = hash("sha256", `webcodex ${this.#id}`).slice(0, 32);
     const tool = this.#toolName;
+    const runId = this.#spans.allow("touba.run.id", this.#id);
     return {
       kind: "segment",
       format: "webcodex",
@@ -85,7 +86,7 @@ export class RequestTrace {
       openSpans: builder.take(),
       gap: this.#hasBeginning ? undefined : { position: AFTER_EVICTION, continued: this.#runners.ids },
       summary: {
-        runId: this.#spans.allow("touba.run.id", this.#id),
+        runId,
         entry: tool,
         status: this.#status ?? "running",
         reason: undefined,
@@ -96,8 +97,8 @@ export class RequestTrace {
         agents: [],
         tools: tool ? [tool] : [],
       },
-      omitted: builder.omitted,
-      notices: this.#notices.take(),
+      omitted: builder.omissions.values,
+      notices: [...this.#notices.take(), ...builder.omissions.notices(runId, traceId)],
     };
   }
 
@@ -131,7 +132,7 @@ export class RequestTrace {
       this.#root.draft.start = this.#start = Math.min(this.#start, time - sinceArrival);
     if (kind === "tool_trace_capture_gap")
       this.#droppedEvents = (this.#droppedEvents ?? 0) + (typeof dropped === "number" ? dropped : 0);
-    this.#spans.record(this.#root, rule, time, fields);
+    this.#spans.record(this.#root, rule, time, fields, position);
     if (transport) this.#handler.add(event);
     if (this.#handler.hasEnded) this.#closeRoot(this.#latest, position);
   }
@@ -140,7 +141,7 @@ export class RequestTrace {
   #addLate({ time, fields }: LogEvent, rule: EventRule, position: number, key: number): void {
     if (!rule.isGovernance(fields)) return;
     const span = this.#spans.open("late", this.#root, key, position, Math.max(time, this.#start));
-    this.#spans.record(span, rule, time, fields);
+    this.#spans.record(span, rule, time, fields, position);
     this.#spans.close(span, { end: time, closedAt: position, label: rule.kind }, {});
   }
 

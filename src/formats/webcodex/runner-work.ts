@@ -49,7 +49,7 @@ export class RunnerWork {
     const isOpen = this.#openCalls.has(request) || this.#openJobs.has(request);
     const ending = ENDINGS[kind];
     request.jobId ??= fields.runner_job_id;
-    if (isOpen) this.#spans.record(request.span, rule, time, fields);
+    if (isOpen) this.#spans.record(request.span, rule, time, fields, position);
     if (ending === "job_ended") this.#addJob(request, time, position, key + 1);
     else request.latest = Math.max(request.latest, time);
     if (isOpen && ending) this.#close(request, time, position, { "webcodex.runner.ending": ending });
@@ -87,7 +87,7 @@ export class RunnerWork {
     if (!isResult && fields.phase !== "runner_job_update") return false;
     const [request] = isResult && this.#openCalls.size ? this.#openCalls : this.#openJobs;
     if (!request) return false;
-    this.#spans.record(request.span, rule, time, fields);
+    this.#spans.record(request.span, rule, time, fields, position);
     const ending = this.#openCalls.size + this.#openJobs.size > 1 ? "result_by_order" : "result";
     if (isResult) this.#close(request, time, position, { "webcodex.runner.ending": ending });
     return true;

@@ -68,6 +68,12 @@ function* request(run: Recorder, frame: Frame, agent: Agent, round: Round, step:
   const attributes: Fields = { "touba.provider.attempts": round.attemptsMs.length, "gen_ai.request.model": model?.id };
   span.attributes = attributes;
   emit("agent_decision_requested", { ...common, step_index: step, request_digest: run.random.hex(64) });
+  if (round.overBudget && !halted(frame.branch?.group)) {
+    emit("budget_limit_exceeded", { budget_kind: "max_provider_calls", limit_value: 0, consumed_value: 0 });
+    const unwind = new Unwind("failure", "AgentDecisionProviderBudgetExceeded");
+    Object.assign(span, { type: "unsent", name: "unsent request", error: unwind.reason, end: run.now });
+    throw Object.assign(unwind, { cause: { type: "unsent", ref: frame.ref } });
+  }
   let attemptId = "";
   for (const [attempt, ms] of round.attemptsMs.entries()) {
     if (attempt > 0) {
@@ -85,15 +91,21 @@ function* request(run: Recorder, frame: Frame, agent: Agent, round: Round, step:
   }
   span.end = run.now;
 
-  if (!halted(frame.branch?.group)) {
+  // A request that fails writes nothing, so in a silent group nothing would show when it ended.
+  if (!halted(frame.branch?.group) && !frame.branch?.group.silent) {
     if (round.cancel) throw cancel(run, frame);
     if (round.error) {
       span.error = round.error;
-      throw new Unwind("failure", round.error, { provider_attempt: round.attemptsMs.length - 1 });
+      const answer = round.httpStatus && { provider_http_status: round.httpStatus, provider_finish_reason: "error" };
+      const unwind = new Unwind("failure", round.error, { provider_attempt: round.attemptsMs.length - 1, ...answer });
+      unwind.onReport = () => (attributes["http.response.status_code"] = round.httpStatus);
+      throw Object.assign(unwind, { cause: { type: "chat", ref: frame.ref } });
     }
   }
   if (round.costMicros !== undefined) {
     cost(attemptId, round.costMicros);
+    const total = `touba.total_cost.micros.${currency}`;
+    run.totals[total] = (run.totals[total] ?? 0) + round.costMicros;
     Object.assign(attributes, { "touba.cost.micros": round.costMicros, "touba.cost.currency": currency });
   }
   emit("agent_decision_provider_returned", { ...common, provider_attempt: round.attemptsMs.length - 1, ...decision });

@@ -1,10 +1,12 @@
 import { explanation } from "./outcomes.js";
 import type { Approval } from "./program.js";
-import { scopeOf, Unwind, type Frame, type Recorder } from "./recorder.js";
+import { suspend } from "./suspension.js";
+import { halted, scopeOf, Unwind, type Frame, type Recorder, type Work } from "./recorder.js";
 import { PRIVATE, type Fields } from "./segment.js";
 
 /** An approval statement, or the generated graph of a tool that needs one. */
-export function approve(run: Recorder, frame: Frame, approval: Approval, approvalRef: string, node: Fields): void {
+export function* approve(run: Recorder, frame: Frame, approval: Approval, approvalRef: string, node: Fields): Work {
+  if (pausesGroup(frame, approval)) return yield* waitInBranch(run, frame, approval, approvalRef, node);
   const request = () => {
     const fields = { approval_ref: approvalRef, caller_ref: frame.ref, context_refs: [`literal:string:${PRIVATE}`] };
     run.emit(frame, "human_approval_requested", { ...fields }, node);
@@ -17,6 +19,17 @@ export function approve(run: Recorder, frame: Frame, approval: Approval, approva
     request();
   }
   decide(run, frame, approval, { approval_ref: approvalRef }, node);
+}
+
+const pausesGroup = ({ branch }: Frame, { groupPauseMs }: Approval) =>
+  branch !== undefined && groupPauseMs !== undefined && !halted(branch.group);
+
+function* waitInBranch(run: Recorder, frame: Frame, approval: Approval, approvalRef: string, node: Fields): Work {
+  const ref = `${approvalRef}:parallel:${frame.branch!.ids.branch_id}:${run.segments.length + 1}`;
+  run.emit(frame, "human_approval_requested", { approval_ref: ref }, node);
+  run.emit(frame, "human_approval_paused", { approval_ref: ref }, node);
+  run.pending.push({ ref, ms: approval.groupPauseMs! });
+  yield* suspend(run, frame);
 }
 
 export function review(run: Recorder, frame: Frame, approval: Approval, step: number): void {

@@ -45,7 +45,7 @@ export function execute(input: Program | Graph, options: ExecuteOptions = {}): S
   if (unwind?.status === "failure" && !run.reported.has(unwind.reason)) {
     reportFailure(run, undefined, unwind, { failure_mode: "run", target_ref: run.entryRef });
   }
-  run.closeSegment(unwind?.status ?? "success", unwind?.reason ?? "completed");
+  run.closeSegment(unwind?.status ?? "success", unwind?.reason ?? "completed", unwind?.cause);
   return run.segments;
 }
 

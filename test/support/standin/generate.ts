@@ -13,6 +13,8 @@ export interface GenerateOptions {
   failures?: boolean;
   /** Approvals that end a segment. On by default; without them each run is one segment. */
   pauses?: boolean;
+  /** Failures in nested groups, pauses inside groups, requests that are never sent, and very many approvals. */
+  hardCases?: boolean;
   /** `mixed` has everything. The others are workloads for the benchmark. */
   shape?: "mixed" | "short" | "long" | "agents" | "loops" | "large";
   /** The least number of events in a `long` run, which never fails or pauses. */
@@ -113,14 +115,20 @@ class Programs {
     return this.#random.pick(NAMES[type]) + (depth > 1 && type !== "tool" ? depth : "");
   }
 
-  /** Touba does not say which branch of a nested group failed, so nothing goes wrong in one. */
+  /** Draws nothing unless hard cases are wanted, which leaves the other runs of a seed as they are. */
+  #hardCase(probability: number): boolean {
+    return this.#options.hardCases === true && this.#random.chance(probability);
+  }
+
   #mishap(where: Where, probability: number): boolean {
-    return this.#failures && where.groups < 2 && this.#random.chance(probability);
+    return this.#failures && (where.groups < 2 || this.#options.hardCases === true) && this.#random.chance(probability);
   }
 
   #step(where: Where): Step {
     const random = this.#random;
-    const roll = random.int(0, 99);
+    if (this.#hardCase(0.02)) return loop(random.int(30, 120), { do: "approve" });
+    if (where.groups > 0 && this.#hardCase(0.15)) return { do: "approve", ...this.#approval(where) };
+    const roll = where.groups > 0 && this.#hardCase(0.25) ? 30 : random.int(0, 99);
     if (roll < 8) return { do: random.pick(["bind", "test"] as const) };
     if (roll < 14) return call(this.#function(where.depth));
     if (roll < 20) return { do: "approve", ...this.#approval(where) };
@@ -162,7 +170,7 @@ class Programs {
       cancel: this.#mishap(where, 0.006),
       secret: random.chance(0.15) ? "CRM_ACCESS" : undefined,
       memory: random.chance(0.15) ? "Customers" : undefined,
-      approval: random.chance(0.03) ? this.#approval(where) : undefined,
+      approval: random.chance(0.03) || this.#hardCase(0.1) ? this.#approval(where) : undefined,
       // A branch's target has no call events, so without a binding it would leave no trace at all.
       unbound: where.groups === 0 && random.chance(0.15),
     };
@@ -190,11 +198,15 @@ class Programs {
       costMicros: priced ? random.int(100, 40_000) : undefined,
       error: this.#mishap(where, 0.03) ? "AgentDecisionProviderUnavailable" : undefined,
       cancel: this.#mishap(where, 0.006),
+      httpStatus: this.#hardCase(0.7) ? 503 : undefined,
+      overBudget: this.#failures && this.#hardCase(0.02),
     };
   }
 
   #approval(where: Where): Approval {
     const pauseMs = this.#pauses && this.#random.chance(0.7) ? this.#random.int(1000, 600_000) : undefined;
-    return { pauseMs, rejected: this.#mishap(where, 0.1) };
+    // Before generation D a tool writes nothing when it ends, so nothing would show the end of a replayed branch.
+    const groupPauseMs = (this.#options.generation ?? "D") === "D" && this.#hardCase(0.8) ? pauseMs : undefined;
+    return { pauseMs, groupPauseMs, rejected: this.#mishap(where, 0.1) };
   }
 }

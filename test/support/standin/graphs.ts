@@ -19,11 +19,15 @@ export function* invoke(run: Recorder, frame: Frame, target: Target): Work {
     }
   } catch (thrown) {
     if (isFailure(thrown)) frame.span.error = thrown.reason;
+    if (isFailure(thrown) && frame.span !== run.root) thrown.cause ??= { type: target.type, ref: frame.ref };
     throw thrown;
   } finally {
     frame.span.end = run.now;
   }
 }
+
+const isReported = (frame: Frame, thrown: unknown): thrown is Unwind =>
+  isFailure(thrown) && !(thrown.leftNestedGroup && frame.branch);
 
 function isQuiet(run: Recorder, frame: Frame): boolean {
   return run.program.quietFunctions === true && frame.span.type === "function";
@@ -49,7 +53,7 @@ function* runStep(run: Recorder, frame: Frame, step: Step): Work {
       try {
         yield* callTarget(run, frame, step.target, node, step.fallback ? "fallback" : "unhandled_family");
       } catch (thrown) {
-        if (!step.fallback || !isFailure(thrown)) throw thrown;
+        if (!step.fallback || !isReported(frame, thrown)) throw thrown;
         const next = nextNode(frame);
         const path = { failure_path_ref: `failure:${frame.graphRef}:${frame.nodes}`, target_node_id: next.node_id };
         run.emit(frame, "fallback_selected", path, scopeOf(frame));
@@ -69,7 +73,7 @@ function* runStep(run: Recorder, frame: Frame, step: Step): Work {
         for (const inner of step.steps) yield* runStep(run, frame, inner);
       }
     case "approve":
-      return approve(run, frame, step, `approval:${frame.ref}:${frame.nodes}`, node);
+      return yield* approve(run, frame, step, `approval:${frame.ref}:${frame.nodes}`, node);
     case "ask": {
       const question = { caller_ref: frame.ref, interaction_ref: `interaction:${frame.ref}:${frame.nodes}` };
       emit("user_interaction_requested", { ...question, prompt_ref: PRIVATE });
@@ -110,7 +114,7 @@ function* callTarget(run: Recorder, frame: Frame, target: Target, node: Fields, 
   try {
     yield* invoke(run, callee, target);
   } catch (thrown) {
-    if (failureMode && isFailure(thrown)) {
+    if (failureMode && isReported(frame, thrown)) {
       callee.span.hidden = false;
       reportFailure(run, frame, thrown, { failure_mode: failureMode, ...parties }, node);
     }

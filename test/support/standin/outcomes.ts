@@ -22,6 +22,7 @@ export function reportFailure(run: Recorder, frame: Frame | undefined, failure: 
     ...(!run.since("D") && { provider_cause: `${PRIVATE} was not found` }),
     ...run.compensation,
   };
+  if (at.failure_mode !== "run" || !run.program.trigger) failure.onReport?.();
   run.reported.add(failure.reason);
   run.emit(frame, "failure_detected", payload, node, `No account for ${PRIVATE}`);
 }

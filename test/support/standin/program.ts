@@ -48,12 +48,18 @@ export interface Round {
   /** Settled for the last attempt. Earlier attempts stay reserved. */
   costMicros?: number;
   error?: string;
+  /** The provider's answer that comes with the error. */
+  httpStatus?: number;
   cancel?: boolean;
+  /** The budget of provider calls is spent, so the request is prepared and never attempted. */
+  overBudget?: boolean;
 }
 
 export interface Approval {
   /** Ends the segment, and resumes in a new one this much later. Ignored inside a parallel group. */
   pauseMs?: number;
+  /** The same inside a parallel group, which pauses once all its branches have ended or wait. It is then approved. */
+  groupPauseMs?: number;
   rejected?: boolean;
 }
 

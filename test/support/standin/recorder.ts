@@ -3,7 +3,7 @@ import type { Program, Target } from "./program.js";
 import type { Random } from "./random.js";
 import { PRIVATE, type Fields, type Generation, type Header, type Segment, type TraceEvent } from "./segment.js";
 
-/** Yields the instant at which it wants to go on. The clock moves in no other way. */
+/** Yields the instant at which it wants to go on, or Infinity to wait for a resume. The clock moves in no other way. */
 export type Work = Generator<number, void, void>;
 
 export type Invoke = (run: Recorder, frame: Frame, target: Target) => Work;
@@ -13,6 +13,12 @@ export class Unwind {
   readonly status: "failure" | "stopped" | "cancelled";
   readonly reason: string;
   readonly details: Fields;
+  /** The innermost call that it came from. */
+  cause?: { type: string; ref: string };
+  /** It has left a nested group, so nothing inside the outermost one reports it or recovers from it. */
+  leftNestedGroup = false;
+  /** What a span gains once a report has given the details. */
+  onReport?: () => void;
 
   constructor(status: Unwind["status"], reason: string, details: Fields = {}) {
     this.status = status;
@@ -31,12 +37,17 @@ export interface Group {
   outer?: Group;
   /** What ended the first branch that did not succeed. */
   fault?: { unwind: Unwind; branchId: string };
+  /** It is nested and was resumed, so it writes no event of its own. */
+  silent?: boolean;
 }
 
-interface Branch {
+export interface Branch {
   ids: { group_id: string; branch_id: string; parent_branch_id: string | null };
   group: Group;
   nestedGroups: number;
+  span: Span;
+  /** While it waits for a resume: gives its frames their place in the new segment. */
+  replay?: () => void;
 }
 
 /** One invocation. */
@@ -85,6 +96,10 @@ export class Recorder {
   compensation?: Fields;
   toolCalls = 0;
   groups = 0;
+  /** The approvals that branches wait for. */
+  pending: { ref: string; ms: number }[] = [];
+  /** What the root must say of this segment's costs. */
+  totals: Fields = {};
   readonly #generation: Generation;
   readonly #airDigest: string;
   #id = "";
@@ -130,6 +145,7 @@ export class Recorder {
     this.#spans = 0;
     this.events = [];
     this.reported = new Set();
+    this.totals = {};
     this.root = { type: "run", name: `invoke_workflow ${trigger ?? entry.name}`, start: this.now, children: [] };
     this.#header = {
       trace_protocol_version: "touba-trace-v1",
@@ -148,11 +164,18 @@ export class Recorder {
     if (budgeted) this.emit(undefined, "budget_limit_checked", TOOL_BUDGET);
   }
 
-  closeSegment(status: string, reason: string): void {
+  closeSegment(status: string, reason: string, cause?: Unwind["cause"]): void {
     const result = this.compensation && { ...this.compensation, result: status === "success" ? "completed" : "failed" };
     this.emit(undefined, "run_completed", { status, reason, ...result });
     if (status === "failure" || status === "cancelled") this.root.error = reason;
-    this.root.attributes = { "touba.run.id": this.runId, "touba.run.status": status, "touba.run.reason": reason };
+    this.root.attributes = {
+      "touba.run.id": this.runId,
+      "touba.run.status": status,
+      "touba.run.reason": reason,
+      "touba.failure.span_type": cause?.type,
+      "touba.failure.target_ref": cause?.ref,
+      ...this.totals,
+    };
     const [root, now, timed] = [this.root, this.now, this.since("B")];
     this.segments.push({
       id: this.#id,
@@ -211,6 +234,19 @@ export class Recorder {
     span ??= this.openSpan(under, target.type, `${OPERATIONS[target.type]} ${target.name}`);
     const graphRef = target.type === "tool" ? `graph:tool-approval:${ref}` : `graph:${ref}`;
     return { ref, graphRef, span, caller, branch, context, agent, nodes: 0 };
+  }
+
+  /** The same for the frames of a branch, which keep a context under new ids. */
+  replay(frame: Frame): void {
+    const { caller, branch, context, span } = frame;
+    const isTarget = caller!.branch !== branch;
+    if (!isTarget) this.replay(caller!);
+    frame.span = this.openSpan(isTarget ? branch!.span : caller!.span, span.type, span.name);
+    frame.span.hidden = true;
+    if (!context) return;
+    const { call_event_id: _, parent_span_id: _parent, ...kept } = context;
+    const parent = caller!.context && { parent_span_id: caller!.context.span_id };
+    frame.context = { ...kept, ...parent, span_id: `span:${this.#idPrefix}:${this.#firstIndex}:${++this.#spans}` };
   }
 
   /** Gives a paused frame and its callers their place in the new segment. They have no context from here on. */

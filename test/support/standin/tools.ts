@@ -13,7 +13,9 @@ export function* runTool(run: Recorder, frame: Frame, tool: Tool): Work {
 
   if (tool.approval) {
     run.emit(frame, "scope_entered", undefined, scopeOf(frame));
-    approve(run, frame, tool.approval, `approval:${frame.ref}`, nextNode(frame));
+    Object.assign(frame.span, { type: "approval", name: `approval for ${tool.name}` });
+    yield* approve(run, frame, tool.approval, `approval:${frame.ref}`, nextNode(frame));
+    Object.assign(frame.span, { type: "tool", name: `execute_tool ${tool.name}` });
     if (run.since("D")) {
       approved = { approval_request_id: `human:${run.random.uuid()}` };
       emit("tool_approval_authorized", { request_id: approved.approval_request_id });
@@ -36,7 +38,7 @@ export function* runTool(run: Recorder, frame: Frame, tool: Tool): Work {
 
   // Only one branch of a group is ever at fault, so that the expected tree has one right answer.
   if (!halted(frame.branch?.group)) {
-    if (tool.cancel) throw cancel(run, frame);
+    if (tool.cancel && !frame.branch?.group.silent) throw cancel(run, frame);
     if (tool.error) {
       status({ phase: "dispatch", status: "refused", runtime_error_code: tool.error, effect_status: "unknown" });
       throw new Unwind("failure", tool.error, { tool_ref: frame.ref, handler_error_code: PRIVATE });

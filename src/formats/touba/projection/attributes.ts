@@ -1,4 +1,5 @@
 import type { Attribute } from "../../../mapping/attribute.js";
+import { inferenceKindOf } from "../../../mapping/inference-kind.js";
 import { perRules, type Rules } from "../../../mapping/rules.js";
 import type { SpanBuilder } from "../../../mapping/span-builder.js";
 import { StringCache } from "../../../mapping/string-cache.js";
@@ -30,6 +31,9 @@ const SPAN_KEYS = {
   unknownEvents: "touba.count.unknown",
   entryRef: "touba.entry.ref",
   timeSource: "touba.event.time_source",
+  causeIndex: "touba.failure.sequence_index",
+  causeType: "touba.failure.span_type",
+  causeRef: "touba.failure.target_ref",
   moduleRef: "touba.module.ref",
   parallelId: "touba.parallel.id",
   branchIndex: "touba.parallel.index",
@@ -45,6 +49,8 @@ const SPAN_KEYS = {
   restored: "touba.span.restored",
   type: "touba.span.type",
   targetRef: "touba.target.ref",
+  totalMicros: "touba.total_cost.micros",
+  totalUnsettled: "touba.total_cost.unsettled",
 };
 
 /** What all spans of one type and ref have in common. */
@@ -54,7 +60,8 @@ interface Template {
   name: string | undefined;
   hiddenAtSummary: boolean;
   attributes: Uint8Array;
-  omitted: number;
+  /** The guard refused its ref. */
+  isRefLeftOut: boolean;
 }
 
 const CACHED_TEMPLATES = 1024;
@@ -85,7 +92,7 @@ export class ToubaAttributes {
     let template = byRef.get(ref ?? "");
     if (!template) {
       template = this.#build(type, ref);
-      if (!template.omitted) byRef.set(ref ?? "", template);
+      if (!template.isRefLeftOut) byRef.set(ref ?? "", template);
     }
     return template;
   }
@@ -113,7 +120,7 @@ export class ToubaAttributes {
     if (operation === "invoke_workflow") span.workflowName.write(out, name);
     if (operation === "invoke_workflow" || operation === "invoke_agent") span.agentName.write(out, name);
     if (operation === "invoke_agent") span.agentId.write(out, allowedRef);
-    if (operation === "invoke_workflow" || (type === "skill" && !operation)) span.inferenceKind.write(out, "CHAIN");
+    span.inferenceKind.write(out, inferenceKindOf(operation));
     if (operation === "execute_tool") {
       span.toolName.write(out, name);
       span.toolType.write(out, "function");
@@ -123,7 +130,7 @@ export class ToubaAttributes {
       name,
       hiddenAtSummary: level === "full",
       attributes: out.take(),
-      omitted: Number(Boolean(ref) && !allowedRef && span.targetRef.exported),
+      isRefLeftOut: Boolean(ref) && !allowedRef && span.targetRef.exported,
     };
   }
 }

@@ -1,30 +1,47 @@
 // Parallel groups. A nested group's own events carry the ids of the branch around it; only `index` is the inner one's.
 import { type JsonObject, stringOrNone } from "../../../json.js";
-import type { Frame, Lane } from "./frame.js";
+import type { Frame, Lane, Moment } from "./frame.js";
 import type { FrameSpans } from "./frame-spans.js";
 import type { FrameTree } from "./frame-tree.js";
 import { activeFrame, findInLane } from "./owners.js";
 
+/** A nested branch's id is that of the branch around it, then its group and its index. */
+const NESTED_PART = /\/group-\d+\/\d+$/;
+/** How many branches around it one id may reveal. */
+const MAX_UNSEEN_NESTING = 32;
+
+const enclosingIdOf = (id: string): string | undefined =>
+  NESTED_PART.test(id) ? id.replace(NESTED_PART, "") : undefined;
+
 export class Branches {
   readonly #tree: FrameTree;
   readonly #spans: FrameSpans;
+  readonly #now: Moment;
 
-  constructor(tree: FrameTree, spans: FrameSpans) {
+  constructor(tree: FrameTree, spans: FrameSpans, now: Moment) {
+    this.#now = now;
     this.#tree = tree;
     this.#spans = spans;
   }
 
   laneOf(payload: JsonObject): Lane {
     const id = payload.branch_id;
-    return typeof id !== "string" ? this.#tree.main : (this.#tree.lanes.get(id) ?? this.#meet(id, payload));
+    if (typeof id !== "string") return this.#tree.main;
+    const lane = this.#tree.lanes.get(id) ?? this.#meet(id, payload.parent_branch_id, payload.index);
+    for (let silent = lane; silent.base.parent?.isSilent; silent = silent.base.parent.lane)
+      silent.last = { ...this.#now };
+    return lane;
   }
 
   /** Returns the branch that starts. */
   start(payload: JsonObject): Frame {
     const id = stringOrNone(payload.branch_id);
-    if (id !== undefined && !this.#tree.lanes.has(id)) return this.#meet(id, payload).base;
-    const { base } = this.#tree.openBranch(this.#groupIn(this.laneOf(payload)), payload.index);
-    this.#spans.setParallel(base, undefined, payload.index);
+    const isNamed = id !== undefined && !this.#tree.lanes.has(id);
+    const { base } = isNamed
+      ? this.#meet(id, payload.parent_branch_id, payload.index)
+      : this.#tree.openBranch(this.#groupIn(this.laneOf(payload)), payload.index);
+    if (!isNamed) this.#spans.setParallel(base, undefined, payload.index);
+    base.parent!.isSilent = false;
     return base;
   }
 
@@ -32,7 +49,7 @@ export class Branches {
   ending(payload: JsonObject): Lane | undefined {
     const lane = this.laneOf(payload);
     const inner = lane.top.branches?.get(payload.index);
-    if (inner && !inner.base.left) return inner;
+    if (inner && !inner.base.left && !lane.top.isSilent) return inner;
     return lane === this.#tree.main ? undefined : lane;
   }
 
@@ -40,22 +57,34 @@ export class Branches {
     return findInLane(lane.top, (frame) => frame.type === "parallel");
   }
 
-  /** A failed join names the branch at fault, not the lane that it is written in. */
+  /**
+   * A failed join names the innermost branch at fault, not the lane that it is written in. Every branch around that one
+   * is at fault too. Returns the outermost group, whose join it is.
+   */
   blame(payload: JsonObject): Frame | undefined {
-    const culprit = this.#tree.lanes.get(payload.branch_id as string);
-    const group = culprit?.base.parent ?? this.groupOf(this.#tree.main);
-    if (group) group.culprit = culprit;
-    return group;
+    const { lanes, main } = this.#tree;
+    // The innermost branches may have ended already, or have written nothing.
+    let id = stringOrNone(payload.branch_id);
+    for (let left = MAX_UNSEEN_NESTING; id !== undefined && !lanes.has(id) && left > 0; left--) id = enclosingIdOf(id);
+    let group: Frame | undefined;
+    for (let lane = lanes.get(id as string); lane && lane !== main; lane = group.lane) {
+      group = lane.base.parent!;
+      group.culprit = lane;
+    }
+    return group ?? this.groupOf(main);
   }
 
   /** The first event with a branch's own id: it names a nested branch that has started, or starts one. */
-  #meet(id: string, payload: JsonObject): Lane {
-    const group = this.#groupIn(this.#tree.lanes.get(payload.parent_branch_id as string) ?? this.#tree.main);
+  #meet(id: string, parentId: unknown, declaredIndex: unknown, depth: number = 0): Lane {
+    let parent = this.#tree.lanes.get(parentId as string);
+    if (!parent && depth < MAX_UNSEEN_NESTING && parentId !== undefined && parentId === enclosingIdOf(id))
+      parent = this.#meet(parentId as string, enclosingIdOf(parentId as string), undefined, depth + 1);
+    const group = this.#groupIn(parent ?? this.#tree.main);
     const index = Number(id.slice(id.lastIndexOf("/") + 1));
     let lane = group.branches?.get(index);
     if (!lane || lane.id !== undefined) {
       lane = this.#tree.openBranch(group, index);
-      this.#spans.setParallel(lane.base, undefined, Number.isSafeInteger(index) ? index : payload.index);
+      this.#spans.setParallel(lane.base, undefined, Number.isSafeInteger(index) ? index : declaredIndex);
     }
     this.#spans.setParallel(lane.base, id);
     lane.id = id;
@@ -68,6 +97,8 @@ export class Branches {
     const active = activeFrame(lane);
     if (active.type === "parallel") return active;
     this.#tree.unwindTo(active);
-    return this.#tree.open(lane, "parallel", undefined, true);
+    const group = this.#tree.open(lane, "parallel", undefined, true);
+    group.isSilent = true;
+    return group;
   }
 }

@@ -66,13 +66,15 @@ export function failCall(
 ): Frame | undefined {
   const target = stringOrNone(event.payload.target_ref);
   const callerRef = callerRefOf(event);
-  // Only an agent can wait on a restored frame without ever writing an event of its own.
-  const mayWait = resumed && target?.startsWith("agent:");
+  const group = findInLane(lane.top, (frame) => frame.type === "parallel");
+  // An agent can wait on a restored frame without ever writing an event of its own. So can a graph whose fallback fails.
+  const mayWait = resumed && !group && (target?.startsWith("agent:") || (!target?.startsWith("tool:") && !lane.top.succeeded));
   const callee =
     openedCallee(tree, lane, event) ?? (mayWait ? waitingCallee(tree, lane, event, target, callerRef) : undefined);
   if (callee) return callee;
-  const caller =
-    findOwner(lane.top, event.context, callerRef) ?? findInLane(lane.top, (frame) => frame.type === "parallel")?.parent;
+  if (group?.isSilent && !findOwner(lane.top, event.context, callerRef))
+    revealCaller(tree, group, event.context, callerRef);
+  const caller = findOwner(lane.top, event.context, callerRef) ?? group?.parent;
   if (caller) tree.unwindTo(caller, ending);
   return undefined;
 }

@@ -1,18 +1,19 @@
 import { type JsonObject, objectOrEmpty } from "../../../json.js";
 import type { Rules } from "../../../mapping/rules.js";
-import { errorTypeOf, SpanBuilder } from "../../../mapping/span-builder.js";
+import { errorTypeOf, OVERFLOW_TYPE, SpanBuilder } from "../../../mapping/span-builder.js";
 import { SpanDraft } from "../../../mapping/span-draft.js";
 import type { Level } from "../../../model/mappings.js";
 import { ROOT_KEY } from "../../../otlp/block.js";
-import { SPAN_KIND } from "../../../otlp/fields.js";
-import type { Writer } from "../../../otlp/writer.js";
+import { Writer } from "../../../otlp/writer.js";
 import type { SegmentSummary } from "../../../model/items.js";
 import { attributesOf, type ToubaAttributes } from "./attributes.js";
 import type { CheckedEvent } from "../rules/event-rules.js";
-import { type Frame, visibleDraft } from "./frame.js";
+import { type Frame, type Moment, spanTypeOf, visibleDraft } from "./frame.js";
 import type { RunHeader } from "../rules/header-rules.js";
 import { isCounter } from "../identity.js";
-import type { ProviderRequest } from "./provider-request.js";
+import { nameRequest, writeRequest } from "./request-span.js";
+import { TotalCost } from "./total-cost.js";
+import { withoutRunId } from "./withheld-run-id.js";
 
 /** Why a span ends. */
 export interface Ending {
@@ -22,7 +23,7 @@ export interface Ending {
   endedBy: string | undefined;
   /** It was still open when the run was given up on. */
   incomplete?: true;
-  withoutEvents?: boolean;
+  withoutRoutineEvents?: boolean;
 }
 
 const MAX_NAMES_IN_SUMMARY = 256;
@@ -34,6 +35,8 @@ export class FrameSpans {
   unknownEvents = 0;
   /** Frames that no event opened were then restored from a checkpoint. */
   resumed = false;
+  /** Of the requests that have ended. */
+  readonly cost: TotalCost = new TotalCost();
   readonly #rules: Rules;
   readonly #attributes: ToubaAttributes;
   readonly #run: RunHeader;
@@ -43,8 +46,10 @@ export class FrameSpans {
   #entry: string | undefined;
   #error: string | undefined;
 
-  constructor(run: RunHeader, hasTimes: boolean, rules: Rules, level: Level) {
-    this.builder = new SpanBuilder(level);
+  constructor(run: RunHeader, hasTimes: boolean, firstIndex: number, rules: Rules, level: Level) {
+    this.builder = new SpanBuilder(level, (draft, last) =>
+      this.#describeOverflow(draft, firstIndex + draft.openedAt, firstIndex + last),
+    );
     this.#rules = rules;
     this.#attributes = attributesOf(rules);
     this.#run = run;
@@ -55,6 +60,7 @@ export class FrameSpans {
       !isCounter(run.run_id),
       hasTimes ? undefined : "sequence_projection",
     );
+    if (!this.#attributes.span.runId.allow(run.run_id)) this.builder.redact = withoutRunId(run.run_id);
   }
 
   summary(start: number, end: number, lastIndex: number): SegmentSummary {
@@ -109,8 +115,8 @@ export class FrameSpans {
     this.builder.set(draft, this.#attributes.span.branchIndex, index);
   }
 
-  record(frame: Frame, { rule, payload, airRef, index }: CheckedEvent, now: number): void {
-    const time = Math.max(now, frame.start);
+  record(frame: Frame, { rule, payload, airRef, index }: CheckedEvent, now: Moment): void {
+    const time = Math.max(now.time, frame.start);
     if (time > frame.latest) frame.latest = time;
     if (!rule) return void this.unknownEvents++;
     if (!frame.draft && rule.level === "span") return;
@@ -120,23 +126,29 @@ export class FrameSpans {
     // Routine events are in order within their span's range, and an index on each would be a tenth of all that is sent.
     if (rule.isGovernance(payload)) this.builder.write(out, this.#attributes.eventIndex, index);
     this.builder.write(out, this.#attributes.eventNodeId, airRef.node_id);
-    this.builder.endEvent(draft);
+    this.builder.endEvent(draft, now.position);
   }
 
-  encode(frame: Frame, ending: Ending, end: number, lastIndex: number, closedAt: number): void {
-    const { draft, parent, request } = frame;
+  /** `cost` is the total that the root shows. */
+  encode(frame: Frame, ending: Ending, end: number, lastIndex: number, closedAt: number, cost: TotalCost): void {
+    const { draft, parent } = frame;
     if (!draft) return;
+    const { name, attributes } = draft;
+    const request = frame.request?.wasSent ? frame.request : undefined;
     const { builder } = this;
     const { span } = this.#attributes;
     const error = ending.incomplete ? ending.error : (ending.error ?? frame.error);
     if (parent) draft.parentKey = visibleDraft(parent).key;
-    if (request) this.#nameRequest(draft, request);
-    if (error !== undefined && !ending.incomplete) this.#markException(draft, error, end);
+    if (request) nameRequest(draft, request, this.#attributes);
+    else if (frame.request || frame.awaitsApproval) this.#retype(frame, draft);
+    if (error !== undefined && !ending.incomplete) this.#markException(draft, error, end, closedAt);
     const out = builder.beginSpan(draft, end, closedAt);
     builder.write(out, span.endedBy, ending.endedBy);
     builder.write(out, span.incomplete, ending.incomplete);
-    if (request) this.#writeRequest(out, request, parent!);
-    else if (frame.type === "agent") {
+    if (request) {
+      parent!.provider = writeRequest(builder, out, request, this.#rules) ?? parent!.provider;
+      span.airDigest.write(out, this.#run.air_digest);
+    } else if (frame.type === "agent") {
       builder.write(out, span.provider, frame.provider ?? "touba");
       builder.write(out, span.invocationId, frame.invocationId);
     } else if (!parent) {
@@ -144,19 +156,51 @@ export class FrameSpans {
       builder.write(out, span.reason, this.outcome?.reason);
       builder.write(out, span.unknownEvents, this.unknownEvents || undefined);
       if (this.outcome && error !== undefined) this.#error = errorTypeOf(error);
+      if (this.outcome?.status === "failure" && frame.cause) this.#writeCause(out, frame.cause);
+      cost.write(out, this.#attributes);
     }
     builder.write(out, span.firstIndex, frame.firstIndex);
     builder.write(out, span.lastIndex, lastIndex);
-    builder.endSpan(draft, error, !ending.withoutEvents);
+    builder.endSpan(draft, error, !ending.withoutRoutineEvents);
+    draft.name = name;
+    draft.attributes = attributes;
+  }
+
+  /** Makes a plain span of a call that did not take place. `encode` undoes it, since an open one may yet do so. */
+  #retype(frame: Frame, draft: SpanDraft): void {
+    const opened = this.#attributes.template(frame.type, frame.ref);
+    const plain = this.#attributes.template(spanTypeOf(frame), frame.ref);
+    const rest = draft.attributes.view().subarray(opened.attributes.length);
+    draft.name = plain.spanName;
+    draft.attributes = new Writer(plain.attributes.length + rest.length);
+    draft.attributes.bytes(plain.attributes);
+    draft.attributes.bytes(rest);
+  }
+
+  /** A request has no ref, so its agent's stands for it. */
+  #writeCause(out: Writer, cause: Frame): void {
+    const { span } = this.#attributes;
+    span.causeType.write(out, spanTypeOf(cause));
+    span.causeRef.write(out, span.targetRef.allow(cause.request ? cause.parent!.ref : cause.ref));
+    span.causeIndex.write(out, cause.firstIndex);
+  }
+
+  #describeOverflow(draft: SpanDraft, firstIndex: number, lastIndex: number): void {
+    const { spanName, attributes } = this.#attributes.template(OVERFLOW_TYPE, undefined);
+    draft.name = spanName;
+    draft.attributes.bytes(attributes);
+    draft.attributes.bytes(this.#ofRun);
+    this.builder.set(draft, this.#attributes.span.firstIndex, firstIndex);
+    this.builder.set(draft, this.#attributes.span.lastIndex, lastIndex);
   }
 
   /** Some backends show a failure only by an event of this name. It is written if the mappings list it. */
-  #markException(draft: SpanDraft, error: unknown, time: number): void {
+  #markException(draft: SpanDraft, error: unknown, time: number, position: number): void {
     const rule = this.#rules.event("exception");
     const out = rule && this.builder.beginEvent(draft, rule, time, {});
     if (!out) return;
     this.builder.write(out, this.#attributes.exceptionType, errorTypeOf(error));
-    this.builder.endEvent(draft);
+    this.builder.endEvent(draft, position);
   }
 
   /** Returns the frame's short name. */
@@ -167,7 +211,7 @@ export class FrameSpans {
     draft.name = template.spanName;
     draft.attributes.bytes(template.attributes);
     draft.attributes.bytes(this.#ofRun);
-    this.builder.omitted += template.omitted;
+    if (template.isRefLeftOut) this.builder.omissions.value(this.#attributes.span.targetRef.key);
     if (frame.type === "chat" || (frame.type === "tool" && this.#rules.ref("tool")?.operation === "execute_tool"))
       this.#setAgent(frame, draft);
     return template.name;
@@ -178,35 +222,5 @@ export class FrameSpans {
     while (agent && agent.type !== "agent") agent = agent.parent;
     if (agent)
       this.builder.set(draft, this.#attributes.span.agentName, this.#attributes.template("agent", agent.ref).name);
-  }
-
-  #nameRequest(draft: SpanDraft, request: ProviderRequest): void {
-    const { spanName } = this.#attributes.template("chat", undefined);
-    const model = this.#attributes.span.model.allow(request.model);
-    draft.name = model ? `${spanName} ${model}` : spanName;
-    draft.kind = SPAN_KIND.client;
-  }
-
-  #writeRequest(out: Writer, request: ProviderRequest, agent: Frame): void {
-    const { builder } = this;
-    const { span } = this.#attributes;
-    const label = span.provider.allow(request.provider);
-    if (label) agent.provider = this.#rules.provider(label);
-    else if (request.provider !== undefined) builder.omitted++;
-    builder.write(out, span.provider, label ? agent.provider : "unknown");
-    builder.write(out, span.model, request.model);
-    builder.write(out, span.attempts, request.attempts);
-    const { micros, currency, unsettled } = request.cost();
-    if (micros !== undefined) {
-      const amount = Number(micros);
-      builder.write(out, span.micros, Number.isSafeInteger(amount) ? amount : String(micros));
-      builder.write(out, span.currency, currency);
-      if (currency === "USD") builder.write(out, span.dollars, amount / 1e6);
-    }
-    builder.write(out, span.unsettled, unsettled || undefined);
-    if (!request.failure) return;
-    const { provider_finish_reason: finishReason, provider_http_status: httpStatus } = request.failure;
-    if (finishReason !== undefined && !span.finishReasons.writeList(out, [finishReason])) builder.omitted++;
-    builder.write(out, span.httpStatus, httpStatus);
   }
 }

@@ -3,6 +3,7 @@ import { ROOT_KEY } from "../../../otlp/block.js";
 import { Violation } from "../../violation.js";
 import { Frame, Lane, type Moment } from "./frame.js";
 import type { Ending, FrameSpans } from "./frame-spans.js";
+import { framesIn, settleSilentGroup } from "./silent-groups.js";
 
 /** One event opens at most this many frames, so a frame's key follows from the event's position. */
 const KEYS_PER_EVENT = 8;
@@ -50,6 +51,29 @@ export class FrameTree {
     return (inner.parent = caller);
   }
 
+  /**
+   * Puts a silent group's owner around it, at the owner's first event. The group is over by then. Its spans are still
+   * encoded only when the lane ends, because stored progress knows a span by the position at which it closed.
+   */
+  revealGroupOwner(group: Frame, type: string, ref: string): Frame {
+    this.unwindTo(group);
+    const owner = this.wrap(group, type, ref);
+    group.left = settleSilentGroup(group) ?? { ...this.#now };
+    const frames = framesIn(group);
+    for (const frame of frames) frame.left ??= frame.parent!.left;
+    for (const frame of frames.toReversed()) {
+      const { lane, parent } = frame;
+      frame.isOver = true;
+      frame.latest = Math.max(frame.latest, frame.left!.time);
+      parent!.latest = Math.max(parent!.latest, frame.latest);
+      if (frame !== lane.base || lane.id === undefined) continue;
+      this.lanes.delete(lane.id);
+      lane.id = undefined;
+    }
+    (group.lane.finishedGroups ??= []).push(group);
+    return (group.lane.top = owner);
+  }
+
   /** Ends every frame of the lane above `frame`. Those that had not succeeded take the ending's error. */
   unwindTo(frame: Frame, ending: Ending = PLAIN): void {
     const { lane } = frame;
@@ -74,11 +98,15 @@ export class FrameTree {
   openFrames(): Frame[] {
     const frames: Frame[] = [];
     const lanes = [this.main];
+    const add = (frame: Frame): void => {
+      frames.push(frame);
+      for (const branch of frame.branches?.values() ?? []) lanes.push(branch);
+    };
     for (const lane of lanes) {
       for (let frame: Frame | undefined = lane.top; frame?.lane === lane; frame = frame.parent) {
-        frames.push(frame);
-        for (const branch of frame.branches?.values() ?? []) lanes.push(branch);
+        add(frame);
       }
+      lane.finishedGroups?.forEach(add);
     }
     return frames;
   }
@@ -87,7 +115,12 @@ export class FrameTree {
   encodeOpen(ending: Ending): void {
     const frames = this.openFrames();
     const end = frames.reduce((latest, frame) => Math.max(latest, frame.latest), this.#now.time);
-    for (const frame of frames) this.#spans.encode(frame, ending, end, this.#now.index, this.#now.position + 1);
+    const cost = this.#spans.cost.including(frames.flatMap(({ request }) => request ?? []));
+    const { index, position } = this.#now;
+    for (const frame of frames) {
+      if (!frame.isOver) this.#spans.encode(frame, ending, end, index, position + 1, cost);
+      else this.#spans.encode(frame, PLAIN, frame.latest, frame.left!.index, position + 1, cost);
+    }
   }
 
   #create(frame: Frame, implied: boolean): Frame {
@@ -103,23 +136,41 @@ export class FrameTree {
   }
 
   #end(frame: Frame, ending: Ending, at: Moment): void {
-    for (const branch of frame.branches?.values() ?? []) {
-      const isSibling = ending.error !== undefined && branch !== frame.culprit;
-      const own = isSibling ? { error: undefined, endedBy: "sibling_failure" } : ending;
-      this.unwindTo(branch.base, own);
-      this.#end(branch.base, own, branch.base.left ?? at);
-    }
-    const end = Math.max(at.time, frame.latest);
-    this.#spans.encode(frame, ending, end, at.index, this.#now.position);
-    frame.draft?.release();
-    this.#openCount--;
     const { lane, parent } = frame;
+    this.#encode(frame, ending, at);
     if (!parent) return;
-    parent.latest = Math.max(parent.latest, end);
     if (frame !== lane.base) lane.top = parent;
     else {
       parent.branches!.delete(frame.branchKey);
       if (lane.id !== undefined) this.lanes.delete(lane.id);
+    }
+  }
+
+  #encode(frame: Frame, ending: Ending, at: Moment): void {
+    const { lane, parent, request } = frame;
+    if (frame.branches) this.#endBranches(frame, ending, at);
+    if (frame === lane.base) for (const group of lane.finishedGroups ?? []) this.#encode(group, PLAIN, group.left!);
+    if (request) this.#spans.cost.add(request);
+    const end = Math.max(at.time, frame.latest);
+    this.#spans.encode(frame, ending, end, at.index, this.#now.position, this.#spans.cost);
+    frame.draft?.release();
+    this.#openCount--;
+    if (!parent) return;
+    parent.latest = Math.max(parent.latest, end);
+    if (ending.error === undefined && frame.error === undefined) return;
+    parent.cause = frame.cause ?? (frame.branches || frame === lane.base ? undefined : frame);
+  }
+
+  #endBranches(group: Frame, ending: Ending, at: Moment): void {
+    if (group.isSilent) settleSilentGroup(group);
+    for (const branch of group.branches!.values()) {
+      const isSibling = ending.error !== undefined && branch !== group.culprit;
+      const own = isSibling ? { error: undefined, endedBy: "sibling_failure" } : ending;
+      const left = branch.base.left ?? at;
+      // The group may have been suspended from outside, which this branch's own frames never saw.
+      for (let frame = branch.top; frame !== branch.base; frame = frame.parent!) frame.left ??= left;
+      this.unwindTo(branch.base, own);
+      this.#end(branch.base, group.isSilent && branch.base.succeeded && branch !== group.culprit ? PLAIN : own, left);
     }
   }
 }

@@ -16,6 +16,12 @@ export class Lane {
   top: Frame;
   /** The branch's id, once an event has shown it. */
   id: string | undefined;
+  /** On a branch of a silent group: its latest event, which is all that shows when it ended. */
+  last: Moment | undefined;
+  /** A failure was reported in it, and nothing has recovered. */
+  hasFailed = false;
+  /** Silent groups that are over. Their spans wait for the lane's end: see `FrameTree.revealGroupOwner`. */
+  finishedGroups: Frame[] | undefined;
 
   constructor(base: Frame) {
     this.base = this.top = base;
@@ -46,13 +52,21 @@ export class Frame {
   nodeId: unknown;
   /** Touba's own id for it, once an event has shown it. */
   spanId: string | undefined;
+  /** On an implied frame: the span id of its caller, which may not have shown itself yet. */
+  callerSpanId: string | undefined;
   invocationId: string | undefined;
   /** When its work stopped, if it is waiting only to learn its caller or its outcome. */
   left: Moment | undefined;
+  /** It is in a silent group whose owner has gone on, and only waits to be encoded. */
+  isOver = false;
   /** Its own work went well, so a failure further out is not its failure. */
   succeeded = false;
   /** A failure that it reported itself. */
   error: unknown;
+  /** The innermost call of the failure that is on its way out through this frame. */
+  cause: Frame | undefined;
+  /** On a tool: it has asked for an approval and not been given it, so it has not run. */
+  awaitsApproval = false;
   /** The call's own `timeout_ms`, and when it began to count. */
   timeout: unknown;
   timedFrom = 0;
@@ -63,6 +77,8 @@ export class Frame {
   /** On a parallel group: its open branches by index, and the one at fault. */
   branches: Map<unknown, Lane> | undefined;
   culprit: Lane | undefined;
+  /** On a parallel group: a resume replays its own events silently, so only those inside its branches show it. */
+  isSilent = false;
   /** On a branch: its key in `branches`. */
   branchKey: unknown;
 
@@ -74,6 +90,12 @@ export class Frame {
     this.start = this.latest = parent ? Math.max(start, parent.start) : start;
     this.firstIndex = firstIndex;
   }
+}
+
+/** A frame's `touba.span.type`. A tool that only waited and a request that was never sent are not calls. */
+export function spanTypeOf({ type, request, awaitsApproval }: Frame): string {
+  if (awaitsApproval) return "approval";
+  return request && !request.wasSent ? "unsent" : type;
 }
 
 /** The draft that stands for a frame. The root always has one. */

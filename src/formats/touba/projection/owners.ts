@@ -51,11 +51,22 @@ export function implyOwner(
   const name = context?.target_ref ?? ref;
   const type = typeof name === "string" ? typeOfRef(name) : undefined;
   if (!type) return undefined;
+  const callee = context && findInLane(lane.top, (frame) => frame.callerSpanId === context.span_id);
   const declared = findBySpanId(lane.top, context?.parent_span_id);
   const parent = declared?.lane === lane ? declared : activeFrame(lane);
-  tree.unwindTo(parent.request ? parent.parent! : parent);
-  const frame = tree.open(lane, type, name as string, true);
+  let frame: Frame;
+  if (callee) tree.unwindTo((frame = tree.wrap(callee, type, name as string)));
+  else if (parent.isSilent) frame = tree.revealGroupOwner(parent, type, name as string);
+  else {
+    tree.unwindTo(parent.request ? parent.parent! : parent);
+    frame = tree.open(lane, type, name as string, true);
+  }
+  return identify(frame, context);
+}
+
+function identify(frame: Frame, context: TraceContext | undefined): Frame {
   frame.spanId = context?.span_id;
+  frame.callerSpanId = context?.parent_span_id;
   return frame;
 }
 
@@ -64,5 +75,5 @@ export function revealCaller(tree: FrameTree, callee: Frame, context: TraceConte
   if (findOwner(callee.parent!, context, ref) || !callee.implied) return;
   const name = context?.target_ref ?? ref;
   const type = typeof name === "string" ? typeOfRef(name) : undefined;
-  if (type) tree.wrap(callee, type, name as string).spanId = context?.span_id;
+  if (type) identify(tree.wrap(callee, type, name as string), context);
 }

@@ -41,11 +41,11 @@ export class Projector {
   constructor(run: RunHeader, first: CheckedEvent, anchor: number, rules: Rules, level: Level) {
     this.#hasTimes = !Number.isNaN(first.observedAt);
     this.#now = { time: this.#hasTimes ? first.observedAt : Math.floor(anchor), index: first.index, position: 0 };
-    this.spans = new FrameSpans(run, this.#hasTimes, rules, level);
+    this.spans = new FrameSpans(run, this.#hasTimes, first.index, rules, level);
     this.spans.resumed = first.index > 0 || run.segment_id !== undefined;
     const entry = stringOrNone(run.entry_ref);
     this.#tree = new FrameTree(this.spans, this.#now, ROOT_TYPES.has(typeOfRef(entry ?? "") ?? "") ? entry : undefined);
-    this.#branches = new Branches(this.#tree, this.spans);
+    this.#branches = new Branches(this.#tree, this.spans, this.#now);
     this.#record(this.#tree.root, first);
   }
 
@@ -73,8 +73,10 @@ export class Projector {
     switch (role) {
       case undefined:
         return this.#record(this.#bystander(lane, event, undefined), event);
+      case "approval":
+        return this.#approvalEvent(this.#bystander(lane, event, undefined), event);
       case "decision":
-        return this.#record(this.#bystander(lane, event, airRef.owner_ref ?? payload.agent_ref), event);
+        return this.#approvalEvent(this.#bystander(lane, event, airRef.owner_ref ?? payload.agent_ref), event);
       case "tool":
         return this.#toolEvent(lane, event);
       case "provider":
@@ -130,8 +132,8 @@ export class Projector {
   }
 
   /** Encodes the open spans in error, and leaves them open. */
-  encodeOpen(error: string, withEvents: boolean): void {
-    this.#tree.encodeOpen({ error, endedBy: undefined, incomplete: true, withoutEvents: !withEvents });
+  encodeOpen(error: string, withRoutineEvents: boolean): void {
+    this.#tree.encodeOpen({ error, endedBy: undefined, incomplete: true, withoutRoutineEvents: !withRoutineEvents });
   }
 
   #advance({ index, observedAt }: CheckedEvent): void {
@@ -146,7 +148,7 @@ export class Projector {
     if (frame.type === "agent" && event.context && frame.spanId === event.context.span_id) {
       frame.invocationId = event.context.agent_invocation_id;
     }
-    this.spans.record(frame, event, this.#now.time);
+    this.spans.record(frame, event, this.#now);
   }
 
   #recordAndClose(frame: Frame | undefined, event: CheckedEvent, ending?: Ending): void {
@@ -164,6 +166,7 @@ export class Projector {
     const owner = findOwner(lane.top, context, ref) ?? implyOwner(this.#tree, lane, context, ref) ?? activeFrame(lane);
     this.#tree.unwindTo(owner);
     owner.succeeded = false;
+    owner.cause = undefined;
     if (owner !== lane.base) owner.left = undefined;
     return owner;
   }
@@ -177,13 +180,22 @@ export class Projector {
     return (!owner && mayBegin && implyOwner(this.#tree, lane, context, ref)) || activeFrame(lane);
   }
 
+  #approvalEvent(frame: Frame, event: CheckedEvent): void {
+    this.#record(frame, event);
+    if (frame.type !== "tool") return;
+    frame.awaitsApproval = event.kind !== "human_approval_resumed" && event.payload.decision !== "approved";
+  }
+
   #toolEvent(lane: Lane, event: CheckedEvent): void {
     const { status, phase, tool_ref: ref, runtime_error_code: code } = event.payload;
     const frame = this.#bystander(lane, event, ref);
     this.#record(frame, event);
     if (frame.type !== "tool") return;
     if (event.kind === "tool_binding_authorized") this.#startTimer(frame, event.payload.timeout_ms);
+    if (event.kind === "tool_approval_authorized") frame.awaitsApproval = false;
     if (event.kind !== "tool_execution_status") return;
+    frame.awaitsApproval = false;
+    lane.hasFailed = status === "refused";
     this.#startTimer(frame, status === "refused" || phase === "post_validation" ? undefined : frame.timeout);
     frame.succeeded = phase === "post_validation" && status === "accepted";
     frame.error = status === "refused" ? (code ?? null) : undefined;
@@ -219,29 +231,38 @@ export class Projector {
 
   #failure(lane: Lane, event: CheckedEvent): void {
     const { failure_mode: mode, runtime_error_code: error } = event.payload;
-    const { request } = lane.top;
-    if (request) request.failure = event.payload;
+    // The failure of a branch's target is written outside the branch.
+    let failing = lane.top;
+    while (failing.culprit) failing = failing.culprit.top;
+    if (failing.request) failing.request.failure = event.payload;
+    lane.hasFailed = mode !== "fallback";
     if (mode === "run") return this.#record(this.#tree.root, event);
     if (mode === "human_approval" || mode === "human_approval_pause" || mode === "user_interaction") {
       return this.#record(this.#bystander(lane, event, undefined), event);
     }
     const ending = { error, endedBy: undefined };
     const callee = failCall(this.#tree, lane, event, ending, this.spans.resumed);
-    if (callee) this.#recordAndClose(callee, event, ending);
-    else this.#record(this.#resume(lane, event, event.airRef.owner_ref), event);
+    if (callee) return this.#recordAndClose(callee, event, ending);
+    const { cause } = lane.top;
+    const owner = this.#resume(lane, event, event.airRef.owner_ref);
+    owner.cause = cause;
+    this.#record(owner, event);
   }
 
   /** A scope belongs to the invocation that is open, or else begins one. */
   #enterScope(lane: Lane, event: CheckedEvent): void {
     const ref = event.airRef.owner_ref;
     const isNew = !event.context && lane.top.ref !== ref && activeFrame(lane).ref !== ref;
-    this.#record((isNew && implyOwner(this.#tree, lane, undefined, ref)) || this.#resume(lane, event, ref), event);
+    const owner = (isNew && implyOwner(this.#tree, lane, undefined, ref)) || this.#resume(lane, event, ref);
+    this.#record(owner, event);
   }
 
   #exitScope(lane: Lane, event: CheckedEvent): void {
     const owner = this.#resume(lane, event, event.airRef.owner_ref);
     this.#record(owner, event);
     owner.succeeded = event.payload.status === "success";
+    // Only a tool that needs approval has a scope, and it stops there unless it is approved.
+    if (owner.type === "tool" && event.payload.status === "stopped") owner.awaitsApproval = true;
     if (owner.implied) owner.left = { ...this.#now };
   }
 

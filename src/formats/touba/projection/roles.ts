@@ -11,6 +11,7 @@ type Role =
   | "capabilityReturned"
   | "provider"
   | "tool"
+  | "approval"
   | "decision"
   | "groupStarted"
   | "branchStarted"
@@ -39,6 +40,8 @@ const KINDS: Record<Role, string> = {
   tool: `tool_binding_authorized tool_approval_authorized tool_execution_status package_tool_admitted
     secret_handle_authorized secret_handle_refused memory_access_authorized memory_access_refused
     memory_provenance_observed memory_integrity_observed memory_metadata_refused memory_integrity_refused`,
+  approval: `human_approval_requested human_approval_paused human_approval_resumed human_approval_rejected
+    human_approval_expired human_approval_cancelled`,
   decision: "human_approval_decided",
   groupStarted: "parallel_group_admitted parallel_group_resumed",
   branchStarted: "parallel_branch_started",
