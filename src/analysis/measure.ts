@@ -1,6 +1,7 @@
 // Measurements come from spans as they are stored. So each is counted once, and every label has passed its guard.
 import type { Segment } from "../model/items.js";
 import { type Attributes, decodeSpans, type Span } from "../otlp/decode.js";
+import { IS_INCOMPLETE, LATE_OPERATION } from "../otlp/late-ends.js";
 import {
   AGENT_DURATION,
   APPROVAL_WAIT,
@@ -34,9 +35,12 @@ const isRefusal = ({ name, attributes }: Span["events"][number]): boolean =>
   name.includes("_refused") && attributes["touba.payload.reason"] !== "script_content_not_loaded";
 
 function measure(meter: MeasurementSink, { attributes, events, start_ms: start, end_ms: end }: Span): void {
-  const durations = DURATIONS.get(attributes["gen_ai.operation.name"]);
+  // An incomplete span has no true duration. If its run wakes, its late end stands for the call.
+  const operation = attributes[LATE_OPERATION] ?? attributes["gen_ai.operation.name"];
+  const durations = attributes[IS_INCOMPLETE] ? undefined : DURATIONS.get(operation);
+  const labels = attributes[LATE_OPERATION] ? { ...attributes, "gen_ai.operation.name": operation! } : attributes;
   for (const instrument of durations?.instruments ?? [])
-    meter.record(instrument, (end - start) / 1000, labelsOf(attributes, [...durations!.keys, "error.type"]));
+    meter.record(instrument, (end - start) / 1000, labelsOf(labels, [...durations!.keys, "error.type"]));
 
   const { "touba.cost.micros": micros, "touba.resume.waited_ms": waited } = attributes;
   if (micros !== undefined)

@@ -1,5 +1,6 @@
 // A run is cut, given up on and continued at random, through a ledger that keeps only what the store keeps.
 import { expect, test } from "vitest";
+import { observerOf } from "../../src/analysis/measure.js";
 import { BUILT_IN_MAPPINGS } from "../../src/formats/index.js";
 import { SegmentReader } from "../../src/formats/touba/segment-reader.js";
 import { Publisher } from "../../src/ingest/publisher.js";
@@ -17,6 +18,7 @@ function follower(segment, level = "summary") {
   const publisher = new Publisher(new MemoryLedger(), BUILT_IN_MAPPINGS);
   const self = {
     spans: [],
+    measured: [],
     record: undefined,
     read(count = events.length, { giveUp = false, withEvents = true, mappings = BUILT_IN_MAPPINGS } = {}) {
       const reader = new SegmentReader(
@@ -29,8 +31,10 @@ function follower(segment, level = "summary") {
       const run = reader.progress(withEvents);
       const { record, hasNews } = publisher.admit(run);
       self.record = record;
-      for (const { block } of hasNews ? publisher.publish(run, record, undefined, { giveUp }) : [])
+      for (const { block } of hasNews ? publisher.publish(run, record, undefined, { giveUp }) : []) {
         self.spans.push(...decodeSpans(block));
+        observerOf({ record: (...each) => self.measured.push(each) }, () => true, run)?.(block);
+      }
       return self;
     },
   };
@@ -50,6 +54,17 @@ const outcomeOf = ({ span_id, name, start_ms, end_ms, error, attributes }) => [
   attributes["touba.cost.micros"] || 0,
 ];
 
+/** By series, the sum in millionths; and for durations, how many there were. */
+function sumsOf(measured) {
+  const sums = {};
+  for (const [{ name }, value, labels] of measured) {
+    const sum = (sums[name + JSON.stringify(labels)] ??= [0, 0]);
+    sum[0] += Math.round(value * 1e6);
+    sum[1] += Number(name.includes("duration"));
+  }
+  return sums;
+}
+
 function expectOneTree(spans) {
   const ids = new Set(spans.map((span) => span.span_id));
   expect(ids.size, "an id was sent twice").toBe(spans.length);
@@ -62,7 +77,7 @@ test.each(["summary", "full"])("a run that wakes adds up to the undisturbed one,
   for (const segment of generateRuns(SEED, 40)) {
     const { length } = segment.events;
     if (length < 3) continue;
-    const whole = follower(segment, level).read().spans;
+    const { spans: whole, measured } = follower(segment, level).read();
     const run = follower(segment, level);
     for (const cut of [1, 2, 3, 4].map(() => random.int(1, length - 1)).toSorted((a, b) => a - b)) {
       run.read(cut, { giveUp: random.chance(0.7), withEvents: random.chance(0.5) });
@@ -78,6 +93,7 @@ test.each(["summary", "full"])("a run that wakes adds up to the undisturbed one,
     expect(total(spans, "gen_ai.usage.cost")).toBeCloseTo(total(whole, "gen_ai.usage.cost"), 9);
     expect(total(spans, "touba.count.call_started")).toBe(total(whole, "touba.count.call_started"));
     if (!whole.some((span) => span.dropped_events)) expect(eventsOf(spans)).toEqual(eventsOf(whole));
+    expect(sumsOf(run.measured)).toEqual(sumsOf(measured));
     const late = spans.filter(({ attributes }) => attributes["touba.span.late_end"]);
     expect(late.filter(({ attributes }) => attributes["gen_ai.operation.name"])).toEqual([]);
     lateCost += total(late, "touba.cost.micros");
@@ -143,5 +159,25 @@ test("no governance event is lost when spans that ended while hidden become visi
       .read();
     expectOneTree(spans);
     expect(indexesOf(spans)).toEqual(indexesOf(follower(segment).read().spans));
+  }
+});
+
+test("decisions that overflow their span come once each, wherever the run is given up on", () => {
+  const random = new Random(SEED);
+  const [first, ...rest] = order.events;
+  const decision = { ...first, kind: "human_approval_decided", payload: { decision: "approved" } };
+  const events = [first, ...Array(400).fill(decision), ...rest].map((event, index) => ({
+    ...event,
+    sequence_index: index,
+    event_id: `event:${first.run_id}:${index + 1}`,
+  }));
+  for (let round = 0; round < 10; round++) {
+    const run = follower({ ...order, events });
+    for (const cut of [1, 2, 3].map(() => random.int(1, 405)).toSorted((a, b) => a - b))
+      run.read(cut, { giveUp: true, withEvents: random.chance(0.5) });
+    const { spans } = run.read();
+    expectOneTree(spans);
+    const decided = eventsOf(spans).filter((event) => event.includes(decision.kind));
+    expect([decided.length, new Set(decided).size]).toEqual([400, 400]);
   }
 });
