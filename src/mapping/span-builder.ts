@@ -1,6 +1,6 @@
 import type { JsonObject } from "../json.js";
 import type { Level } from "../model/mappings.js";
-import { LOCAL_PARENT_FLAGS, writeUnsignedIds } from "../otlp/block.js";
+import { LOCAL_PARENT_FLAGS, writePlaceholderIds } from "../otlp/block.js";
 import { EVENT, SPAN, STATUS } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import { Attribute } from "./attribute.js";
@@ -103,7 +103,7 @@ export class SpanBuilder extends FieldWriter {
     if (draft.overflow) this.#encodeOverflow(draft.overflow, closedAt);
     const out = this.#output();
     this.#spanStart = out.open(SPAN.frame, 2);
-    writeUnsignedIds(out, draft, closedAt);
+    writePlaceholderIds(out, draft, closedAt);
     out.string(SPAN.name, draft.name);
     out.varint(SPAN.kind, draft.kind);
     out.time(SPAN.start, draft.start);

@@ -32,7 +32,7 @@ export interface Placement {
   openedAt: number;
 }
 
-export function writeUnsignedIds(out: Writer, { key, parentKey, openedAt }: Placement, closedAt: number): void {
+export function writePlaceholderIds(out: Writer, { key, parentKey, openedAt }: Placement, closedAt: number): void {
   const start = out.length;
   out.bytes(PLACEHOLDER_IDS);
   out.uint32At(start + TRACE_ID_AT, openedAt);
