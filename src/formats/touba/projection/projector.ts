@@ -12,7 +12,8 @@ import type { RunHeader } from "../rules/header-rules.js";
 import { activeFrame, findInLane, findOwner, implyOwner } from "./owners.js";
 import { ProviderRequest } from "./provider-request.js";
 import { ROLES } from "./roles.js";
-import { lastTimeout } from "./timeouts.js";
+import { lastTimeout, startTimer } from "./timeouts.js";
+import { noteApproval, noteToolEvent } from "./tool-state.js";
 
 /** An entry of any other type, such as a trigger or an agent, is not the root itself. */
 const ROOT_TYPES = new Set(["strategy", "skill", "function"]);
@@ -182,23 +183,13 @@ export class Projector {
 
   #approvalEvent(frame: Frame, event: CheckedEvent): void {
     this.#record(frame, event);
-    if (frame.type !== "tool") return;
-    frame.awaitsApproval = event.kind !== "human_approval_resumed" && event.payload.decision !== "approved";
+    if (frame.type === "tool") noteApproval(frame, event);
   }
 
   #toolEvent(lane: Lane, event: CheckedEvent): void {
-    const { status, phase, tool_ref: ref, runtime_error_code: code } = event.payload;
-    const frame = this.#bystander(lane, event, ref);
+    const frame = this.#bystander(lane, event, event.payload.tool_ref);
     this.#record(frame, event);
-    if (frame.type !== "tool") return;
-    if (event.kind === "tool_binding_authorized") this.#startTimer(frame, event.payload.timeout_ms);
-    if (event.kind === "tool_approval_authorized") frame.awaitsApproval = false;
-    if (event.kind !== "tool_execution_status") return;
-    frame.awaitsApproval = false;
-    lane.hasFailed = status === "refused";
-    this.#startTimer(frame, status === "refused" || phase === "post_validation" ? undefined : frame.timeout);
-    frame.succeeded = phase === "post_validation" && status === "accepted";
-    frame.error = status === "refused" ? (code ?? null) : undefined;
+    if (frame.type === "tool") noteToolEvent(frame, event, this.#now.time);
   }
 
   #providerEvent(lane: Lane, event: CheckedEvent): void {
@@ -212,14 +203,9 @@ export class Projector {
     }
     if (!chat.request) return this.#record(this.#bystander(lane, event, payload.agent_ref), event);
     chat.request.add(kind, payload);
-    if (kind === "agent_decision_provider_call_attempted") this.#startTimer(chat, payload.timeout_ms);
+    if (kind === "agent_decision_provider_call_attempted") startTimer(chat, payload.timeout_ms, this.#now.time);
     this.#record(chat, event);
     if (kind === "agent_decision_provider_returned") this.#tree.close(chat);
-  }
-
-  #startTimer(frame: Frame, timeout: unknown): void {
-    frame.timeout = timeout;
-    frame.timedFrom = this.#now.time;
   }
 
   #startCall(lane: Lane, event: CheckedEvent): void {
@@ -298,7 +284,7 @@ export class Projector {
     const { main } = this.#tree;
     this.#record(activeFrame(main), event);
     if (event.kind === "trigger_execution_started")
-      this.#startTimer(this.#open(main, event.payload.target_ref), this.#triggerTimeout);
+      startTimer(this.#open(main, event.payload.target_ref), this.#triggerTimeout, this.#now.time);
     else this.#tree.open(main, "strategy", stringOrNone(event.payload.entry_ref)).repeatsRun = true;
   }
 
