@@ -6,7 +6,7 @@ const SHORT_PARTS = /^(?:to|of|in|on|by|id|as|is|at|or|up|db|pdf|html|xml|csv|ht
 /** Letters that words seldom put side by side. */
 const UNREADABLE =
   /q(?!u)|[^aeiouynbdr][jvz]|[jvz][^aeiouy]|[^aeiouy]x|^x|[^aeiouy]{5}|[aeiouy]{4}|^[^aeiouys][^aeiouyhlrw]/;
-/** Of random keys of 32 characters, fewer than 1 in 200 have so large a share in words. */
+/** A lower share would let more random keys through. This one adds about 2 in 1,000 of those with 32 characters. */
 const SHARE_IN_WORDS = 0.45;
 
 function isWord(part: string): boolean {
