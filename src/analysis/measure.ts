@@ -1,5 +1,5 @@
 // Measurements come from spans as they are stored. So each is counted once, and every label has passed its guard.
-import type { Segment } from "../model/items.js";
+import type { SegmentSummary } from "../model/items.js";
 import { type Attributes, decodeSpans, type Span } from "../otlp/decode.js";
 import { IS_INCOMPLETE, LATE_OPERATION } from "../otlp/late-ends.js";
 import {
@@ -59,11 +59,13 @@ function measure(meter: MeasurementSink, { attributes, events, start_ms: start, 
   for (const { name } of events.filter(isRefusal)) meter.record(REFUSALS, 1, { "touba.event.kind": name });
 }
 
+export type Measured = Pick<SegmentSummary, "end" | "timed" | "status" | "lastIndex">;
+
 /** What takes a run's newly stored spans, or undefined for a backlog, which is then never decoded. */
 export function observerOf(
   meter: MeasurementSink,
   isLive: (endMillis: number) => boolean,
-  { summary }: Segment,
+  summary: Measured,
 ): ((block: Buffer) => void) | undefined {
   if (!isLive(summary.end)) return undefined;
   // Only an admission refusal fails at its first event. It has no duration, and no span event to count.

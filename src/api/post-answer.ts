@@ -2,7 +2,7 @@ import type { Segment } from "../model/items.js";
 import { MIB } from "../limits.js";
 import type { Level, Mappings } from "../model/mappings.js";
 import { leadingSpans } from "../otlp/block.js";
-import type { Found } from "../ingest/jobs.js";
+import type { Staged } from "../model/source.js";
 import type { Caller, Publisher } from "../ingest/publisher.js";
 import type { RunQueries } from "../query/run-queries.js";
 import { runView, type RunView, traceView } from "../query/run-view.js";
@@ -10,7 +10,7 @@ import { runView, type RunView, traceView } from "../query/run-view.js";
 /** The runs of one answer share this room for spans. */
 const MAX_INLINE_BYTES = 2 * MIB;
 
-export interface Options {
+export interface AnswerOptions {
   level: Level | "none" | undefined;
   caller: Caller;
 }
@@ -34,27 +34,26 @@ function firstSpans(blocks: Iterable<{ block: Buffer }>, room: number): Pick<Inl
 }
 
 /**
- * The answer to a POST. A run that was known before is given as the store has it, if it does: so both doors and every
+ * The answer to a POST. A run that was known before is given as the store has it, if it does: so a POST, a fetch and every
  * repeat agree, even where the run was given up on, or the mappings have changed since.
  */
 export class PostAnswer {
-  readonly #reader: RunQueries;
+  readonly #queries: RunQueries;
   readonly #mappings: Mappings;
-  readonly #options: Options;
+  readonly #options: AnswerOptions;
   readonly #added: (Inline & { isNew: boolean })[] = [];
   readonly #maxBytes: number;
   #addedBytes = 0;
 
-  constructor(reader: RunQueries, mappings: Mappings, options: Options) {
-    this.#reader = reader;
+  constructor(queries: RunQueries, mappings: Mappings, options: AnswerOptions) {
+    this.#queries = queries;
     this.#mappings = mappings;
     this.#options = options;
     this.#maxBytes = options.level === "none" ? 0 : MAX_INLINE_BYTES;
   }
 
   /** Call it before the run is stored, which uses up its spans. */
-  add(publisher: Publisher, { reading, staged }: Found): void {
-    const run = reading as Segment;
+  add(publisher: Publisher, run: Segment, staged: Staged | undefined): void {
     const { record, isNew } = publisher.admit(run);
     const blocks = this.#maxBytes ? publisher.preview(run, record, staged, this.#options.caller) : [];
     const spans = firstSpans(blocks, this.#maxBytes - this.#addedBytes);
@@ -78,7 +77,7 @@ export class PostAnswer {
   }
 
   #retained(traceId: string, room: number): Inline | undefined {
-    const { view, page } = this.#reader.beginning(traceId, room) ?? {};
+    const { view, page } = this.#queries.beginning(traceId, room) ?? {};
     return view && page && { view, level: page.level, block: page.block, truncated: page.next !== undefined };
   }
 }

@@ -2,23 +2,27 @@ import { hash, randomUUID } from "node:crypto";
 import stringify from "fast-json-stable-stringify";
 import { traceparentOf } from "../config/trace-context.js";
 import type { Daemon } from "../daemon/daemon.js";
-import { quarantineKeyOf } from "../daemon/entry.js";
 import { expiryOf, steadyNow } from "../daemon/retention.js";
-import type { Refusal, Segment } from "../model/items.js";
-import { MIB } from "../limits.js";
-import type { Level } from "../model/mappings.js";
-import { readWholeText } from "../ingest/final-text.js";
-import type { Found } from "../ingest/jobs.js";
+import { ingest } from "../ingest/ingest.js";
 import { refusalMessage } from "../ingest/messages.js";
-import { Publisher } from "../ingest/publisher.js";
-import { Readers } from "../ingest/readers.js";
+import type { Policy } from "../ingest/policy.js";
 import { refusedOf } from "../ingest/report.js";
+import { bytesSource } from "../ingest/text-source.js";
+import { Waiting } from "../ingest/waiting.js";
+import { WorkerPool } from "../ingest/worker-pool.js";
+import { MIB } from "../limits.js";
+import type { Refusal, Segment } from "../model/items.js";
+import type { Level } from "../model/mappings.js";
+import type { Found, Sink } from "../model/source.js";
+import { quarantineKeyOf } from "../model/verdicts.js";
 import { invalidRequest, RequestError } from "../query/errors.js";
-import { allowOnly, type Arguments, choiceOf } from "../query/queries.js";
+import type { PostParameters } from "../query/parameters.js";
 import type { RunQueries } from "../query/run-queries.js";
 import type { RunView } from "../query/run-view.js";
 import { bytesOf } from "../sources/bytes.js";
-import { PostAnswer, type Options } from "./post-answer.js";
+import { firstRequest, saveFirstRequest } from "../store/idempotency.js";
+import type { StoreBatch } from "../store/store-sink.js";
+import { type AnswerOptions, PostAnswer } from "./post-answer.js";
 
 const SOURCE = "POST /v1/runs";
 const MAX_RUNS = 1000;
@@ -28,13 +32,14 @@ const MIN_KEY_MILLIS = 86_400_000;
 
 interface Post {
   body: Buffer;
-  query: Arguments;
+  query: PostParameters;
   idempotencyKey: string | undefined;
   traceparent: string | undefined;
+  tracestate: string | undefined;
 }
 
 /** All that an answer depends on besides the content. It is kept in place of the answer, which may hold unretained spans. */
-interface Terms extends Options {
+interface Terms extends AnswerOptions {
   ceiling: Level;
   source: string;
   receivedAt: number;
@@ -49,15 +54,15 @@ function digestOf(body: Buffer): string {
   }
 }
 
-/** The inline door. A request is stored whole or not at all, and answered only once it is on disk. */
+/** `POST /v1/runs`. A request is stored whole or not at all, and answered only once it is on disk. */
 export class PostedRuns {
   readonly #daemon: Daemon;
-  readonly #reader: RunQueries;
+  readonly #queries: RunQueries;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(daemon: Daemon, reader: RunQueries) {
+  constructor(daemon: Daemon, queries: RunQueries) {
     this.#daemon = daemon;
-    this.#reader = reader;
+    this.#queries = queries;
   }
 
   /** One at a time, so that two requests with one key cannot both be the first. */
@@ -67,26 +72,15 @@ export class PostedRuns {
     return answer;
   }
 
-  async #post({ body, query, idempotencyKey, traceparent }: Post): Promise<{ runs: RunView[] }> {
-    const { store, settings, reporter } = this.#daemon;
-    allowOnly(query, ["trace_level", "store", "expected_mapping_version"]);
-    const level = choiceOf(query, "trace_level", ["none", "summary", "full"]);
-    const wish = choiceOf(query, "store", ["true", "false"]);
-    // An empty one, as from an unset variable, must not turn the check off.
-    const expected = query.expected_mapping_version;
+  async #post({ body, query, idempotencyKey, traceparent, tracestate }: Post): Promise<{ runs: RunView[] }> {
+    const { store, settings, reporter, eviction } = this.#daemon;
     const key = idempotencyKey ? hash("sha256", idempotencyKey) : undefined;
     const digest = key && digestOf(body);
-
-    const first =
-      key &&
-      store.db.get<{ digest: string; answer: string }>(
-        "SELECT digest, answer FROM idempotency WHERE key = ? AND expires_at > ?",
-        key,
-        steadyNow(),
-      );
+    const first = key ? firstRequest(store.db, key, steadyNow()) : undefined;
     if (first && first.digest !== digest)
       throw new RequestError("idempotency_conflict", "this Idempotency-Key was used with other content");
-    if (!first && expected !== undefined && expected !== reporter.mappingVersion) {
+    // An empty one, as from an unset variable, must not turn the check off.
+    if (!first && (query.expected_mapping_version ?? reporter.mappingVersion) !== reporter.mappingVersion) {
       throw new RequestError("mapping_drift", "the mappings have changed; read /v1/mappings, and send again", {
         mapping_version: reporter.mappingVersion,
       });
@@ -94,47 +88,85 @@ export class PostedRuns {
     const terms: Terms = first
       ? (JSON.parse(first.answer) as Terms)
       : {
-          level,
+          level: query.trace_level,
           ceiling: settings.level,
-          caller: { link: traceparentOf(traceparent ?? "") },
+          caller: { link: traceparentOf(traceparent ?? "", tracestate) },
           source: `${SOURCE} ${randomUUID()}`,
           receivedAt: Date.now(),
         };
-    const found: Found[] = [];
-    try {
-      const { mappings } = settings;
-      const readers = new Readers(
-        { mappings, level: terms.ceiling, strict: settings.strict && !first },
-        1,
-        settings.stateDir,
-      );
-      const origin = { source: terms.source, modifiedAt: terms.receivedAt, named: true };
-      for await (const batch of readers.steps(SOURCE, readWholeText(bytesOf(body), origin, readers.options))) {
-        for (const each of batch) found.push(each);
-        if (found.length > MAX_RUNS) throw new RequestError("too_large", `a request holds at most ${MAX_RUNS} runs`);
-      }
-      const runs = this.#runsIn(found);
-      const answer = new PostAnswer(this.#reader, mappings, terms);
-      if (first) for (const each of runs) answer.add(new Publisher(store.progress, mappings), each);
-      else
-        this.#store(
-          runs,
-          terms,
-          expiryOf(settings.retention, wish && wish === "true"),
-          answer,
-          key ? [key, digest!] : undefined,
+    const expiresAt = expiryOf(settings.retention, query.store && query.store === "true");
+    const keyExpiresAt = Math.max(expiryOf(settings.retention), expiresAt, Date.now() + MIN_KEY_MILLIS);
+    const answer = new PostAnswer(this.#queries, settings.mappings, terms);
+    const stored = this.#daemon.sink(true, () => expiresAt);
+    let batch: StoreBatch | undefined;
+    const sink: Sink = {
+      ledger: stored.ledger,
+      ready: async () => {
+        if (!first && eviction.makeRoom() !== "enough")
+          throw new RequestError("store_busy", "the store is full of undelivered spans; try again later");
+      },
+      commit: (write) => {
+        // A repeat is read only to be answered.
+        if (first)
+          return write({
+            publish: () => undefined,
+            refuse: () => false,
+            skip: () => undefined,
+            checkpoint: () => undefined,
+          });
+        store.db.durably(() =>
+          stored.commit((writes) => {
+            write((batch = writes));
+            if (key) saveFirstRequest(store.db, key, { digest: digest!, answer: JSON.stringify(terms) }, keyExpiresAt);
+          }),
         );
-      return { runs: answer.runs() };
-    } finally {
-      for (const { staged } of found) staged?.close();
-    }
+      },
+    };
+    await this.#ingest(body, terms, settings.strict && !first, sink, (publisher, found, { record, hasNews }) => {
+      const segment = found.item as Segment;
+      answer.add(publisher, segment, found.staged);
+      if (!hasNews && record.finished)
+        batch?.keepCopy(record, segment, publisher.preview(segment, record, found.staged, terms.caller));
+    });
+    return { runs: answer.runs() };
   }
 
-  #runsIn(found: Found[]): Found[] {
-    const refusals = found
-      .flatMap(({ reading }) => (reading.kind === "refused" ? [reading] : []))
-      .slice(0, MAX_DIAGNOSTICS);
-    if (!refusals.length) return found.filter(({ reading }) => reading.kind === "segment");
+  async #ingest(
+    body: Buffer,
+    terms: Terms,
+    strict: boolean,
+    sink: Sink,
+    beforePublishing: Policy["beforePublishing"],
+  ): Promise<void> {
+    const { mappings, stateDir, abandonAfterMillis } = this.#daemon.settings;
+    const pool = new WorkerPool({ mappings, level: terms.ceiling, strict }, 1);
+    const source = bytesSource(
+      SOURCE,
+      bytesOf(body),
+      { source: terms.source, modifiedAt: terms.receivedAt, named: true },
+      pool.options,
+    );
+    const waiting = new Waiting(sink.ledger);
+    const policy: Policy = {
+      mode: "final",
+      pool,
+      spoolFolder: stateDir,
+      waiting,
+      caller: terms.caller,
+      abandonAfterMillis,
+      openSegments: "follow",
+      vet: (found, isAll) => this.#vet(found, isAll),
+      beforePublishing,
+    };
+    await ingest(source, sink, policy, new AbortController().signal).finally(() => waiting.close());
+  }
+
+  #vet(found: Found[], isAll: boolean): void {
+    if (found.length > MAX_RUNS) throw new RequestError("too_large", `a request holds at most ${MAX_RUNS} runs`);
+    const refusals = isAll
+      ? found.flatMap(({ item }) => (item.kind === "refused" ? [item] : [])).slice(0, MAX_DIAGNOSTICS)
+      : [];
+    if (!refusals.length) return;
     const message = refusalMessage("the body", refusals[0]!);
     if (refusals[0]!.code.endsWith("LimitExceeded")) throw new RequestError("too_large", message);
     if (/^(?:Json|Encoding|Input|Format)/.test(refusals[0]!.code)) throw invalidRequest(message);
@@ -154,22 +186,5 @@ export class PostedRuns {
     });
     health.counters.quarantined_runs += refusals.length;
     health.log.write("warn", "post_refused", refusalMessage(SOURCE, refusals[0]!), { code: refusals[0]!.code });
-  }
-
-  #store(runs: Found[], terms: Terms, expiresAt: number, answer: PostAnswer, key: [string, string] | undefined): void {
-    const { store, settings, eviction, intake } = this.#daemon;
-    if (eviction.makeRoom() !== "enough")
-      throw new RequestError("store_busy", "the store is full of undelivered spans; try again later");
-    const keyExpiry = Math.max(expiryOf(settings.retention), expiresAt, Date.now() + MIN_KEY_MILLIS);
-    store.db.durably(() =>
-      intake.recorder.commitPosted(runs, { caller: terms.caller, expiresAt }, (entry, found, { record, hasNews }) => {
-        const run = found.reading as Segment;
-        if (key && found === runs[0])
-          store.db.run("REPLACE INTO idempotency VALUES (?, ?, ?, ?)", ...key, JSON.stringify(terms), keyExpiry);
-        answer.add(entry.publisher, found);
-        if (!hasNews && record.finished)
-          entry.keepCopy(record, run, entry.publisher.preview(run, record, found.staged, terms.caller), expiresAt);
-      }),
-    );
   }
 }

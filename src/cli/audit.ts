@@ -1,8 +1,15 @@
 import { statSync } from "node:fs";
-import { type JsonFile, readJsonFile, readSources } from "../formats/touba/audit/artifacts.js";
-import { type Artifacts, audit } from "../formats/touba/audit/audit.js";
-import { exportOf, textOf, timelineOf } from "../formats/touba/audit/outputs.js";
-import { readTraceFile } from "../formats/touba/audit/trace-file.js";
+import {
+  type JsonFile,
+  readJsonFile,
+  readSources,
+  type Artifacts,
+  audit,
+  exportOf,
+  textOf,
+  timelineOf,
+  readTraceFile,
+} from "../formats/touba/audit/index.js";
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { oneOf } from "../config/values.js";
@@ -10,7 +17,7 @@ import { checkOutputFile } from "../config/written-paths.js";
 import { ReplacingFile } from "../delivery/replacing-file.js";
 import { UsageError } from "../errors.js";
 import { rulesOf } from "../mapping/rules.js";
-import { isDatabase } from "../sources/sniff.js";
+import { isDatabase } from "../formats/touba/journal/index.js";
 import { print, tell } from "./terminal.js";
 
 const SUFFIXES = { export: "", "report-out": ".trace-audit-report.json", "timeline-out": ".trace-timeline.json" };

@@ -30,7 +30,7 @@ export const COMMANDS: Record<string, Command> = {
   convert: {
     operands: "<input...>",
     summary: "Convert files, journals, folders or standard input (-) once",
-    options: ["out", "send", "dry-run", "parent", ...SENDING, ...READING, "journal"],
+    options: ["out", "send", "dry-run", "parent", "tracestate", ...SENDING, ...READING, "journal"],
     examples: [
       "convert run.trace.json > spans.jsonl",
       "convert .touba/traces.sqlite --endpoint http://localhost:4318",

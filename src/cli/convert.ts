@@ -17,7 +17,13 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   if (out !== undefined) checkOutputFile(out, "--out", inputs);
   const options = {
     caller: {
-      parent: parent && (await import("../config/trace-context.js")).parseTraceparent(parent.text, parent.where),
+      parent:
+        parent &&
+        (await import("../config/trace-context.js")).parseTraceparent(
+          parent.text,
+          parent.where,
+          layers.flag("tracestate")?.text,
+        ),
     },
     excluded: out === undefined ? [] : [out],
     journal: layers.flag("journal")?.text,
@@ -29,10 +35,10 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     const results = await withProgress(
       () => progressLine(conversion),
       async () => {
-        for await (const converted of conversion.read(inputs)) {
+        await conversion.read(inputs, async (converted) => {
           if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
           else for (const block of converted.blocks) for (const output of outputs) await output.add(block);
-        }
+        });
         // When nothing could be converted, an earlier result is worth more than an empty file.
         return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();
       },

@@ -39,10 +39,10 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const inspection = new Inspection(options, screenOf(layers));
   const journal = layers.flag("journal")?.text;
   const conversion = new Conversion(await readSettings(layers), { takesOpenRuns: true, journal });
-  for await (const converted of conversion.read(inputs)) {
+  await conversion.read(inputs, async (converted) => {
     if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
     else await show(inspection.add(converted));
-  }
+  });
   await show(inspection.end());
   const { tally } = conversion;
   for (const line of remarksOf(tally)) tell(printable(line));

@@ -7,6 +7,7 @@ const ARGUMENTS = {
   send: { help: "Send to the destination in the environment or the config file" },
   "dry-run": { help: "Give only the summary" },
   parent: { value: "TRACEPARENT", help: "Put the runs into this caller's trace" },
+  tracestate: { value: "TEXT", help: "With --parent, the caller's tracestate" },
 
   once: { help: "Deliver what is there now, then exit" },
   json: { help: "Report as JSON" },

@@ -16,16 +16,17 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   await withProgress(
     () => progressLine(conversion),
     async () => {
-      for await (const converted of conversion.read(inputs)) {
-        if (converted.kind !== "refused") continue;
+      await conversion.read(inputs, (converted) => {
+        if (converted.kind !== "refused") return;
         if (layers.flags.json) refusals.push(refusedOf(converted.source, converted.refusal));
         else print(printable(refusalMessage(converted.source, converted.refusal)));
-      }
+      });
     },
   );
   if (layers.flags.json) print(JSON.stringify(reportOf(tally, refusals), null, 2));
   else
     for (const line of [...remarksOf(tally), `${counted(tally.runs, "run")} valid, ${tally.refused} refused`])
       print(printable(line));
-  return Number(tally.refused > 0);
+  // A gate in CI must not pass because its traces have gone missing.
+  return Number(tally.refused > 0 || !(tally.runs || tally.skipped.size));
 }

@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { resolve, sep } from "node:path";
 import { UsageError } from "../errors.js";
 import { identityOf } from "../sources/file-entry.js";
-import { isDatabase } from "../sources/sniff.js";
+import { isDatabase } from "../formats/touba/journal/index.js";
 
 export function outsideTouba(path: string, what: string): string {
   if (!resolve(path).split(sep).includes(".touba")) return path;

@@ -1,23 +1,32 @@
 import type { WatchSettings } from "./settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
 import { causeOf } from "../errors.js";
-import type { Segment } from "../model/items.js";
+import type { Measured } from "../analysis/measure.js";
+import type { Publication } from "../model/source.js";
 import { Log, type LogSink } from "../log.js";
 import { withholdsSpans } from "../query/problems.js";
 import { type Status, statusOf } from "../query/status.js";
 import { type DiskSpace, diskSpace, Eviction } from "../store/eviction.js";
 import { stateError } from "../store/state-file.js";
 import { Store } from "../store/store.js";
-import { Housekeeping } from "./housekeeping.js";
+import { type Change, StoreSink } from "../store/store-sink.js";
+import { CommitLog } from "./commit-log.js";
 import { Delivery } from "./delivery.js";
 import { Health } from "./health.js";
+import { Housekeeping } from "./housekeeping.js";
 import { Intake } from "./intake.js";
 import { takeUp } from "./last-setup.js";
 import { Lifetime } from "./lifetime.js";
+import { OpenSegments } from "./open-segments.js";
 import { Reporter } from "./reporter.js";
-import { steadyNow } from "./retention.js";
-import { ScanLoop } from "./scan-loop.js";
+import { expiryOf, steadyNow } from "./retention.js";
+import { Room } from "./room.js";
+import { Scheduler } from "./scheduler.js";
+import { journalStates, SourceHealth } from "./source-health.js";
+import { WakeUps } from "./wake-ups.js";
 
+/** About a request's worth. So many are sent without waiting for the flush interval. */
+const MANY_SPANS = 1000;
 const DRAIN_CHECK_MILLIS = 1000;
 
 /** Something that runs beside the daemon and ends with it, such as its HTTP server. */
@@ -53,12 +62,16 @@ export class Daemon {
   readonly eviction: Eviction;
   readonly reporter: Reporter;
   /** Offered the spans of each run as they are stored. */
-  observer: ((run: Segment) => ((block: Buffer) => void) | undefined) | undefined;
+  observer: ((summary: Measured) => ((block: Buffer) => void) | undefined) | undefined;
   #settings: WatchSettings;
   readonly #options: DaemonOptions;
   readonly #lifetime: Lifetime;
   readonly #delivery: Delivery;
-  readonly #scans: ScanLoop;
+  readonly #room: Room;
+  readonly #open = new OpenSegments();
+  readonly #commitLog: CommitLog;
+  readonly #wakeUps: WakeUps;
+  readonly #scheduler: Scheduler;
   readonly #lostAtStart: number;
   readonly #services: Service[] = [];
 
@@ -70,22 +83,48 @@ export class Daemon {
       this.#options = options;
       this.#settings = settings.isReplay ? settings : takeUp(store, settings);
       const health = (this.health = new Health(new Log(logLevel, options.logSink)));
-      this.#lifetime = new Lifetime(health, stateDir);
-      this.eviction = new Eviction(store.db, maxStoreBytes, options.diskSpace ?? (() => diskSpace(stateDir)));
+      const lifetime = (this.#lifetime = new Lifetime(health, stateDir));
+      this.eviction = new Eviction(store, maxStoreBytes, options.diskSpace ?? (() => diskSpace(stateDir)));
       this.eviction.endSession();
       this.#lostAtStart = this.#lostCount();
       const delivery = (this.#delivery = new Delivery(store, health));
-      this.intake = new Intake({
+      this.#room = new Room(this.eviction, delivery.changed, health);
+      this.#commitLog = new CommitLog(store, health);
+      const [open, current] = [this.#open, (): WatchSettings => this.#settings];
+      for (const { traceId, segmentId, lastEventAt } of settings.isReplay ? [] : store.progress.openSegments())
+        open.meet(traceId, segmentId ?? undefined, lastEventAt);
+      const wakeUps = (this.#wakeUps = new WakeUps(
+        (paths) => this.#scheduler.noteEvent(paths),
+        (error) => health.log.write("debug", "watch_failed", `polling alone finds changes: ${causeOf(error)}`),
+      ));
+      const intake = (this.intake = new Intake({
+        settings: current,
+        sinkFor: (isLive) => this.sink(isLive),
+        health,
+        sourceHealth: new SourceHealth(store, health),
+        lifetime,
+        open,
+        wakeUps,
+      }));
+      this.reporter = new Reporter({
         store,
         health,
-        eviction: this.eviction,
-        delivered: delivery.changed,
-        settings: () => this.#settings,
-        onStored: () => delivery.wake(),
-        observe: (run) => this.observer?.(run),
+        settings: current,
+        reading: () => ({
+          since: intake.readingSince,
+          openSegments: open.all.size,
+          journals: journalStates(intake.source, settings.journalLimitBytes),
+        }),
       });
-      this.reporter = new Reporter(this.intake);
-      this.#scans = new ScanLoop(this.intake, this.#lifetime, this.reporter, () => delivery.wake());
+      const onThrough = (): void => this.#commitLog.reportVanished();
+      this.#scheduler = new Scheduler({
+        store,
+        intake,
+        lifetime,
+        wakeUps,
+        onThrough,
+        onServed: () => delivery.flush(),
+      });
     } catch (error) {
       store.close();
       throw stateError(store.path, error);
@@ -100,19 +139,33 @@ export class Daemon {
     return statusOf(this.store, this.reporter.report(), true);
   }
 
+  /** A way into the store. `isLive` is for runs under way, whose spans go ahead of a backlog. */
+  sink(isLive: boolean, expiresAt: () => number = () => expiryOf(this.#settings.retention)): StoreSink {
+    return new StoreSink(this.store, {
+      ready: (signal) => this.#room.wait(signal),
+      expiresAt,
+      isLive,
+      observes: (publication) => this.#observerOf(publication) !== undefined,
+      onCommit: (changes) => this.#afterCommit(changes),
+    });
+  }
+
   /** `start` makes the services, once the store is open. Resolves when all is closed. */
   async run(start: (daemon: Daemon) => Promise<Service[]>): Promise<Ending> {
     const { intake, eviction, reporter } = this;
     const [lifetime, delivery] = [this.#lifetime, this.#delivery];
-    const { once, isReplay, abandonOnExit, destinations } = this.#settings;
-    const { giveUpMillis = GIVE_UP_MILLIS, resolveSettings, watchEvents = true, afterBacklog } = this.#options;
+    const { once, isReplay, abandonOnExit, destinations, flushIntervalMillis } = this.#settings;
+    const { giveUpMillis = GIVE_UP_MILLIS, resolveSettings, watchEvents = true } = this.#options;
     const patienceMillis = once ? giveUpMillis : Infinity;
-    const chores = new Housekeeping({
-      intake,
+    const housekeeping = new Housekeeping({
+      store: this.store,
+      room: this.#room,
       delivery,
       eviction,
       reporter,
       lifetime,
+      isCaughtUp: () => intake.readingSince === undefined,
+      onVisit: () => (delivery.reoffer(), this.#scheduler.noteVisit()),
       resolveSettings,
       patienceMillis,
     });
@@ -122,14 +175,17 @@ export class Daemon {
       this.#services.push(...(await start(this)));
       reporter.announce(this.#services.find(({ url }) => url)?.url);
       await delivery.start(this.#settings, (error) => lifetime.fail(error));
-      await (once ? this.#scans.readOnce(patienceMillis) : this.#scans.follow(watchEvents, afterBacklog));
+      await (once
+        ? this.#scheduler.readOnce(patienceMillis)
+        : this.#scheduler.follow(flushIntervalMillis, watchEvents, () => this.#afterBacklog()));
       if (abandonOnExit && !isReplay && !lifetime.failure)
-        lifetime.attempt(() => intake.recorder.giveUp([...intake.open.runs.values()], "was open at exit"));
+        lifetime.attempt(() => intake.giveUp([...this.#open.all.values()], "was open at exit"));
+      delivery.flush();
       await this.#drain(patienceMillis);
     } catch (error) {
       lifetime.fail(error);
     } finally {
-      chores.stop();
+      housekeeping.stop();
     }
     return this.#close();
   }
@@ -162,6 +218,32 @@ export class Daemon {
     this.#lifetime.attempt(() => reporter.save());
   }
 
+  /** The open spans of a run that is given up on may hold cost and refusals too. */
+  #observerOf({ segment, record, isNew }: Publication): ((block: Buffer) => void) | undefined {
+    if (!segment && isNew) return undefined;
+    return this.observer?.(segment?.summary ?? { end: record.lastEventAt, timed: true, status: "running" });
+  }
+
+  #afterCommit(changes: Change[]): void {
+    let spans = 0;
+    for (const change of changes) {
+      this.#commitLog.note(change);
+      if (change.kind !== "published") continue;
+      this.#open.note(change);
+      spans += change.spans;
+      const observe = change.observed.length ? this.#observerOf(change) : undefined;
+      for (const block of change.observed) observe?.(block);
+    }
+    if (spans >= MANY_SPANS) this.#delivery.flush();
+    else if (spans) this.#delivery.wake();
+  }
+
+  async #afterBacklog(): Promise<void> {
+    this.store.freeCaches();
+    await this.#options.afterBacklog?.();
+    this.health.log.write("debug", "rested", "the backlog is through, and its workers have ended");
+  }
+
   async #drain(patienceMillis: number): Promise<void> {
     while (!this.#delivery.isIdle) {
       const millis = Math.min(this.#lifetime.millisLeft, patienceMillis - this.#delivery.stalledMillis);
@@ -175,7 +257,7 @@ export class Daemon {
     const lifetime = this.#lifetime;
     try {
       await Promise.allSettled(this.#services.map((service) => service.close()));
-      await Promise.all([this.#scans.close(), this.#delivery.stop()]);
+      await Promise.all([this.#wakeUps.close(), this.intake.close(), this.#delivery.stop()]);
       if (!lifetime.failure) lifetime.attempt(() => this.#tidy());
       if (lifetime.failure) throw lifetime.failure;
       const status = this.status();
@@ -185,7 +267,7 @@ export class Daemon {
       const isUnread = [...this.health.problems.values()].some(withholdsSpans);
       const hasLost = this.#lostCount() > this.#lostAtStart;
       this.reporter.farewell(status);
-      return { complete: !isLeft && !isUnread && !hasLost && !this.intake.recorder.refusals, status };
+      return { complete: !isLeft && !isUnread && !hasLost && !this.#commitLog.refusals, status };
     } catch (error) {
       throw stateError(this.store.path, error);
     } finally {

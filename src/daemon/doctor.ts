@@ -8,8 +8,7 @@ import { causeOf, OperatorError } from "../errors.js";
 import { EMPTY_BLOCK } from "../otlp/block.js";
 import { archiveAdvice, Journal, JournalTrouble } from "../formats/touba/journal/index.js";
 import type { FileEntry } from "../sources/file-entry.js";
-import { FileTree } from "../sources/file-tree.js";
-import { isDatabase } from "../sources/sniff.js";
+import { discover } from "../formats/discovery.js";
 import { diskSpace, isNearlyFull } from "../store/eviction.js";
 import { isLocked } from "../store/lock.js";
 import { checkStateFile, stateError } from "../store/state-file.js";
@@ -67,7 +66,7 @@ async function checkJournal(
 async function checkSource(root: string, settings: WatchSettings): Promise<Finding[]> {
   const findings: Finding[] = [];
   let files = 0;
-  for (const change of new FileTree([root]).poll(true)) {
+  for (const change of discover([root])) {
     if (change.kind === "gone")
       findings.push(
         finding("problem", root, "does not exist. Check the path; if Touba has not run yet, watch will wait for it"),
@@ -80,9 +79,8 @@ async function checkSource(root: string, settings: WatchSettings): Promise<Findi
           `cannot be read: ${causeOf(change.error)}. Run touba-otel as the user that runs Touba`,
         ),
       );
-    if (change.kind !== "file") continue;
-    if (isDatabase(change.file.path)) findings.push(...(await checkJournal(change.file, settings)));
-    else files++;
+    if (change.kind === "journal") findings.push(...(await checkJournal(change.file, settings)));
+    if (change.kind === "file") files++;
   }
   if (findings.length) return findings;
   return [

@@ -1,6 +1,6 @@
 import type { Log, LogFields } from "../log.js";
 import type { Problem } from "../query/problems.js";
-import type { Counters, DeliveryCounters, JournalState } from "../query/report.js";
+import type { Counters, DeliveryCounters } from "../query/report.js";
 
 /** What the daemon has counted, and what is wrong now. Everything here is fit for `status`, metrics and the log. */
 export class Health {
@@ -16,11 +16,8 @@ export class Health {
     notices: {},
   };
   readonly delivery = new Map<string, DeliveryCounters>();
-  readonly journals = new Map<string, JournalState>();
   /** By subject: a path, a destination or the store. */
   readonly problems = new Map<string, Problem>();
-  /** Since when, on the monotonic clock, there has been input that is not read yet. */
-  readingSince: number | undefined;
 
   constructor(log: Log) {
     this.log = log;

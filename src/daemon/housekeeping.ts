@@ -1,53 +1,55 @@
-import type { WatchSettings } from "./settings.js";
 import type { Eviction } from "../store/eviction.js";
 import { Pings } from "../store/pings.js";
+import type { Store } from "../store/store.js";
 import type { Delivery } from "./delivery.js";
-import type { Intake } from "./intake.js";
 import type { Lifetime } from "./lifetime.js";
 import type { Reporter } from "./reporter.js";
 import { steadyNow } from "./retention.js";
+import type { Room } from "./room.js";
+import type { WatchSettings } from "./settings.js";
 
-const CHORE_MILLIS = 1000;
+const INTERVAL_MILLIS = 1000;
 const MAX_EXPIRY_MILLIS = 20;
 const CREDENTIAL_CHECK_MILLIS = 5000;
 
 interface HousekeepingParts {
-  intake: Intake;
+  store: Store;
+  room: Room;
   delivery: Delivery;
   eviction: Eviction;
   reporter: Reporter;
   lifetime: Lifetime;
+  /** Whether no input is waiting to be read. */
+  isCaughtUp(): boolean;
+  /** Called when another process has written to the state. */
+  onVisit(): void;
   resolveSettings: (() => Promise<WatchSettings>) | undefined;
   /** How long reading may wait for room while nothing is delivered. */
   patienceMillis: number;
 }
 
-/** What a daemon does each second, however long a scan takes. Each chore is done even if another fails. */
+/** What a daemon does each second, however long a poll takes. Each task is done even if another fails. */
 export class Housekeeping {
   readonly #parts: HousekeepingParts;
   readonly #timer: NodeJS.Timeout;
   readonly #pings: Pings;
   #dataVersion: number;
   #credentialsCheckedAt = performance.now();
-  #roomSeenAt = performance.now();
 
   constructor(parts: HousekeepingParts) {
-    const { reporter, delivery, lifetime } = (this.#parts = parts);
-    const { intake } = parts;
-    const save = (): void => lifetime.attempt(() => reporter.save());
-    this.#pings = new Pings(intake.store.folder, save, () => lifetime.attempt(() => this.#pings.answer()));
-    this.#dataVersion = intake.store.db.dataVersion;
-    const chores = [
+    const { store, reporter, lifetime } = (this.#parts = parts);
+    const attend = (): void =>
+      [() => this.#noticeVisits(), () => this.#pings.answer()].forEach((task) => lifetime.attempt(task));
+    this.#pings = new Pings(store.folder, () => lifetime.attempt(() => reporter.save()), attend);
+    this.#dataVersion = store.db.dataVersion;
+    const tasks = [
+      attend,
       () => this.#expire(),
-      () => reporter.save(),
-      () => reporter.noteIfCaughtUp(delivery.isIdle),
-      () => intake.health.readingSince === undefined && delivery.reportOldSpans(),
-      () => this.#pings.answer(),
-      () => this.#noticeVisits(),
+      () => this.#report(),
       () => this.#checkCredentials(),
       () => this.#haltIfStalled(),
     ];
-    this.#timer = setInterval(() => chores.forEach((chore) => lifetime.attempt(chore)), CHORE_MILLIS);
+    this.#timer = setInterval(() => tasks.forEach((task) => lifetime.attempt(task)), INTERVAL_MILLIS);
   }
 
   stop(): void {
@@ -60,27 +62,36 @@ export class Housekeeping {
     while (this.#parts.eviction.expire(steadyNow()) && performance.now() - began < MAX_EXPIRY_MILLIS);
   }
 
-  /** A scan that waits for room cannot see that `replay` has queued the parked spans that fill the store. */
+  #report(): void {
+    const { reporter, delivery, lifetime, isCaughtUp } = this.#parts;
+    // A poll that found nothing has written nothing, and so does not show that writing works again.
+    if (lifetime.hasFault) lifetime.recoverIf(() => reporter.save(true));
+    else reporter.saveIfDue();
+    if (!isCaughtUp()) return;
+    delivery.reportOldSpans();
+    if (delivery.isIdle) reporter.noteCaughtUp();
+  }
+
   #noticeVisits(): void {
-    const { dataVersion } = this.#parts.intake.store.db;
-    if (dataVersion !== this.#dataVersion) this.#parts.delivery.reoffer();
+    const { dataVersion } = this.#parts.store.db;
+    if (dataVersion !== this.#dataVersion) this.#parts.onVisit();
     this.#dataVersion = dataVersion;
   }
 
   /** A mounted secret changes without a signal. A file that is bad now is reported by the next reload. */
   #checkCredentials(): void {
     const { delivery, resolveSettings } = this.#parts;
-    if (performance.now() - this.#credentialsCheckedAt < CREDENTIAL_CHECK_MILLIS || !delivery.isInTrouble) return;
+    if (performance.now() - this.#credentialsCheckedAt < CREDENTIAL_CHECK_MILLIS) return;
     this.#credentialsCheckedAt = performance.now();
+    if (!delivery.isInTrouble) return;
     resolveSettings?.()
       .then((fresh) => delivery.update(fresh))
       .catch(() => undefined);
   }
 
   #haltIfStalled(): void {
-    const { intake, delivery, lifetime, patienceMillis } = this.#parts;
-    if (!intake.isWaitingForRoom) this.#roomSeenAt = performance.now();
-    const isRoomless = performance.now() - this.#roomSeenAt >= patienceMillis;
+    const { room, delivery, lifetime, patienceMillis } = this.#parts;
+    const isRoomless = performance.now() - (room.waitingSince ?? Infinity) >= patienceMillis;
     if (isRoomless && (delivery.isIdle || delivery.stalledMillis >= patienceMillis)) lifetime.haltReading();
   }
 }

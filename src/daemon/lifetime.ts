@@ -6,10 +6,8 @@ import type { Health } from "./health.js";
 
 /** The last reading gets this long even with no time to drain. */
 const MIN_LAST_READ_MILLIS = 200;
+const MAX_WORKER_FAILURES = 3;
 const PASSING_FAULTS = /^(?:SQLITE_(?:FULL|IOERR|BUSY|CANTOPEN|NOMEM|READONLY)|E[A-Z]+$)/;
-
-/** The subject of the problem that a passing fault raises. */
-export const STATE = "state";
 
 /** When a daemon must end, and which errors it lives through. */
 export class Lifetime {
@@ -17,10 +15,13 @@ export class Lifetime {
   readonly changed = new Waiter();
   /** The first error that it could not live through. */
   failure: unknown;
+  /** It has met a passing fault, and has not written since. */
+  hasFault = false;
   readonly #halt = new AbortController();
   readonly #health: Health;
   readonly #stateDir: string;
   #endsAt = Infinity;
+  #workerFailures = 0;
 
   constructor(health: Health, stateDir: string) {
     this.#health = health;
@@ -58,9 +59,20 @@ export class Lifetime {
 
   /** A full disk or a passing fault of the system loses nothing, since what was not stored is read again. */
   meet(error: unknown): void {
+    // What a worker was reading is read again, by new ones.
+    if (codeOf(error) === "WorkerFailed" && this.#workerFailures++ < MAX_WORKER_FAILURES)
+      return this.#health.log.write("error", "worker_failed", causeOf(error));
     if (isDamage(error) || !PASSING_FAULTS.test(codeOf(error))) return this.fail(error);
     const message = `cannot write the state in ${this.#stateDir}: ${causeOf(error)}. Reading waits, and nothing is lost`;
-    this.#health.raise(STATE, "StateUnwritable", message);
+    this.hasFault = true;
+    this.#health.raise("state", "StateUnwritable", message);
+  }
+
+  /** Ends a fault, unless this write throws. */
+  recoverIf(write: () => void): void {
+    write();
+    this.hasFault = false;
+    this.#health.clear("state", "the state can be written again");
   }
 
   attempt(work: () => void): void {

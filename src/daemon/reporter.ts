@@ -2,39 +2,53 @@ import { describe } from "../delivery/destination.js";
 import type { Mappings } from "../model/mappings.js";
 import { mappingVersion } from "../mapping/version.js";
 import { lossProblem } from "../query/problems.js";
-import { type Report, REPORT_KEY } from "../query/report.js";
+import { type JournalState, type Report, REPORT_KEY } from "../query/report.js";
 import type { Status } from "../query/status.js";
-import { Journal } from "../formats/touba/journal/journal.js";
+import { Journal } from "../formats/touba/journal/index.js";
+import type { Store } from "../store/store.js";
 import { counted } from "../text.js";
 import { VERSION } from "../version.js";
-import type { Intake } from "./intake.js";
+import type { Health } from "./health.js";
+import type { WatchSettings } from "./settings.js";
 
-/** A scan that takes longer than this is working through a backlog. */
+/** Reading that takes longer than this is working through a backlog. */
 const BACKLOG_MILLIS = 1000;
+
+/** `status` asks for a fresh report. This one is for whoever looks after a kill. */
+const SAVE_MILLIS = 60_000;
+
+interface ReporterParts {
+  store: Store;
+  health: Health;
+  settings(): WatchSettings;
+  /** How reading stands. `since` is when the input that is not read yet began to wait, on the monotonic clock. */
+  reading(): { since: number | undefined; openSegments: number; journals: JournalState[] };
+}
 
 /** Tells what the daemon is doing: in the log, and in the state for `status`. */
 export class Reporter {
-  readonly #intake: Intake;
+  readonly #parts: ReporterParts;
   readonly #startedAt = new Date().toISOString();
   #url: string | undefined;
   #saved = "";
+  #savedAt = 0;
   #version: { mappings: Mappings; text: string } | undefined;
   #hasCaughtUp = false;
 
-  constructor(intake: Intake) {
-    this.#intake = intake;
+  constructor(parts: ReporterParts) {
+    this.#parts = parts;
   }
 
   get mappingVersion(): string {
-    const { mappings } = this.#intake.settings();
+    const { mappings } = this.#parts.settings();
     if (this.#version?.mappings !== mappings) this.#version = { mappings, text: mappingVersion(mappings) };
     return this.#version.text;
   }
 
   report(): Report {
-    const { health, open, settings } = this.#intake;
+    const { health, reading, settings } = this.#parts;
     const { paths, level, retention, maxStoreBytes, switchedOffBy } = settings();
-    const { readingSince } = health;
+    const { since: readingSince, openSegments, journals } = reading();
     const isBehind = readingSince !== undefined && performance.now() - readingSince > BACKLOG_MILLIS;
     return {
       version: VERSION,
@@ -48,44 +62,46 @@ export class Reporter {
       retention,
       max_store_bytes: maxStoreBytes,
       reading_since: isBehind ? new Date(Date.now() - (performance.now() - readingSince)).toISOString() : null,
-      open_runs: open.runs.size,
+      open_runs: openSegments,
       longest_lock_hold_ms: Math.round(10 * Journal.longestHoldMillis) / 10,
-      journals: [...health.journals.values()],
+      journals,
       problems: [...health.problems.values()].slice(0, 64),
       counters: health.counters,
       delivery: Object.fromEntries(health.delivery),
     };
   }
 
-  /** Writes only when something has changed, so that an idle daemon leaves the disk alone. */
-  save(): void {
+  /** Unless it is forced, it writes only when something has changed, so that an idle daemon leaves the disk alone. */
+  save(isForced: boolean = false): void {
+    this.#savedAt = performance.now();
     // `status` goes on describing the daemon that a replay stands in for.
-    if (this.#intake.settings().isReplay) return;
+    if (this.#parts.settings().isReplay) return;
     const report = this.report();
     const text = JSON.stringify(report);
-    if (text === this.#saved) return;
-    this.#intake.store.db.setMeta(REPORT_KEY, report);
+    if (text === this.#saved && !isForced) return;
+    this.#parts.store.db.setMeta(REPORT_KEY, report);
     this.#saved = text;
   }
 
+  saveIfDue(): void {
+    if (performance.now() - this.#savedAt >= SAVE_MILLIS) this.save();
+  }
+
   announce(url: string | undefined): void {
-    const { paths, destinations, stateDir, switchedOffBy, isReplay } = this.#intake.settings();
+    const { paths, destinations, stateDir, switchedOffBy, isReplay } = this.#parts.settings();
     this.#url = url;
     const what = `watching ${paths.join(", ") || "nothing"}, sending to ${destinations.map(describe).join(" and ") || "nowhere"}, state in ${stateDir}`;
-    this.#intake.health.log.write(
-      "info",
-      "started",
-      `touba-otel ${VERSION} is ${what}${url ? `, API at ${url}` : ""}`,
-      { url },
-    );
-    const { log } = this.#intake.health;
+    this.#parts.health.log.write("info", "started", `touba-otel ${VERSION} is ${what}${url ? `, API at ${url}` : ""}`, {
+      url,
+    });
+    const { log } = this.#parts.health;
     if (switchedOffBy)
       log.write(
         "warn",
         "switched_off",
         `${switchedOffBy} is set, so no span is sent over the network, unless --endpoint names where`,
       );
-    for (const loss of isReplay ? [] : this.#intake.store.losses.list()) {
+    for (const loss of isReplay ? [] : this.#parts.store.losses.list()) {
       const { code, message } = lossProblem(stateDir, loss);
       log.write("warn", "problem", message, { code });
     }
@@ -93,10 +109,11 @@ export class Reporter {
   }
 
   /** Says once that the backlog is through. */
-  noteIfCaughtUp(isDelivered: boolean): void {
-    const { health } = this.#intake;
-    if (this.#hasCaughtUp || !isDelivered || health.readingSince !== undefined || health.problems.size) return;
+  noteCaughtUp(): void {
+    const { health } = this.#parts;
+    if (this.#hasCaughtUp || health.problems.size) return;
     this.#hasCaughtUp = true;
+    this.save();
     health.log.write("info", "caught_up", `up to date: ${this.#done()}`);
   }
 
@@ -105,11 +122,11 @@ export class Reporter {
       configured && queued + parked ? [`${counted(queued, "span")} queued and ${parked} parked for ${name}`] : [],
     );
     const kept = left.length ? `; left for the next start: ${left.join(", ")}` : "";
-    this.#intake.health.log.write(left.length ? "warn" : "info", "stopped", `stopped: ${this.#done()}${kept}`);
+    this.#parts.health.log.write(left.length ? "warn" : "info", "stopped", `stopped: ${this.#done()}${kept}`);
   }
 
   #done(): string {
-    const { health, settings } = this.#intake;
+    const { health, settings } = this.#parts;
     const { runs, quarantined_runs: quarantined } = health.counters;
     const sent = settings().destinations.map(
       (destination) =>

@@ -51,6 +51,11 @@ export class FanOut {
     for (const sender of this.#senders) sender.wake();
   }
 
+  /** The same, and they are not left to gather. */
+  flush(): void {
+    for (const sender of this.#senders) sender.flush();
+  }
+
   /** Offers held spans now, as when another process has written to the state. */
   reoffer(): void {
     for (const sender of this.#senders) sender.reoffer();

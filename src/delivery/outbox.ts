@@ -6,6 +6,8 @@ import type { Writer } from "../otlp/writer.js";
 export interface Batch {
   block: Buffer;
   count: number;
+  /** In a batch from the queue: more spans were behind it than it had room for. */
+  hasMore?: boolean;
 }
 
 /** Why some spans are held. */

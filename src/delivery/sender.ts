@@ -43,6 +43,8 @@ export class Sender {
   readonly #changed: Waiter;
   #transport: Transport;
   #nextTransport: Transport | undefined;
+  #gatherUntil = 0;
+  #flushes = 0;
   #unanswered = 0;
   #lastHoldId = 0;
   /** The last hold that began before the last acceptance. */
@@ -70,6 +72,13 @@ export class Sender {
   /** Offers held spans now, as when an operator has asked for it. */
   reoffer(): void {
     this.#held.startOver();
+    this.flush();
+  }
+
+  /** Sends what is queued without waiting for the flush interval. */
+  flush(): void {
+    this.#gatherUntil = 0;
+    this.#flushes++;
     this.wake();
   }
 
@@ -128,7 +137,7 @@ export class Sender {
   /** The next request, or else how long until one is due. The lanes take turns, so that neither starves the other. */
   #next(): Batch | HeldBatch | number | undefined {
     const { maxBlockBytes } = this.#transport;
-    const queueWait = this.#queue.backoff.millisLeft;
+    const queueWait = Math.max(this.#queue.backoff.millisLeft, this.#gatherUntil - performance.now());
     const peekQueue = (): Batch | undefined =>
       queueWait ? undefined : this.#outbox.peek(Math.min(this.#queue.maxBytes, maxBlockBytes));
     this.isIdle = false;
@@ -138,8 +147,9 @@ export class Sender {
     const heldWait = held && !this.#isDueAtOnce(held) ? this.#held.backoff.millisLeft : 0;
     const batch = held && !heldWait ? held : peekQueue();
     if (batch) return batch;
-    this.isIdle = held?.state !== "deferred" && !(queueWait && this.#outbox.peek(0));
-    return queueWait && heldWait ? Math.min(queueWait, heldWait) : queueWait || heldWait || undefined;
+    const isQueued = queueWait > 0 && this.#outbox.peek(0) !== undefined;
+    this.isIdle = held?.state !== "deferred" && !isQueued;
+    return isQueued ? Math.min(queueWait, heldWait || Infinity) : heldWait || undefined;
   }
 
   #isDueAtOnce({ id, strikes, state }: HeldBatch): boolean {
@@ -149,11 +159,15 @@ export class Sender {
 
   async #offer(batch: Batch | HeldBatch): Promise<void> {
     const began = performance.now();
+    const flushes = this.#flushes;
     const answer = await this.#transport.send(batch.block);
     const millis = performance.now() - began;
     this.#unanswered = answer.kind === "unanswered" ? this.#unanswered + 1 : 0;
     // A retry stays in its lane, since a pipe may hold the first half of its line.
     this.#isQueuesTurn = "id" in batch !== (answer.kind === "retry");
+    // A little less than the interval, so that a commit that comes once in each is not kept waiting.
+    if (answer.kind === "accepted" && !("id" in batch) && !batch.hasMore && flushes === this.#flushes)
+      this.#gatherUntil = began + 0.9 * this.flushIntervalMillis;
     if (answer.kind === "accepted") return this.#accepted(batch, answer, millis);
     // A refusal of credentials that have been replaced meanwhile says nothing of the spans.
     if (this.#nextTransport) return;

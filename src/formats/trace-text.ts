@@ -8,7 +8,7 @@ import { KIB, LIMITS, MIB } from "../limits.js";
 import { formatBytes } from "../text.js";
 import type { Bytes } from "../sources/bytes.js";
 import { outlines } from "../sources/json-outline.js";
-import { decode, notJson, notUtf8, parseBytes, parseLarge, SMALL_BYTES } from "../sources/json-values.js";
+import { decode, notJson, notUtf8, parseBytes, parseLarge, SMALL_BYTES } from "./json-values.js";
 
 const SAMPLE_BYTES = 16 * KIB;
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
@@ -86,7 +86,8 @@ function* readValue(value: unknown, origin: Origin, options: ReadOptions): Gener
 
 function* refusing(offset: number, steps: () => Iterable<Step>, isOurs: () => boolean): Generator<Step> {
   try {
-    for (const step of steps()) yield step.kind === "refused" && offset ? { ...step, offset } : step;
+    for (const step of steps())
+      yield (step.kind === "refused" || step.kind === "fragment") && offset ? { ...step, offset } : step;
   } catch (error) {
     const tooDeep = error instanceof RangeError && error.message.includes("call stack");
     const violation = tooDeep

@@ -1,32 +1,24 @@
+import { randomUUID } from "node:crypto";
+import { statSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { isUrl } from "../formats/touba/project-server.js";
+import { likelyJournals } from "../formats/touba/journal/index.js";
+import { BARRIER, type Source, type Work } from "../model/source.js";
+import { ingest } from "./ingest.js";
+import { type Converted, MemorySink } from "./memory-sink.js";
+import { PathSource } from "./path-source.js";
+import type { Policy } from "./policy.js";
+import type { Caller } from "./publisher.js";
 import type { ReadSettings } from "./settings.js";
-import type { Refusal, Segment } from "../model/items.js";
-import type { SpanBlock } from "../otlp/block.js";
-import type { Spool } from "../sources/bytes.js";
-import type { Input } from "./input-jobs.js";
-import { InputReader } from "./inputs.js";
-import type { Found } from "./jobs.js";
-import { MemoryLedger, type SegmentRecord } from "../model/ledger.js";
-import { type Caller, Publisher } from "./publisher.js";
-import { Readers } from "./readers.js";
-import { BEFORE_SINCE } from "./since.js";
 import { Tally } from "./tally.js";
+import { inputRefusal, streamSource, valueSource } from "./text-source.js";
+import { Waiting } from "./waiting.js";
+import { WorkerPool } from "./worker-pool.js";
 
-const STILL_OPEN = "still open, and not yet silent for --abandon-after";
-const REPEATED = "copy of a run that was already read";
-/** Each holds its spans in memory until the end. */
-const MAX_WAITING_RESUMES = 2000;
+export type { Converted };
 
-export type Converted =
-  /** `blocks` must be taken before the next result is asked for. */
-  | { kind: "run"; source: string; run: Segment; traceId: string; blocks: Iterable<SpanBlock> }
-  | { kind: "refused"; source: string; refusal: Refusal };
-
-interface Held {
-  source: string;
-  run: Segment;
-  staged: Spool | undefined;
-}
+/** A path, `-` for standard input, the URL of a run on a project server, or a parsed JSON value. */
+export type Input = string | { value: unknown; name: string };
 
 interface ConversionOptions {
   caller?: Caller;
@@ -39,126 +31,127 @@ interface ConversionOptions {
   signal?: AbortSignal;
 }
 
-/** One pass over some inputs, in which each run comes out once, whole, or not at all. */
+function isPath(input: Input): input is string {
+  if (typeof input !== "string" || input === "-" || isUrl(input)) return false;
+  try {
+    const stats = statSync(input);
+    return stats.isFile() || stats.isDirectory();
+  } catch {
+    // The walk reports it.
+    return true;
+  }
+}
+
+/** One final poll of some inputs into memory, in which each run comes out once, whole, or not at all. */
 export class Conversion {
   readonly tally = new Tally();
   readonly #settings: ReadSettings;
   readonly #options: ConversionOptions;
-  readonly #readers: Readers;
-  readonly #inputs: InputReader;
-  readonly #ledger = new MemoryLedger();
-  readonly #publisher: Publisher;
-  /** Archives hold frozen copies of runs that later finished, so open runs wait until all has been read. */
-  readonly #open = new Map<string, Held>();
-  /** A resume may be read before the segment that it continues. */
-  readonly #resumes: Held[] = [];
+  readonly #pool: WorkerPool;
+  #paths: PathSource | undefined;
 
   constructor(settings: ReadSettings, options: ConversionOptions = {}) {
-    const { mappings, level, strict, threads, since } = settings;
+    const { mappings, level, strict, threads } = settings;
     this.#settings = settings;
     this.#options = options;
-    this.#readers = new Readers({ mappings, level, strict }, threads, tmpdir());
-    this.#inputs = new InputReader(this.#readers, since?.millis, options.signal);
-    this.#publisher = new Publisher(this.#ledger, mappings);
+    this.#pool = new WorkerPool({ mappings, level, strict }, threads);
   }
 
+  /** The share of the input found so far that has been read. */
   get progress(): number {
-    return this.#inputs.progress;
-  }
-
-  async *read(inputs: Input[]): AsyncGenerator<Converted> {
-    try {
-      const { excluded, journal } = this.#options;
-      for await (const batch of this.#inputs.read(inputs, excluded, journal)) yield* this.#take(batch);
-      if (!this.#options.signal?.aborted) yield* this.#finish();
-    } finally {
-      for (const { staged } of [...this.#open.values(), ...this.#resumes]) staged?.close();
-      await this.#readers.rest();
-    }
-  }
-
-  *#take(batch: Found[]): Generator<Converted> {
-    for (const { source, reading, staged, live } of batch) {
-      if (reading.kind === "segment") {
-        yield* this.#place({ source, run: reading, staged });
-        continue;
-      }
-      if (reading.kind === "refused" && reading.partial && live)
-        yield* this.#place({ source, run: reading.partial, staged });
-      else staged?.close();
-      if (reading.kind === "skipped") this.tally.skip(reading.reason);
-      if (reading.kind === "end" || reading.kind === "skipped") continue;
-      this.tally.refused++;
-      const message = "was removed from the journal, by an archive, before it was read; convert the archive";
-      yield {
-        kind: "refused",
-        source,
-        refusal:
-          reading.kind === "refused"
-            ? reading
-            : { ...reading, kind: "refused", code: "SegmentVanished", path: "$", message },
-      };
-    }
-  }
-
-  *#place(held: Held): Generator<Converted> {
-    const { run } = held;
-    if (run.summary.end < (this.#settings.since?.millis ?? -Infinity)) return this.#drop(held, BEFORE_SINCE);
-    if (!run.finished && (run.openSpans?.length || run.segmentId !== undefined)) {
-      const key = run.segmentId ?? run.traceId;
-      const other = this.#open.get(key);
-      const isFurther = !other || other.run.position < run.position;
-      if (other) this.#drop(isFurther ? other : held, REPEATED);
-      if (isFurther) this.#open.set(key, held);
-      return;
-    }
-    const mayWait = run.segmentId === undefined && this.#resumes.length < MAX_WAITING_RESUMES;
-    if (mayWait && run.resumes !== undefined && !this.#ledger.pause(run.resumes)) this.#resumes.push(held);
-    else yield* this.#publish(held);
-  }
-
-  *#finish(): Generator<Converted> {
-    this.#resumes.sort(
-      (a, b) => a.run.summary.start - b.run.summary.start || a.run.summary.lastIndex! - b.run.summary.lastIndex!,
+    const { journals = [], foundBytes = 0 } = this.#paths ?? {};
+    return Math.min(
+      1,
+      this.#pool.bytesTaken / (journals.reduce((sum, each) => sum + (each.storedBytes ?? 0), foundBytes) || 1),
     );
-    for (const held of this.#resumes.splice(0)) yield* this.#publish(held);
-    for (const [key, held] of this.#open) {
-      this.#open.delete(key);
-      const { summary } = held.run;
-      const isDue =
-        this.#options.takesOpenRuns ||
-        summary.status !== "running" ||
-        Date.now() - summary.end >= this.#settings.abandonAfterMillis;
-      if (isDue || !this.#publisher.admit(held.run).hasNews) yield* this.#publish(held);
-      else this.#drop(held, STILL_OPEN);
-    }
   }
 
-  #drop({ staged }: Held, reason: string): void {
-    staged?.close();
-    this.tally.skip(reason);
-  }
-
-  *#publish(held: Held): Generator<Converted> {
-    const { source, run, staged } = held;
-    const { record, isNew } = this.#publisher.admit(run);
-    if (!isNew) return this.#drop(held, REPEATED);
-    this.tally.runs++;
-    this.tally.note(source, run);
-    const blocks = this.#blocks(held, record);
+  /** An input that cannot be read gives a refusal, and the others are still read. */
+  async read(inputs: Input[], take: (converted: Converted) => void | Promise<void>): Promise<void> {
+    const { since, abandonAfterMillis } = this.#settings;
+    const { caller, excluded = [], journal, takesOpenRuns, signal = new AbortController().signal } = this.#options;
+    const [pool, sink, sinceMillis] = [this.#pool, new MemorySink(take), since?.millis];
+    const { ledger } = sink;
+    const paths = (this.#paths = new PathSource(inputs.filter(isPath), {
+      ledger,
+      read: pool.options,
+      sinceMillis,
+      abandonAfterMillis,
+      excluded,
+    }));
+    const journalsFor = (source: string): string[] =>
+      journal === undefined
+        ? likelyJournals(
+            source,
+            paths.journals.map(({ file }) => file.path),
+          )
+        : [journal];
+    const waiting = new Waiting(ledger, journalsFor);
+    const openSegments = takesOpenRuns ? "lastAtAnyAge" : "last";
+    const policy: Policy = {
+      mode: "final",
+      pool,
+      spoolFolder: tmpdir(),
+      waiting,
+      sinceMillis,
+      caller,
+      abandonAfterMillis,
+      openSegments,
+    };
     try {
-      yield { kind: "run", source, run, traceId: record.traceId, blocks };
-      // The ledger must learn of the run even if the caller has no use for its spans.
-      while (!blocks.next().done);
+      await ingest(
+        this.#sourceOf(
+          paths,
+          inputs.filter((input) => !isPath(input)),
+          sink,
+        ),
+        sink,
+        policy,
+        signal,
+        this.tally,
+      );
+      await sink.ready();
     } finally {
-      staged?.close();
+      for (const each of [paths, waiting, sink]) each.close();
+      await pool.stopWorkers();
     }
   }
 
-  *#blocks({ run, staged }: Held, record: SegmentRecord): Generator<SpanBlock> {
-    for (const signed of this.#publisher.publish(run, record, staged, { caller: this.#options.caller, giveUp: true })) {
-      this.tally.spans += signed.count;
-      yield signed;
-    }
+  #sourceOf(paths: PathSource, others: Input[], sink: MemorySink): Source {
+    const { options } = this.#pool;
+    // Two equal values may be two runs, in a format whose runs are told apart by where they came from.
+    const sources = others.map((input) =>
+      typeof input === "string"
+        ? streamSource(input, options)
+        : valueSource(
+            input.name,
+            input.value,
+            { source: `${input.name} ${randomUUID()}`, offset: 0, modifiedAt: Date.now(), named: true },
+            options,
+          ),
+    );
+    return {
+      async *poll(mode, signal): AsyncGenerator<Work> {
+        yield* paths.poll(mode, signal);
+        for (const source of sources) {
+          // What has been read does not wait for a stream that may be slow.
+          if (source === sources[0]) {
+            yield BARRIER;
+            await sink.ready();
+          }
+          yield* source.poll(mode, signal);
+        }
+        const outputs = paths.troubles.map(({ path, code, message }) => ({
+          source: path,
+          item: inputRefusal(
+            code === "SourceMissing"
+              ? { code: "InputUnreadable", message: "cannot be read: no such file or folder" }
+              : { code, message },
+          ),
+        }));
+        yield { outputs, bytes: 0 };
+      },
+      close: () => paths.close(),
+    };
   }
 }

@@ -4,28 +4,13 @@ import { realpathSync } from "node:fs";
 import { causeOf, codeOf } from "../errors.js";
 import type { ReadOptions, Step } from "../model/items.js";
 import { KIB } from "../limits.js";
+import type { Bookmark, FileCheckpoint, FileProgress } from "../model/ledger.js";
 import { type Bytes, bytesOf, FileBytes } from "../sources/bytes.js";
 import type { FileEntry } from "../sources/file-entry.js";
-import { splitText, type TextEnd, type UnreadValue } from "../formats/trace-text.js";
-
-/** How far a file was read. */
-export interface Bookmark {
-  consumed: number;
-  /** A digest of the ends of what was consumed, to tell a file that grew from one that was replaced. */
-  fingerprint: string;
-}
+import { splitText, type UnreadValue } from "../formats/trace-text.js";
 
 export interface FileTask extends FileEntry {
   bookmark?: Bookmark | undefined;
-}
-
-/** Follows the last reading of a file. */
-export interface FileEnd extends TextEnd, Bookmark {
-  kind: "end";
-  file: FileTask;
-  fromStart: boolean;
-  /** Why the file could not be read. */
-  failure?: string;
 }
 
 const FINGERPRINT_BYTES = 512;
@@ -43,12 +28,20 @@ function fingerprintOf(bytes: Bytes, end: number): string {
   ).slice(0, 16);
 }
 
+export const checkpointOf = (progress: FileProgress | undefined, fromStart: boolean): FileCheckpoint => ({
+  kind: "checkpoint",
+  of: "file",
+  progress,
+  fromStart,
+  refusals: [],
+});
+
 /** `onRead` is told the size of each read, for progress. */
 export function* splitFile(
   file: FileTask,
   options: ReadOptions,
   onRead?: (bytes: number) => void,
-): Generator<Step | UnreadValue | FileEnd> {
+): Generator<Step | UnreadValue | FileCheckpoint> {
   let opened: FileBytes | undefined;
   try {
     opened = new FileBytes(file.path, onRead);
@@ -57,10 +50,13 @@ export function* splitFile(
     const bytes = opened.size <= ONE_READ_BYTES ? bytesOf(opened.read(0, opened.size)) : opened;
     const from = consumed && consumed < bytes.size && fingerprint === fingerprintOf(bytes, consumed) ? consumed : 0;
     const end = yield* splitText(bytes, origin, options, from);
-    yield { kind: "end", file, fromStart: from === 0, ...end, fingerprint: fingerprintOf(bytes, end.consumed) };
+    const signature = end.cut ? undefined : file.signature;
+    const bookmark = { consumed: end.consumed, fingerprint: fingerprintOf(bytes, end.consumed) };
+    yield checkpointOf({ ...bookmark, signature, isCut: end.cut, failure: undefined }, from === 0);
   } catch (error) {
     if (!codeOf(error)) throw error;
-    yield { kind: "end", file, fromStart: false, consumed: 0, fingerprint: "", cut: false, failure: causeOf(error) };
+    const { consumed = 0, fingerprint = "" } = file.bookmark ?? {};
+    yield checkpointOf({ consumed, fingerprint, signature: undefined, isCut: false, failure: causeOf(error) }, false);
   } finally {
     opened?.close();
   }

@@ -2,10 +2,12 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
+import { causeOf, OperatorError } from "../errors.js";
 import type { ReadOptions } from "../model/items.js";
+import type { Output } from "../model/source.js";
 import { Waiter } from "../waiter.js";
 import { movable } from "../buffers.js";
-import { buffersIn, type Job, type Output } from "./jobs.js";
+import { buffersIn, type Job } from "./jobs.js";
 
 /** The main thread also stores and sends, and cannot feed more. */
 const MAX_THREADS = 4;
@@ -35,7 +37,7 @@ export class JobWorker {
   readonly answered = new Waiter();
   readonly #worker: Worker;
   readonly #waiting: { bytes: number; resolve: (outputs: Output[]) => void; reject: (error: unknown) => void }[] = [];
-  #failure: { error: unknown } | undefined;
+  #failure: OperatorError | undefined;
 
   constructor(options: ReadOptions) {
     this.#worker = new Worker(createRequire(import.meta.url).resolve("#worker"), {
@@ -49,10 +51,14 @@ export class JobWorker {
       resolve(outputs);
       this.answered.wake();
     });
-    this.#worker.on("error", (error) => {
-      this.#failure = { error };
+    let cause: unknown;
+    this.#worker.on("error", (error) => (cause = error));
+    // A worker that is ended from within gives no error.
+    this.#worker.on("exit", (code) => {
+      const message = `a worker thread has failed: ${cause ? causeOf(cause) : `exit code ${code}`}. Try --threads 1, and please report it`;
+      this.#failure = new OperatorError("WorkerFailed", message, { cause });
       this.queuedBytes = 0;
-      for (const { reject } of this.#waiting.splice(0)) reject(error);
+      for (const { reject } of this.#waiting.splice(0)) reject(this.#failure);
       this.answered.wake();
     });
   }
@@ -63,7 +69,7 @@ export class JobWorker {
 
   /** The job's buffers are moved, and cannot be used afterwards. */
   async run(job: Job, bytes: number): Promise<Output[]> {
-    if (this.#failure) throw this.#failure.error;
+    if (this.#failure) throw this.#failure;
     this.#worker.postMessage(job, movable(buffersIn(job)));
     this.queuedBytes += bytes;
     return new Promise((resolve, reject) => this.#waiting.push({ bytes, resolve, reject }));

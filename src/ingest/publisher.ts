@@ -14,9 +14,10 @@ import { hash } from "node:crypto";
 import type { Segment } from "../model/items.js";
 import type { Ledger, SegmentRecord } from "../model/ledger.js";
 import type { Mappings } from "../model/mappings.js";
-import { assignIds, deriveSpanId, type Published, rootSpanId, type SpanBlock } from "../otlp/block.js";
+import type { SpanBlock, Staged } from "../model/source.js";
+import type { Published } from "../model/ledger.js";
+import { assignIds, deriveSpanId, rootSpanId } from "../otlp/block.js";
 import { idSeedOf, type RootContext, traceFlagsUnder, withContext } from "../otlp/trace-context.js";
-import type { Spool } from "../sources/bytes.js";
 import { outcomeSpan } from "./own-spans.js";
 import { type Sorted, SpanSorter } from "./span-sorter.js";
 
@@ -77,7 +78,7 @@ export class Publisher {
   *publish(
     run: Segment,
     record: SegmentRecord,
-    staged: Spool | undefined,
+    staged: Staged | undefined,
     { caller = {}, giveUp }: PublishOptions,
   ): Generator<SpanBlock> {
     const hasOutcome = run.summary.status !== "running";
@@ -107,7 +108,7 @@ export class Publisher {
   }
 
   /** All of a run's spans, whatever was published before. It changes nothing. */
-  *preview(run: Segment, record: SegmentRecord, staged: Spool | undefined, caller: Caller): Generator<SpanBlock> {
+  *preview(run: Segment, record: SegmentRecord, staged: Staged | undefined, caller: Caller): Generator<SpanBlock> {
     for (const block of staged?.blocks() ?? []) yield this.#assignIds(Buffer.from(block), record, caller, run);
     for (const block of [run.spans, run.openSpans ?? []])
       yield this.#assignIds(Buffer.from(block), record, caller, run);
@@ -142,7 +143,7 @@ export class Publisher {
       deriveSpanId(block, `late ${part}`);
       return block;
     });
-    return { block: Buffer.concat([spans.block, ...parts]), count: spans.count + late.length, hasRoot: spans.hasRoot };
+    return { block: Buffer.concat([spans.block, ...parts]), count: spans.count + late.length };
   }
 
   /** Writes into `block`. */

@@ -1,9 +1,11 @@
 // Cuts text into jobs: several small files, or several of the values in a large text.
-import type { ReadOptions, Step } from "../model/items.js";
 import type { UnreadValue } from "../formats/trace-text.js";
-import { type FileEnd, type FileTask, splitFile } from "./file-reading.js";
-import { JOB_LIMITS, MAX_ITEM_BYTES, type Output } from "./jobs.js";
-import type { Work } from "./threads.js";
+import type { ReadOptions } from "../model/items.js";
+import { type DoneWork, JOB_LIMITS, type JobWork, MAX_ITEM_BYTES, type Output } from "../model/source.js";
+import { type FileTask, splitFile } from "./file-reading.js";
+import type { Job } from "./jobs.js";
+
+type Work = JobWork<Job> | DoneWork;
 
 const MAX_TURN_MILLIS = 10;
 
@@ -13,7 +15,7 @@ const MAX_TURN_MILLIS = 10;
  */
 export function* stepJobs(
   source: string,
-  steps: Iterable<Step | UnreadValue | FileEnd>,
+  steps: Iterable<Output["item"] | UnreadValue>,
   size: number = 0,
   progress: () => number = () => 0,
 ): Generator<Work> {
@@ -34,7 +36,7 @@ export function* stepJobs(
       bytes += step.text.length;
     } else if (step.kind !== "spans" || step.block.length) {
       if (values.length) yield* flush();
-      outputs.push({ source, reading: step });
+      outputs.push({ source, item: step });
     }
     if (bytes >= JOB_LIMITS.bytes || performance.now() - turnBegan >= MAX_TURN_MILLIS) yield* flush();
   }

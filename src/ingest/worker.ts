@@ -8,8 +8,8 @@ const runner = new JobRunner(workerData as ReadOptions);
 
 port.on("message", (job: Job) => {
   const outputs = runner.run(job);
-  const blocks = outputs.map(({ reading }) =>
-    reading.kind === "segment" ? reading.spans : reading.kind === "spans" ? reading.block : undefined,
+  const blocks = outputs.map(({ item }) =>
+    item.kind === "segment" ? item.spans : item.kind === "spans" ? item.block : undefined,
   );
   port.postMessage(outputs, movable(blocks));
 });

@@ -1,7 +1,8 @@
 import type { Context } from "@opentelemetry/api";
 import type { ReadSettings } from "../ingest/settings.js";
 import { readSettings } from "../config/settings.js";
-import type { SpanBlock, SpanReference } from "../otlp/block.js";
+import type { SpanBlock } from "../model/source.js";
+import type { SpanReference } from "../otlp/block.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
 import { Conversion } from "../ingest/conversion.js";
 import { type Refused, refusedOf, type Report, reportOf } from "../ingest/report.js";
@@ -36,11 +37,11 @@ export async function read(
   const caller = { parent: context && (await spanIn(context)) };
   const conversion = new Conversion(settings, { caller, journal, signal, takesOpenRuns: !take });
   const refusals: Refused[] = [];
-  for await (const converted of conversion.read(inputs)) {
+  await conversion.read(inputs, async (converted) => {
     signal?.throwIfAborted();
     if (converted.kind === "refused") refusals.push(refusedOf(converted.source, converted.refusal));
     else for (const spans of converted.blocks) if (spans.count) await take?.(spans);
-  }
+  });
   signal?.throwIfAborted();
   return reportOf(conversion.tally, refusals);
 }

@@ -1,7 +1,8 @@
 import { SPAN_LIMITS } from "../limits.js";
 import { type AttributeValue, PAIR, type Scalar, VALUE, writePair } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
-import { FIELD_CLASSES, type FieldClass, guard } from "./guards.js";
+import { guard } from "./guards.js";
+import { FIELD_CLASSES, type FieldClass } from "../model/mappings.js";
 import { StringCache } from "./string-cache.js";
 
 /** A program has few refs and codes. Other values seldom come again after their own span or run. */

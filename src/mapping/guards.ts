@@ -3,21 +3,7 @@
 import { SPAN_LIMITS } from "../limits.js";
 import type { Scalar } from "../otlp/fields.js";
 import { hasRandomWord, readsAsName } from "./random-words.js";
-
-export const EXPORTED_CLASSES = [
-  "ref",
-  "list-of-ref",
-  "code",
-  "id",
-  "count",
-  "number",
-  "bool",
-  "digest",
-  "time",
-] as const;
-/** `text` may be private and `omit` is not worth sending. Both mark a field as known. */
-export const FIELD_CLASSES = [...EXPORTED_CLASSES, "text", "omit"] as const;
-export type FieldClass = (typeof FIELD_CLASSES)[number];
+import type { FieldClass } from "../model/mappings.js";
 
 /** The prefixes that providers give their keys. */
 const KEY_FORMATS = [

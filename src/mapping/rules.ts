@@ -19,7 +19,7 @@ export class EventRule {
   readonly #isAlwaysGovernance: boolean;
   readonly #summaryWhen: [string, string][];
 
-  constructor(kind: string, event: EventMapping & { governance?: boolean }, mapping: Mapping) {
+  constructor(kind: string, event: EventMapping, mapping: Mapping) {
     const { level = "full", governance = false, summary_when = {}, fields = {} } = event;
     const all = { ...mapping.common_fields, ...fields };
     this.kind = kind;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { FIELD_CLASSES } from "./guards.js";
+import { FIELD_CLASSES } from "../model/mappings.js";
 import type { Fields, Mapping } from "../model/mappings.js";
 
 const word = z.string().regex(/^[A-Za-z_][\w-]{0,63}$/, "must be one word of letters, digits, _ or -, up to 64 long");

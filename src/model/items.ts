@@ -97,26 +97,7 @@ export interface Segment {
   notices: Notice[];
 }
 
-/** A `touba-trace-reference-v1`: one closed segment of a journal. */
-export interface Reference {
-  segment_id: string;
-  run_id: string;
-  start_index: number;
-  event_count: number;
-  header_digest: string;
-  trace_digest: string;
-  terminal: { event_id: string; digest: string; status: string; reason: string };
-}
-
-/** A segment that cannot be read from one value alone. */
-export interface Need {
-  reference: Reference;
-  origin: Origin;
-  /** The part that this value holds, as compact JSON. Without it, the events are in a journal. */
-  page?: { header: string; first: number; bodies: string[] } | undefined;
-}
-
-/** Holds no value from the input but a guarded run id, and what it `needs`. */
+/** Holds no value from the input but a guarded run id. */
 export interface Refusal {
   kind: "refused";
   code: string;
@@ -133,8 +114,22 @@ export interface Refusal {
   diagnostic?: JsonObject | undefined;
   /** The run up to the fault, with its open spans in error: published only if the run was live. */
   partial?: Segment | undefined;
-  /** Whoever can find the rest of the segment reads it in place of this refusal. Raw input: never store or show it. */
-  needs?: Need | undefined;
+  /** The segment was still open in its journal. */
+  isLive?: boolean | undefined;
+  /** It stands only until more input comes, as for a file that is cut short. */
+  isProvisional?: boolean | undefined;
+  /** With the code `VANISHED` and no `segmentId`: how many segments are missing. */
+  count?: number | undefined;
+}
+
+/** The code of a refusal for segments that left their journal before they were read. */
+export const VANISHED = "SegmentVanished";
+
+/** A page or a reference, which waits for the rest of its segment. Its other fields are its refusal if that never comes. */
+export interface Fragment<Content = unknown> extends Omit<Refusal, "kind"> {
+  kind: "fragment";
+  /** Raw input: never store or show it. */
+  content: Content;
 }
 
 /** Valid input that gives no spans. */
@@ -148,4 +143,4 @@ export interface Skip {
 export type Reading = Segment | Refusal | Skip;
 
 /** A long run comes as blocks of unsigned spans, then the reading that says whether they may be published. */
-export type Step = Reading | { kind: "spans"; block: Uint8Array };
+export type Step = Reading | Fragment | { kind: "spans"; block: Uint8Array };

@@ -1,7 +1,16 @@
+// The ledger says what has been read and published. Sources read it, and only a commit writes it.
+import type { Refusal } from "./items.js";
 import type { Level } from "./mappings.js";
-import type { Published } from "../otlp/block.js";
 
-/** What has been published of one run. It outlives the run's spans. */
+/** What was already published of a segment, as positions in its events. */
+export interface Published {
+  /** Every span that closed before this position. */
+  closedBefore: number;
+  /** Every span that opened before this position, because the run was given up on there. */
+  openedBefore: number;
+}
+
+/** What has been published of one segment. It outlives the segment's spans. */
 export interface SegmentRecord extends Published {
   /** Given by a ledger that numbers its records. */
   id?: number;
@@ -14,7 +23,7 @@ export interface SegmentRecord extends Published {
   finished: boolean;
   hasOutcome: boolean;
   lastEventAt: number;
-  /** Unsigned: what to send if the run is given up on. */
+  /** Without their ids: what to send if the run is given up on. */
   openSpans: Uint8Array | undefined;
   /** What was sent of the spans that were given up on and have not ended since. Empty is not the same as undefined. */
   incompleteSpans?: Uint8Array | undefined;
@@ -25,56 +34,70 @@ export interface Pause {
   endedAt: number;
 }
 
+/** How far a file was read. */
+export interface Bookmark {
+  consumed: number;
+  /** A digest of the ends of what was consumed, to tell a file that grew from one that was replaced. */
+  fingerprint: string;
+}
+
+export interface FileProgress extends Bookmark {
+  /** The file's signature when it was read, if nothing more is to come of it. */
+  signature: number | undefined;
+  /** It ends in the middle of a value. */
+  isCut: boolean;
+  /** Why it could not be read. */
+  failure: string | undefined;
+}
+
+/** How far a journal's segments have been listed. It only shows gaps: what was read of each is in its own record. */
+export interface JournalMark {
+  rowid: number;
+  id: string;
+  /** The file that the row was in. */
+  identity: string;
+}
+
+export interface FileCheckpoint {
+  kind: "checkpoint";
+  of: "file";
+  /** Undefined for a file that has gone. */
+  progress: FileProgress | undefined;
+  fromStart: boolean;
+  /** What was refused in this reading. `ingest` fills it. */
+  refusals: Refusal[];
+}
+
+export interface JournalCheckpoint {
+  kind: "checkpoint";
+  of: "journal";
+  mark: JournalMark;
+  /** If the journal is an archive: how many segments it has supplied that had vanished unseen. */
+  recovered: number;
+}
+
+/** Follows the items that it accounts for, and is committed with them or later. */
+export type Checkpoint = FileCheckpoint | JournalCheckpoint;
+
+/** `done`: nothing more is to be read of it in this source. A refused copy does not speak for another. */
+export type SegmentState = "unmet" | "begun" | "done";
+
 export interface Ledger {
   byTraceId(traceId: string): SegmentRecord | undefined;
   bySegmentId(segmentId: string): SegmentRecord | undefined;
-  /** A finished run whose trace id is not its family's, read from a journal or else from a file. */
+  /** A finished segment whose trace id is not its family's, read from a journal or else from a file. */
   twin(family: string, fingerprint: number, fromJournal: boolean): SegmentRecord | undefined;
   /** The same, for one that is unfinished in a journal. */
   openTwin(family: string): SegmentRecord | undefined;
   save(record: SegmentRecord): void;
   pause(key: string): Pause | undefined;
   savePause(key: string, pause: Pause): void;
-}
 
-/** The ledger of one conversion. */
-export class MemoryLedger implements Ledger {
-  readonly #byTraceId = new Map<string, SegmentRecord>();
-  readonly #bySegmentId = new Map<string, SegmentRecord>();
-  readonly #twins = new Map<string, SegmentRecord>();
-  readonly #pauses = new Map<string, Pause>();
-
-  byTraceId(traceId: string): SegmentRecord | undefined {
-    return this.#byTraceId.get(traceId);
-  }
-
-  bySegmentId(segmentId: string): SegmentRecord | undefined {
-    return this.#bySegmentId.get(segmentId);
-  }
-
-  twin(family: string, fingerprint: number, fromJournal: boolean): SegmentRecord | undefined {
-    const record = this.#twins.get(`${family} ${fingerprint} ${fromJournal}`);
-    return (record?.segmentId !== undefined) === fromJournal ? record : undefined;
-  }
-
-  /** A conversion publishes open segments last, so no file can come after one. */
-  openTwin(): undefined {
-    return undefined;
-  }
-
-  save(record: SegmentRecord): void {
-    const { traceId, segmentId, family, fingerprint } = record;
-    this.#byTraceId.set(traceId, record);
-    if (segmentId !== undefined) this.#bySegmentId.set(segmentId, record);
-    if (traceId !== family && record.finished)
-      this.#twins.set(`${family} ${fingerprint} ${segmentId !== undefined}`, record);
-  }
-
-  pause(key: string): Pause | undefined {
-    return this.#pauses.get(key);
-  }
-
-  savePause(key: string, pause: Pause): void {
-    this.#pauses.set(key, pause);
-  }
+  statesOf(segmentIds: string[], source: string): SegmentState[];
+  file(path: string): FileProgress | undefined;
+  /** The files whose progress has no signature. */
+  unfinishedFiles(): Map<string, FileProgress>;
+  mark(journal: string): JournalMark | undefined;
+  /** When segments were last found to have vanished unseen, if any are still missing. They had ended by then. */
+  lastGapAt(): number | undefined;
 }

@@ -1,4 +1,17 @@
-import type { FieldClass } from "../mapping/guards.js";
+export const EXPORTED_CLASSES = [
+  "ref",
+  "list-of-ref",
+  "code",
+  "id",
+  "count",
+  "number",
+  "bool",
+  "digest",
+  "time",
+] as const;
+/** `text` may be private and `omit` is not worth sending. Both mark a field as known. */
+export const FIELD_CLASSES = [...EXPORTED_CLASSES, "text", "omit"] as const;
+export type FieldClass = (typeof FIELD_CLASSES)[number];
 
 export type Level = "summary" | "full";
 
@@ -16,6 +29,8 @@ export interface RefMapping {
 }
 
 export interface EventMapping {
+  /** Never dropped at level `full`. Those of `summary` never are. */
+  governance?: boolean | undefined;
   /** The lowest level at which it is a span event. With `span`, its fields become attributes of the span. */
   level?: Level | "span" | undefined;
   /** Field values that raise an event of level `full` to `summary`. */

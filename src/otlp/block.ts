@@ -3,6 +3,8 @@
 // A span begins with its trace id, its span id and, unless it is a root, its parent's id. Projection leaves
 // placeholders there: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
 // place holds a key that is unique in the trace. `assignIds` writes the real ids once the run's identity is known.
+import type { Published } from "../model/ledger.js";
+import type { SpanBlock } from "../model/source.js";
 import { hash } from "node:crypto";
 import { FLAGS, SPAN } from "./fields.js";
 import type { Writer } from "./writer.js";
@@ -149,22 +151,17 @@ export function rootSpanId(traceId: string): string {
   return id.toString("hex");
 }
 
-/** What was already published of a run, as positions in its events. */
-export interface Published {
-  /** Every span that closed before this position. */
-  closedBefore: number;
-  /** Every span that opened before this position, because the run was given up on there. */
-  openedBefore: number;
-}
-
-export interface SpanBlock {
-  block: Buffer;
-  count: number;
+export interface IdentifiedBlock extends SpanBlock {
   hasRoot: boolean;
 }
 
 /** Writes ids in place and drops the spans that were published before. `joinTraceId` moves them into another trace. */
-export function assignIds(spans: Uint8Array, traceId: string, published: Published, joinTraceId?: string): SpanBlock {
+export function assignIds(
+  spans: Uint8Array,
+  traceId: string,
+  published: Published,
+  joinTraceId?: string,
+): IdentifiedBlock {
   const block = asBuffer(spans);
   const view = viewOf(block);
   const own = wordsOf(traceId);

@@ -69,6 +69,8 @@ export class StateClient {
     // A frozen daemon may hold the write lock that asking needs.
     if (await this.#checkFrozen()) return false;
     const ticket = askForScan(this.store);
+    // The ping makes it look at once.
+    if (await this.#checkFrozen()) return false;
     // Spans that are stored later do not count, or a busy journal would keep this waiting for ever.
     let owedBefore: number | undefined;
     for (let polls = 1; ; polls++) {

@@ -1,4 +1,3 @@
-import { usedBytes } from "../store/eviction.js";
 import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
 import { newestRunStart } from "../store/retained-runs.js";
@@ -64,7 +63,7 @@ export function statusOf(store: Store, report: Report, running: boolean): Status
     problems,
     retention: typeof retention === "number" ? isoDuration(retention) : retention,
     store: {
-      bytes: usedBytes(store.db),
+      bytes: store.cappedBytes,
       max_bytes: maxBytes,
       newest_run_at: newestRunAt(store),
     },

@@ -1,9 +1,7 @@
 import { existsSync, readdirSync, type Stats, statSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
-import { FORMATS } from "../formats/index.js";
 import { entryOf, type FileEntry, identityOf, signatureOf } from "./file-entry.js";
 import { PollSchedule } from "./poll-schedule.js";
-import { isPlainlyOther } from "./sniff.js";
 
 const IGNORED_FOLDERS = new Set(["node_modules", ".git"]);
 /** A folder's time may not move for a second change so soon after the first. */
@@ -14,7 +12,14 @@ const LISTING_SHARE = 0.05;
 const LISTING_CREDIT_MILLIS = 10_000;
 const LARGE_FOLDER_ENTRIES = 1000;
 
-type Change =
+/** Says which files can hold no input. */
+export interface FileFilter {
+  /** Given the names in a folder, the ones to look at, or undefined for all. */
+  namesIn(names: string[]): string[] | undefined;
+  ignores(path: string): boolean;
+}
+
+export type Change =
   | { kind: "file"; file: FileEntry }
   | { kind: "folder"; path: string; entries: number }
   | { kind: "gone"; path: string }
@@ -82,13 +87,15 @@ const isWithin = ({ parent }: Entry, identity: string): boolean =>
 /** Finds the files under some paths, and then what changes there, by polling alone. A poll's cost is bounded. */
 export class FileTree {
   readonly #roots: Map<string, Entry>;
+  readonly #filter: FileFilter;
   readonly #excluded: Set<string>;
   readonly #schedule = new PollSchedule<Entry>();
   /** To be reported by the next poll, however many they are. */
   readonly #demanded = new Set<Entry>();
 
   /** `excluded` holds our own files, which may lie among the inputs. */
-  constructor(roots: string[], excluded: string[] = []) {
+  constructor(roots: string[], filter: FileFilter, excluded: string[] = []) {
+    this.#filter = filter;
     this.#roots = new Map(roots.map((path) => [path, newEntry(undefined, path)]));
     this.#excluded = new Set(excluded.map((path) => resolve(path)));
   }
@@ -197,7 +204,7 @@ export class FileTree {
     const began = performance.now();
     const wasRacy = isRacy(stats);
     const all = readdirSync(path);
-    const chosen = FORMATS.reduce<string[] | undefined>((kept, format) => kept ?? format.filesIn?.(all), undefined);
+    const chosen = this.#filter.namesIn(all);
     const isNew = folder.parent && folder.signature === undefined && !folder.listing && !folder.soleFile;
     if (isNew && chosen?.length === 1 && this.#isWanted(path, chosen[0]!)) {
       folder.soleFile = chosen[0];
@@ -230,7 +237,7 @@ export class FileTree {
   /** A path that is a root itself is followed as that. */
   #isWanted(folder: string, name: string): boolean {
     const path = inside(folder, name);
-    if (IGNORED_FOLDERS.has(name) || isPlainlyOther(path) || this.#roots.has(path)) return false;
+    if (IGNORED_FOLDERS.has(name) || this.#filter.ignores(path) || this.#roots.has(path)) return false;
     return !this.#excluded.size || !this.#excluded.has(resolve(path));
   }
 }

@@ -4,17 +4,17 @@ const MAX_HOT = 300;
 /** What is first met this soon after its last change is taken for one of the recent. */
 const RECENT_MILLIS = 3_600_000;
 const MAX_RECENT = 2500;
-const PER_TURN = 100;
-/** A busy source causes many polls, which must not make the turns cost more. */
-const TURN_MILLIS = 100;
+/** How many of each of the two are looked at, by the time that has passed: however often polls come, the cost is the same. */
+const PER_SECOND = 500;
+const MIN_TURN_MILLIS = 100;
 
 /** A set that is gone through in a circle, a part at a time. */
 class Round<T> {
   readonly items = new Set<T>();
   #cursor: Iterator<T> | undefined;
 
-  *next(): Generator<T> {
-    for (let count = Math.min(PER_TURN, this.items.size); count > 0; count--) {
+  *next(most: number): Generator<T> {
+    for (let count = Math.min(most, this.items.size); count > 0; count--) {
       let next = this.#cursor?.next();
       if (!next || next.done) next = (this.#cursor = this.items.values()).next();
       yield next.value as T;
@@ -31,7 +31,7 @@ export class PollSchedule<T> {
   readonly #hot = new Map<T, number>();
   readonly #recent = new Round<T>();
   readonly #old = new Round<T>();
-  #nextTurnAt = 0;
+  #turnedAt = -Infinity;
 
   add(item: T, ageMillis: number): void {
     if (ageMillis < HOT_MILLIS) return this.changed(item);
@@ -60,9 +60,10 @@ export class PollSchedule<T> {
       this.#recent.items.delete(item);
       this.#old.items.add(item);
     }
-    if (now < this.#nextTurnAt) return [...this.#hot.keys()];
-    this.#nextTurnAt = now + TURN_MILLIS;
-    return [...this.#hot.keys(), ...this.#recent.next(), ...this.#old.next()];
+    if (now - this.#turnedAt < MIN_TURN_MILLIS) return [...this.#hot.keys()];
+    const most = Math.ceil(PER_SECOND * Math.min(1, (now - this.#turnedAt) / 1000));
+    this.#turnedAt = now;
+    return [...this.#hot.keys(), ...this.#recent.next(most), ...this.#old.next(most)];
   }
 
   #cool(item: T): void {

@@ -1,12 +1,13 @@
 import { KIB } from "../limits.js";
 import { Writer } from "../otlp/writer.js";
 import type { StateDatabase } from "./database.js";
-import { pack, unpack } from "./packing.js";
-import { damage } from "./state-file.js";
+import { damage, pack, unpack } from "./packing.js";
 
 /** Four fit one request. */
 export const CHUNK_BYTES = 250 * KIB;
 const MAX_FRESH_CHUNKS = 24;
+const MAX_LIVE_CHUNKS = 64;
+const LIVE_MILLIS = 60_000;
 const MAX_SPARE_WRITERS = 10;
 
 interface NewChunk {
@@ -21,6 +22,8 @@ export class Chunks {
   readonly #db: StateDatabase;
   /** The latest chunks as they were written, which a sender that keeps up takes from here. */
   readonly #fresh = new Map<number, Writer>();
+  /** When the latest chunks of runs under way were stored. */
+  readonly #live = new Map<number, number>();
   readonly #spare: Writer[] = [];
 
   constructor(db: StateDatabase) {
@@ -38,10 +41,20 @@ export class Chunks {
   }
 
   /** Inserts a chunk that is owed to the destinations. One that is rolled back is replaced when its id is used again. */
-  append(chunk: NewChunk, spans: Writer): void {
+  append(chunk: NewChunk, spans: Writer, isLive: boolean): void {
+    this.#live.delete(chunk.id);
+    if (isLive) this.#live.set(chunk.id, performance.now());
+    if (this.#live.size > MAX_LIVE_CHUNKS) this.#live.delete(this.#live.keys().next().value!);
     this.insert(chunk, spans.view());
     this.#fresh.set(chunk.id, spans);
     if (this.#fresh.size > MAX_FRESH_CHUNKS) this.#release(this.#fresh.keys().next().value!);
+  }
+
+  /** The chunks above this id that hold runs under way, and were stored a short while ago. */
+  liveAfter(id: number): number[] {
+    return [...this.#live].flatMap(([chunk, at]) =>
+      chunk > id && performance.now() - at < LIVE_MILLIS ? [chunk] : [],
+    );
   }
 
   read(id: number): Buffer | undefined {

@@ -69,6 +69,11 @@ export class StateDatabase {
     }
   }
 
+  get usedBytes(): number {
+    const pragma = (name: string): number => this.value<number>(`PRAGMA ${name}`)!;
+    return (pragma("page_count") - pragma("freelist_count")) * pragma("page_size");
+  }
+
   /** Changes only when another connection, such as that of `replay`, has written. */
   get dataVersion(): number {
     return this.value<number>("PRAGMA data_version")!;

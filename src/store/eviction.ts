@@ -2,6 +2,7 @@ import { statfsSync } from "node:fs";
 import { MIB } from "../limits.js";
 import type { StateDatabase } from "./database.js";
 import { NOT_RETAINED, UNTIL_STOP } from "./span-log.js";
+import type { Store } from "./store.js";
 
 const CHUNKS_PER_STEP = 32;
 /** Touba may share the disk, and a full one stops its runs. */
@@ -27,19 +28,16 @@ export function diskSpace(folder: string): DiskSpace {
 export const isNearlyFull = ({ free, total }: DiskSpace): boolean =>
   total > 0 && free < Math.min(MAX_DISK_RESERVE, total / 10);
 
-export function usedBytes(db: StateDatabase): number {
-  const pragma = (name: string): number => db.value<number>(`PRAGMA ${name}`)!;
-  return (pragma("page_count") - pragma("freelist_count")) * pragma("page_size");
-}
-
 /** Removes delivered spans, when their time is up or room is short. Undelivered ones are never removed. */
 export class Eviction {
+  readonly #store: Store;
   readonly #db: StateDatabase;
   readonly #maxBytes: number;
   readonly #disk: () => DiskSpace;
 
-  constructor(db: StateDatabase, maxBytes: number, disk: () => DiskSpace) {
-    this.#db = db;
+  constructor(store: Store, maxBytes: number, disk: () => DiskSpace) {
+    this.#store = store;
+    this.#db = store.db;
     this.#maxBytes = maxBytes;
     this.#disk = disk;
   }
@@ -59,8 +57,8 @@ export class Eviction {
     if (!this.#db.value("SELECT 1 FROM chunks WHERE expires_at = ? LIMIT 1", UNTIL_STOP)) return;
     this.#db.transaction(() => {
       this.#db.run("UPDATE chunks SET expires_at = ? WHERE expires_at = ?", NOT_RETAINED, UNTIL_STOP);
-      for (const table of ["retained", "idempotency"])
-        this.#db.run(`DELETE FROM ${table} WHERE expires_at = ?`, UNTIL_STOP);
+      this.#db.run("DELETE FROM idempotency WHERE expires_at = ?", UNTIL_STOP);
+      this.#stopRetaining("expires_at = ?", UNTIL_STOP);
     });
   }
 
@@ -68,14 +66,19 @@ export class Eviction {
   makeRoom(): Room {
     for (;;) {
       const isDiskShort = isNearlyFull(this.#disk()) && (!this.#giveBackToDisk() || isNearlyFull(this.#disk()));
-      if (!isDiskShort && usedBytes(this.#db) < this.#maxBytes) return "enough";
+      if (!isDiskShort && this.#store.cappedBytes < this.#maxBytes) return "enough";
       if (this.#remove(`SELECT id FROM chunks WHERE ${DELIVERED} ORDER BY id LIMIT 4`)) continue;
       if (isDiskShort) return "diskFull";
-      // Progress alone can outgrow a small cap. Waiting would then never end, so reading goes on a step at a time.
+      // Open runs and the quarantine alone can outgrow a small cap. Waiting would then never end, so reading goes on a step at a time.
       return this.#db.value("SELECT EXISTS (SELECT 1 FROM chunks) OR EXISTS (SELECT 1 FROM parked)")
         ? "storeFull"
         : "enough";
     }
+  }
+
+  #stopRetaining(condition: string, parameter: number): void {
+    const runs = this.#db.all<{ id: number }>(`DELETE FROM retained WHERE ${condition} RETURNING id`, parameter);
+    this.#store.progress.retire(runs.map(({ id }) => id));
   }
 
   /** False when the file has no free pages. */
@@ -92,8 +95,9 @@ export class Eviction {
     if (!chunks.length) return false;
     db.transaction(() => {
       for (const { id } of chunks) {
-        db.run("DELETE FROM retained WHERE id IN (SELECT run FROM parts WHERE chunk = ?)", id);
+        this.#stopRetaining("id IN (SELECT run FROM parts WHERE chunk = ?)", id);
         db.run("DELETE FROM parts WHERE chunk = ?", id);
+        db.run("DELETE FROM overtaken WHERE chunk = ?", id);
         db.run("DELETE FROM chunks WHERE id = ?", id);
         db.run("DELETE FROM chunk_spans WHERE id = ?", id);
       }

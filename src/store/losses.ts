@@ -13,12 +13,6 @@ export interface Loss {
 /** Rows that were missed without ever being seen. */
 const GAPS = "code = 'SegmentsVanished' AND segment_id = ''";
 
-/** A segment that vanished is no loss once it has been read to its end elsewhere, as in an archive. */
-const STILL_LOST = `segment_id = '' OR NOT (
-  EXISTS (SELECT 1 FROM runs WHERE runs.segment_id = losses.segment_id AND finished)
-  OR EXISTS (SELECT 1 FROM quarantine WHERE key = losses.segment_id)
-  OR EXISTS (SELECT 1 FROM passed_segments WHERE passed_segments.segment_id = losses.segment_id))`;
-
 /** What is known to be lost. It is a problem, across restarts, until an operator acknowledges it. */
 export class Losses {
   readonly #db: StateDatabase;
@@ -36,6 +30,15 @@ export class Losses {
     if (typeof which === "number") this.#add("SegmentsVanished", journal, "", which, "");
     else if (!this.#db.value("SELECT 1 FROM losses WHERE segment_id = ?", which))
       this.#add("SegmentsVanished", journal, which, 1, "");
+  }
+
+  /** Whether any loss names its segment. */
+  hasSegments(): boolean {
+    return this.#db.value("SELECT 1 FROM losses WHERE segment_id <> '' LIMIT 1") === 1;
+  }
+
+  found(segmentId: string): void {
+    this.#db.run("DELETE FROM losses WHERE segment_id = ?", segmentId);
   }
 
   movedUnread(journal: string): void {
@@ -61,7 +64,7 @@ export class Losses {
 
   list(): Loss[] {
     const sql = `SELECT code, subject, sum(count) AS count, max(reason) AS reason, max(last_at) AS last_at
-      FROM losses WHERE count AND (${STILL_LOST}) GROUP BY code, subject`;
+      FROM losses WHERE count GROUP BY code, subject`;
     return this.#db
       .all<Omit<Loss, "last_at"> & { last_at: number }>(sql)
       .map((loss) => ({ ...loss, last_at: new Date(loss.last_at).toISOString() }));

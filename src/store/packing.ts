@@ -1,7 +1,6 @@
 // Spans as the store keeps them: the CRC-32 of the rest, then Brotli, which has no checksum of its own.
 import { brotliCompressSync, brotliDecompressSync, constants, crc32 } from "node:zlib";
 import { KIB } from "../limits.js";
-import { damage } from "./state-file.js";
 
 const CHECKSUM_BYTES = 4;
 /** Spans repeat so much that the fastest setting leaves a ninth of them, and costs less than writing the rest would. */
@@ -9,6 +8,8 @@ const COMPRESSION = {
   chunkSize: 64 * KIB,
   params: { [constants.BROTLI_PARAM_QUALITY]: 0, [constants.BROTLI_PARAM_LGWIN]: 18 },
 };
+
+export const damage = (cause: string): Error => Object.assign(new Error(cause), { code: "SQLITE_CORRUPT" });
 
 export function pack(spans: Uint8Array): Buffer {
   const compressed = brotliCompressSync(spans, COMPRESSION);

@@ -1,9 +1,16 @@
+import { entriesOf, FinishedSegments } from "../model/finished-segments.js";
+import type { FileProgress, JournalMark, Ledger, Pause, SegmentRecord, SegmentState } from "../model/ledger.js";
 import type { Level } from "../model/mappings.js";
-import type { Bookmark } from "../ingest/file-reading.js";
-import type { Ledger, Pause, SegmentRecord } from "../model/ledger.js";
 import type { StateDatabase } from "./database.js";
+import type { Losses } from "./losses.js";
+import { pack, unpack } from "./packing.js";
 
-interface RunRow {
+export const PROGRESS_BYTES_KEY = "progress_bytes";
+/** In place of the signature of a file that is not finished. */
+const UNFINISHED = -1;
+const FILE_COLUMNS = "path, signature, consumed, seam, is_cut, failure";
+
+export interface RunRow {
   id: number;
   trace_id: string;
   family: string | null;
@@ -19,11 +26,14 @@ interface RunRow {
   incomplete_spans: Buffer | null;
 }
 
-interface FileProgress extends Bookmark {
+interface FileRow {
+  path: string;
   signature: number;
+  consumed: number;
+  seam: string;
+  is_cut: number;
+  failure: string | null;
 }
-
-type SegmentState = "unmet" | "begun" | "done";
 
 function recordOf(row: RunRow): SegmentRecord {
   return {
@@ -38,36 +48,57 @@ function recordOf(row: RunRow): SegmentRecord {
     finished: row.finished === 1,
     hasOutcome: row.has_outcome === 1,
     lastEventAt: row.last_event_at,
-    openSpans: row.open_spans ?? undefined,
-    incompleteSpans: row.incomplete_spans ?? undefined,
+    openSpans: row.open_spans ? unpack(row.open_spans) : undefined,
+    incompleteSpans: row.incomplete_spans ? unpack(row.incomplete_spans) : undefined,
   };
 }
 
-/** How far each run and file has been read. */
+const fileOf = ({ signature, consumed, seam, is_cut: isCut, failure }: FileRow): FileProgress => ({
+  signature: signature === UNFINISHED ? undefined : signature,
+  consumed,
+  fingerprint: seam,
+  isCut: isCut === 1,
+  failure: failure ?? undefined,
+});
+
+/**
+ * The store's ledger. A segment has a row in `runs` while it is unfinished or retained. Then it retires to `finished`,
+ * which grows for ever, and so does not count against the store's cap.
+ */
 export class Progress implements Ledger {
   readonly #db: StateDatabase;
+  readonly #losses: Losses;
+  readonly #finished: FinishedSegments;
+  /** Until a segment has retired, looking for one is wasted work. */
+  #hasRetired: boolean;
 
-  constructor(db: StateDatabase) {
+  constructor(db: StateDatabase, losses: Losses) {
     this.#db = db;
+    this.#losses = losses;
+    this.#finished = new FinishedSegments((key) => db.value("SELECT value FROM finished WHERE key = ?", key));
+    this.#hasRetired = db.value("SELECT 1 FROM finished LIMIT 1") === 1;
   }
 
-  #one(sql: string, ...parameters: unknown[]): SegmentRecord | undefined {
-    const row = this.#db.get<RunRow>(sql, ...parameters);
-    return row && recordOf(row);
+  /** The room that progress takes for good. */
+  get permanentBytes(): number {
+    return this.#db.meta<number>(PROGRESS_BYTES_KEY) ?? 0;
   }
 
   byTraceId(traceId: string): SegmentRecord | undefined {
-    return this.#one("SELECT * FROM runs WHERE trace_id = ?", traceId);
+    return this.#one("SELECT * FROM runs WHERE trace_id = ?", traceId) ?? this.#retired?.byTraceId(traceId);
   }
 
   bySegmentId(segmentId: string): SegmentRecord | undefined {
-    return this.#one("SELECT * FROM runs WHERE segment_id = ?", segmentId);
+    return this.#one("SELECT * FROM runs WHERE segment_id = ?", segmentId) ?? this.#retired?.bySegmentId(segmentId);
   }
 
   twin(family: string, fingerprint: number, fromJournal: boolean): SegmentRecord | undefined {
     const sql =
       "SELECT * FROM runs INDEXED BY runs_twins WHERE family = ? AND finished = 1 AND fingerprint = ? AND (segment_id IS NOT NULL) = ?";
-    return this.#one(sql, family, fingerprint, Number(fromJournal));
+    const row = this.#one(sql, family, fingerprint, Number(fromJournal));
+    const traceId = row ? undefined : this.#retired?.twin(family, fingerprint, fromJournal);
+    const record = traceId === undefined ? row : this.byTraceId(traceId);
+    return (record?.segmentId !== undefined) === fromJournal ? record : undefined;
   }
 
   openTwin(family: string): SegmentRecord | undefined {
@@ -77,25 +108,35 @@ export class Progress implements Ledger {
     );
   }
 
-  /** The runs that have spans open and have not been given up on. */
-  openRuns(): { traceId: string; segmentId: string | null; lastEventAt: number }[] {
+  /** The segments that have spans open and have not been given up on. */
+  openSegments(): { traceId: string; segmentId: string | null; lastEventAt: number }[] {
     return this.#db.all(
       "SELECT trace_id AS traceId, segment_id AS segmentId, last_event_at AS lastEventAt FROM runs WHERE open_spans IS NOT NULL",
     );
   }
 
   save(record: SegmentRecord): void {
-    const { traceId, family, segmentId, fingerprint, closedBefore, openedBefore, lastEventAt, openSpans } = record;
+    const {
+      traceId,
+      family,
+      segmentId,
+      fingerprint,
+      closedBefore,
+      openedBefore,
+      lastEventAt,
+      openSpans,
+      incompleteSpans,
+    } = record;
     const values = [
       fingerprint,
-      segmentId ?? null,
+      segmentId || null,
       closedBefore,
       openedBefore,
       Number(record.finished),
       Number(record.hasOutcome),
       lastEventAt,
-      openSpans ?? null,
-      record.incompleteSpans ?? null,
+      openSpans ? pack(openSpans) : null,
+      incompleteSpans ? pack(incompleteSpans) : null,
     ];
     if (record.id !== undefined) {
       const sql = `UPDATE runs SET (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
@@ -107,20 +148,39 @@ export class Progress implements Ledger {
     record.id = this.#db.insert(sql, ...values, traceId, family === traceId ? null : family, record.level);
   }
 
+  /** Retires those of these rows that are finished and not retained. Their ids may then be given to other segments. */
+  retire(ids: number[]): void {
+    if (!ids.length) return;
+    const db = this.#db;
+    const sql = `DELETE FROM runs WHERE id IN (SELECT value FROM json_each(?)) AND finished
+      AND NOT EXISTS (SELECT 1 FROM retained WHERE retained.id = runs.id) RETURNING *`;
+    const rows = db.all<RunRow>(sql, JSON.stringify(ids));
+    if (!rows.length) return;
+    this.#hasRetired = true;
+    for (const { id } of rows) db.run("DELETE FROM parts WHERE run = ?", id);
+    this.#permanently(() => {
+      for (const [key, value] of rows.map(recordOf).flatMap(entriesOf))
+        db.run(
+          "INSERT INTO finished VALUES (?, ?) ON CONFLICT DO UPDATE SET value = max(value, excluded.value)",
+          key,
+          typeof value === "number" ? BigInt(value) : value,
+        );
+    });
+  }
+
   pause(key: string): Pause | undefined {
     return this.#db.get("SELECT trace_id AS traceId, ended_at AS endedAt FROM pauses WHERE key = ?", key);
   }
 
   savePause(key: string, { traceId, endedAt }: Pause): void {
-    this.#db.run("REPLACE INTO pauses VALUES (?, ?, ?)", key, traceId, endedAt);
+    this.#permanently(() => this.#db.run("REPLACE INTO pauses VALUES (?, ?, ?)", key, traceId, endedAt));
   }
 
   /** Notes a segment that gives no spans, so that it is not read again. */
   pass(segmentId: string): void {
-    this.#db.run("INSERT OR IGNORE INTO passed_segments VALUES (?)", segmentId);
+    this.#permanently(() => this.#db.run("INSERT OR IGNORE INTO passed_segments VALUES (?)", segmentId));
   }
 
-  /** `done`: nothing more is to be read of it in this source. A refused copy does not speak for another. */
   statesOf(segmentIds: string[], source: string): SegmentState[] {
     const sql = `SELECT json_group_array(CASE
         WHEN runs.finished OR EXISTS (SELECT 1 FROM passed_segments WHERE segment_id = ids.value)
@@ -128,26 +188,68 @@ export class Progress implements Ledger {
           THEN 'done'
         WHEN runs.id IS NULL THEN 'unmet' ELSE 'begun' END ORDER BY ids.key)
       FROM json_each(?) AS ids LEFT JOIN runs ON runs.segment_id = ids.value`;
-    return JSON.parse(this.#db.value<string>(sql, source, JSON.stringify(segmentIds))!) as SegmentState[];
-  }
-
-  isDone(segmentId: string, source: string): boolean {
-    return this.statesOf([segmentId], source)[0] === "done";
+    const states = JSON.parse(this.#db.value<string>(sql, source, JSON.stringify(segmentIds))!) as SegmentState[];
+    return states.map((state, nth) =>
+      state === "unmet" && this.#retired?.bySegmentId(segmentIds[nth]!) ? "done" : state,
+    );
   }
 
   file(path: string): FileProgress | undefined {
-    return this.#db.get("SELECT signature, consumed, seam AS fingerprint FROM files WHERE path = ?", path);
+    const row = this.#db.get<FileRow>(`SELECT ${FILE_COLUMNS} FROM files WHERE path = ?`, path);
+    return row && fileOf(row);
   }
 
-  saveFile(path: string, { signature, consumed, fingerprint }: FileProgress): void {
-    this.#db.run("REPLACE INTO files VALUES (?, ?, ?, ?)", path, signature, consumed, fingerprint);
+  unfinishedFiles(): Map<string, FileProgress> {
+    const rows = this.#db.all<FileRow>(`SELECT ${FILE_COLUMNS} FROM files WHERE signature = ${UNFINISHED}`);
+    return new Map(rows.map((row) => [row.path, fileOf(row)]));
   }
 
-  forgetFile(path: string): void {
-    this.#db.run("DELETE FROM files WHERE path = ?", path);
+  /** Undefined forgets the file. */
+  saveFile(path: string, progress: FileProgress | undefined): void {
+    if (!progress) return void this.#db.run("DELETE FROM files WHERE path = ?", path);
+    const { signature = UNFINISHED, consumed, fingerprint, isCut, failure } = progress;
+    // A file that cannot be read is tried at every poll, which must not write each time.
+    if (failure && this.file(path)?.failure === failure) return;
+    this.#db.run(
+      `REPLACE INTO files (${FILE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)`,
+      path,
+      signature,
+      consumed,
+      fingerprint,
+      Number(isCut),
+      failure ?? null,
+    );
   }
 
   forgetFiles(): void {
     this.#db.run("DELETE FROM files");
+  }
+
+  mark(journal: string): JournalMark | undefined {
+    return this.#db.meta(`anchor ${journal}`);
+  }
+
+  saveMark(journal: string, mark: JournalMark): void {
+    this.#db.setMeta(`anchor ${journal}`, mark);
+  }
+
+  lastGapAt(): number | undefined {
+    return this.#losses.lastGapAt();
+  }
+
+  get #retired(): FinishedSegments | undefined {
+    return this.#hasRetired ? this.#finished : undefined;
+  }
+
+  #one(sql: string, ...parameters: unknown[]): SegmentRecord | undefined {
+    const row = this.#db.get<RunRow>(sql, ...parameters);
+    return row && recordOf(row);
+  }
+
+  #permanently(write: () => void): void {
+    const before = this.#db.usedBytes;
+    write();
+    const growth = this.#db.usedBytes - before;
+    if (growth) this.#db.setMeta(PROGRESS_BYTES_KEY, this.permanentBytes + growth);
   }
 }

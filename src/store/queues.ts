@@ -91,7 +91,8 @@ export class Queues {
           "UPDATE destinations SET (chunk, byte_offset, next_span) = (removed_at_span, 0, removed_at_span) WHERE name = ? AND removed_at_span IS NOT NULL",
           queue.name,
         );
-        if (!queue.configured) db.run("DELETE FROM resends WHERE destination = ?", queue.name);
+        for (const table of queue.configured ? [] : ["resends", "overtaken"])
+          db.run(`DELETE FROM ${table} WHERE destination = ?`, queue.name);
         count += queue.parked_spans + (queue.configured ? 0 : queue.queued_spans);
       }
       return count;
@@ -113,6 +114,7 @@ export class Queues {
   states(): QueueState[] {
     const sql = `SELECT name, target, protocol, removed_at_span IS NULL AS configured,
         coalesce(removed_at_span, @next) - max(next_span, coalesce((SELECT min(id) FROM chunks WHERE id >= chunk), @next))
+          - (SELECT total(span_count) FROM overtaken JOIN chunks ON id = overtaken.chunk WHERE destination = name AND id >= destinations.chunk)
           AS in_order,
         (SELECT total(span_count) FROM parked WHERE destination = name AND due = 1)
           + (SELECT total(span_count) FROM resends WHERE destination = name) AS due,

@@ -1,3 +1,7 @@
+import type { Database } from "better-sqlite3";
+import { entriesOf } from "../model/finished-segments.js";
+import { pack } from "./packing.js";
+
 /** "TOTL": marks a SQLite file as ours. */
 export const APPLICATION_ID = 0x544f544c;
 
@@ -127,6 +131,26 @@ export const MIGRATIONS: readonly string[] = [
   -- What went out as incomplete when a run was given up on, so that its late ends repeat none of it.
   ALTER TABLE runs ADD COLUMN incomplete_spans BLOB;
 
+  -- Chunks that were sent ahead of a backlog, which a destination's cursor passes over.
+  CREATE TABLE overtaken (chunk INTEGER NOT NULL, destination TEXT NOT NULL, PRIMARY KEY (chunk, destination)) STRICT, WITHOUT ROWID;
+
+  -- Open spans are compressed like the others.
+  UPDATE runs SET open_spans = pack(open_spans) WHERE open_spans IS NOT NULL;
+
+  -- A file whose signature is -1 is not finished, and these say why.
+  ALTER TABLE files ADD COLUMN is_cut INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE files ADD COLUMN failure TEXT;
+  CREATE INDEX files_unfinished ON files (path) WHERE signature = -1;
+
+  -- Segments that are finished and not retained leave runs, and keep only these entries: see model/finished-segments.ts.
+  CREATE TABLE finished (key INTEGER PRIMARY KEY, value ANY NOT NULL) STRICT;
+  INSERT OR REPLACE INTO finished SELECT key, value FROM runs, finished_entries(trace_id, segment_id, family, fingerprint)
+    WHERE finished AND id NOT IN (SELECT id FROM retained) ORDER BY key;
+  DELETE FROM runs WHERE finished AND id NOT IN (SELECT id FROM retained);
+  DELETE FROM parts WHERE run NOT IN (SELECT id FROM runs);
+  INSERT INTO meta SELECT 'progress_bytes', CAST(CAST(total(pgsize) AS INTEGER) AS TEXT) FROM dbstat
+    WHERE aggregate = TRUE AND name IN ('finished', 'pauses', 'passed_segments');
+
   -- Known losses that no operator has acknowledged.
   CREATE TABLE losses (
     code TEXT NOT NULL,
@@ -139,3 +163,17 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT, WITHOUT ROWID;
   `,
 ];
+
+/** The functions that the migrations call. */
+export function defineMigrationFunctions(db: Database): void {
+  db.function("pack", (spans: Buffer) => pack(spans));
+  db.table("finished_entries", {
+    parameters: ["of_trace", "of_segment", "of_family", "of_fingerprint"],
+    columns: ["key", "value"],
+    *rows(...row: unknown[]) {
+      const [traceId, segmentId, family, fingerprint] = row as [string, string | null, string | null, number];
+      const entries = entriesOf({ traceId, segmentId: segmentId ?? undefined, family: family ?? traceId, fingerprint });
+      for (const [key, value] of entries) yield [key, typeof value === "number" ? BigInt(value) : value];
+    },
+  });
+}

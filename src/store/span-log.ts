@@ -1,5 +1,6 @@
 import { INCOMPLETE, type Segment } from "../model/items.js";
-import { leadingSpans, type SpanBlock } from "../otlp/block.js";
+import type { SpanBlock } from "../model/source.js";
+import { leadingSpans } from "../otlp/block.js";
 import type { Writer } from "../otlp/writer.js";
 import type { SegmentRecord } from "../model/ledger.js";
 import { CHUNK_BYTES, type Chunks } from "./chunks.js";
@@ -18,20 +19,22 @@ interface Part {
   bytes: number;
 }
 
-/** Appends signed spans to the store, within one transaction. Call `finish` before it commits. */
+/** Appends spans to the store, within one transaction. Call `finish` before it commits. */
 export class SpanLog {
   /** How many spans were added. */
   count = 0;
   readonly #db: StateDatabase;
   readonly #chunks: Chunks;
   readonly #now: number;
+  readonly #isLive: boolean;
   readonly #firstNumber: number;
   #filling: Writer | undefined;
   #chunkStart = 0;
   #expiresAt = NOT_RETAINED;
   readonly #parts: Part[] = [];
 
-  constructor(db: StateDatabase, chunks: Chunks, now: number) {
+  constructor(db: StateDatabase, chunks: Chunks, now: number, isLive: boolean = false) {
+    this.#isLive = isLive;
     this.#db = db;
     this.#chunks = chunks;
     this.#now = now;
@@ -135,6 +138,7 @@ export class SpanLog {
     this.#chunks.append(
       { id: this.#chunkId, spanCount, storedAt: this.#now, expiresAt: this.#expiresAt },
       this.#filling,
+      this.#isLive,
     );
     [this.#filling, this.#chunkStart] = [undefined, this.count];
   }

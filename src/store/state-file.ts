@@ -3,7 +3,8 @@ import type { Database } from "better-sqlite3";
 import { causeOf, codeOf, OperatorError } from "../errors.js";
 import { MIB } from "../limits.js";
 import { openDatabase } from "../sqlite.js";
-import { APPLICATION_ID, MIGRATIONS } from "./schema.js";
+import { damage } from "./packing.js";
+import { APPLICATION_ID, defineMigrationFunctions, MIGRATIONS } from "./schema.js";
 
 /** A larger file would delay each start by seconds; damage in it is named when it is met. */
 const MAX_CHECKED_BYTES = 256 * MIB;
@@ -13,8 +14,6 @@ const BUSY_MILLIS = 10_000;
 const WAY_OUT =
   "It was left as it is. Restore it from a backup, or move the state folder away and start again with --since set to " +
   "the time of the last delivery: without --since, all that the journals still hold is sent a second time";
-
-export const damage = (cause: string): Error => Object.assign(new Error(cause), { code: "SQLITE_CORRUPT" });
 
 export const isDamage = (error: unknown): boolean =>
   /^SQLITE_(?:CORRUPT|NOTADB)/.test(codeOf(error)) || causeOf(error) === "damaged span data";
@@ -83,6 +82,7 @@ export function openStateFile(path: string, isOwner: boolean, migrations: readon
     db.exec(`PRAGMA synchronous = NORMAL; PRAGMA cache_size = -2048; PRAGMA temp_store = MEMORY;
       PRAGMA wal_autocheckpoint = 2048; PRAGMA journal_size_limit = ${48 * MIB}`);
     if (version < migrations.length) {
+      defineMigrationFunctions(db);
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${migrations.length}`;
       db.transaction(() => opened.exec([...migrations.slice(version), stamp].join(";"))).immediate();
     }

@@ -60,16 +60,21 @@ export class Store {
     if (!lock && !isLocked(stateDir)) checkStateFile(this.path, true);
     this.db = new StateDatabase(openStateFile(this.path, lock !== undefined));
     this.chunks = new Chunks(this.db);
-    this.progress = new Progress(this.db);
+    this.losses = new Losses(this.db);
+    this.progress = new Progress(this.db, this.losses);
     this.quarantine = new Quarantine(this.db);
     this.resends = new Resends(this.db, this.chunks);
     this.queues = new Queues(this.db, this.resends);
-    this.losses = new Losses(this.db);
     this.#lock = lock;
   }
 
+  /** What counts against the cap. */
+  get cappedBytes(): number {
+    return this.db.usedBytes - this.progress.permanentBytes;
+  }
+
   /** Frees the caches that a backlog has filled. */
-  rest(): void {
+  freeCaches(): void {
     this.db.connection.exec("PRAGMA shrink_memory");
     this.chunks.dropSpares();
   }

@@ -1,9 +1,11 @@
 import { type Batch, type HeldBatch, type Hold, joinBlocks, type Outbox, rankOf } from "../delivery/outbox.js";
 import { codeOf } from "../errors.js";
+import { MAX_REQUEST_BYTES } from "../limits.js";
 import { leadingSpans } from "../otlp/block.js";
 import { Writer } from "../otlp/writer.js";
 import type { StateDatabase } from "./database.js";
 import { pack, unpack } from "./packing.js";
+import { nextSpanNumber } from "./span-log.js";
 import { isDamage } from "./state-file.js";
 import type { Store } from "./store.js";
 
@@ -31,6 +33,10 @@ interface Peeked extends Provenance {
   take(bytes: number, count: number): void;
 }
 
+const MOVE = "UPDATE destinations SET (chunk, byte_offset, next_span) = (?, ?, ?) WHERE name = ?";
+/** Spans that are nearer to the cursor than this will be sent soon enough. */
+const OVERTAKE_SPANS = 500;
+
 type HeldRow = Omit<HeldBatch, "count" | "state"> & Provenance & { due: number };
 
 /** One destination's view of the store. Its queue is the log from its cursor, and what it holds is in `parked`. */
@@ -48,9 +54,8 @@ export class StoredOutbox implements Outbox {
   }
 
   peek(maxBytes: number): Batch | undefined {
-    const sql = "SELECT chunk, byte_offset AS offset, next_span AS nextSpan FROM destinations WHERE name = ?";
     const stretches: (Omit<Stretch, "block"> & { bytes: number; takenSpans: number })[] = [];
-    const log = this.#stretchesFrom(this.#db.get<Cursor>(sql, this.#name)!, maxBytes);
+    const log = this.#stretchesFrom(this.#cursor(), maxBytes);
     const batch = joinBlocks(log, maxBytes, this.#joined, ({ block, ...stretch }, part) =>
       stretches.push({ ...stretch, bytes: block.length, takenSpans: part.count }),
     );
@@ -63,11 +68,11 @@ export class StoredOutbox implements Outbox {
       }
       const { chunk, offset, nextSpan, bytes: all } = stretches[last]!;
       const place = bytes < all ? [chunk, offset + bytes] : [nextSpan + count, 0];
-      const move = "UPDATE destinations SET (chunk, byte_offset, next_span) = (?, ?, ?) WHERE name = ?";
-      this.#db.run(move, ...place, nextSpan + count, this.#name);
+      this.#db.run(MOVE, ...place, nextSpan + count, this.#name);
+      this.#passOvertaken();
     };
     this.#peeked = { firstSpan: stretches[0]!.nextSpan, storedAt: stretches[0]!.storedAt, take };
-    return batch;
+    return { ...batch, hasMore: stretches.at(-1)!.nextSpan + stretches.at(-1)!.takenSpans < nextSpanNumber(this.#db) };
   }
 
   peekHeld(maxBytes: number): HeldBatch | undefined {
@@ -75,7 +80,7 @@ export class StoredOutbox implements Outbox {
     const sql = `SELECT id, spans AS block, reason, strikes, due, first_span AS firstSpan, stored_at AS storedAt
       FROM parked JOIN parked_spans USING (id) WHERE destination = ? AND rank IS NOT NULL ORDER BY rank, id LIMIT 1`;
     let row = db.get<HeldRow>(sql, this.#name);
-    if (!row?.due && this.#deferResend()) row = db.get<HeldRow>(sql, this.#name);
+    if (!row?.due && this.#deferMore()) row = db.get<HeldRow>(sql, this.#name);
     if (!row) return undefined;
     const { id, reason, strikes, due, firstSpan, storedAt } = row;
     const block = unpack(row.block);
@@ -125,25 +130,67 @@ export class StoredOutbox implements Outbox {
     return id;
   }
 
-  /** A resend is copied a request at a time, so that it takes no room from the history that it sends. */
-  #deferResend(): boolean {
+  #cursor(): Cursor {
+    return this.#db.get(
+      "SELECT chunk, byte_offset AS offset, next_span AS nextSpan FROM destinations WHERE name = ?",
+      this.#name,
+    )!;
+  }
+
+  /**
+   * Spans that are sent out of the log's order are copied to the held lane, a request at a time: those of runs under way,
+   * ahead of a backlog, and else those of a resend.
+   */
+  #deferMore(): boolean {
+    const defer = (batch: Batch, storedAt: number | null = null): number =>
+      this.#insert({ ...batch, reason: "", strikes: 0, state: "deferred" }, { firstSpan: null, storedAt });
     try {
-      return this.#store.resends.take(this.#name, (batch) =>
-        this.#insert({ ...batch, reason: "", strikes: 0, state: "deferred" }, { firstSpan: null, storedAt: null }),
-      );
+      return this.#overtake(defer) || this.#store.resends.take(this.#name, defer);
     } catch (error) {
-      // While the disk is full, the resend stays where it is.
+      // While the disk is full, they stay where they are.
       if (isDamage(error) || !codeOf(error)) throw error;
       return false;
     }
   }
 
+  #overtake(defer: (batch: Batch, storedAt: number) => void): boolean {
+    const { db, chunks } = this.#store;
+    const live = chunks.liveAfter(this.#cursor().nextSpan + OVERTAKE_SPANS);
+    const sql = `SELECT id, span_count AS count, bytes, stored_at AS storedAt FROM chunks WHERE id IN (SELECT value FROM json_each(?))
+      AND NOT EXISTS (SELECT 1 FROM overtaken WHERE chunk = id AND destination = ?) ORDER BY id DESC`;
+    const rows = live.length
+      ? db.all<{ id: number; count: number; bytes: number; storedAt: number }>(sql, JSON.stringify(live), this.#name)
+      : [];
+    let room = MAX_REQUEST_BYTES;
+    const taken = rows.filter(({ bytes }) => (room -= bytes) > 0).reverse();
+    if (!taken.length) return false;
+    db.transaction(() => {
+      for (const { id } of taken) db.run("INSERT INTO overtaken VALUES (?, ?)", id, this.#name);
+      const block = Buffer.concat(taken.map(({ id }) => chunks.read(id)!));
+      defer({ block, count: taken.reduce((sum, { count }) => sum + count, 0) }, taken[0]!.storedAt);
+    });
+    return true;
+  }
+
+  /** The cursor never rests at a chunk that was overtaken. */
+  #passOvertaken(): void {
+    const sql = `DELETE FROM overtaken WHERE destination = @name AND chunk = (SELECT chunk FROM destinations WHERE name = @name)
+      RETURNING chunk + (SELECT span_count FROM chunks WHERE id = chunk)`;
+    for (let next; (next = this.#db.value<number>(sql, { name: this.#name })) !== undefined;)
+      this.#db.run(MOVE, next, 0, next, this.#name);
+  }
+
   /** After the first, a chunk is read only if it fits whole, so that few are read twice. */
   *#stretchesFrom(from: Cursor, maxBytes: number): Generator<Stretch> {
-    const sql = "SELECT id, bytes, stored_at AS storedAt FROM chunks WHERE id >= ? ORDER BY id LIMIT 1";
+    const sql = `SELECT id, bytes, stored_at AS storedAt, EXISTS (SELECT 1 FROM overtaken WHERE chunk = id AND destination = ?) AS isOvertaken
+      FROM chunks WHERE id >= ? ORDER BY id LIMIT 1`;
     for (let [id, room] = [from.chunk, maxBytes], isFirst = true; ; isFirst = false) {
-      const row = this.#db.get<{ id: number; bytes: number; storedAt: number }>(sql, id);
-      if (!row || (row.bytes > room && !isFirst)) return;
+      const row = this.#db.get<{ id: number; bytes: number; storedAt: number; isOvertaken: number }>(
+        sql,
+        this.#name,
+        id,
+      );
+      if (!row || row.isOvertaken || (row.bytes > room && !isFirst)) return;
       const start = row.id === from.chunk ? from : { chunk: row.id, offset: 0, nextSpan: row.id };
       const block = this.#store.chunks.take(row.id).subarray(start.offset);
       yield { ...start, block, storedAt: row.storedAt };

@@ -94,7 +94,10 @@ test("a run that was given up on, and is then posted whole, is answered as it wa
   const run = await posted(documentOf(segment));
   expect((await ask(`runs/${run.trace_id}`)).body).toEqual(run);
   await settled();
-  expect([run.outcome.status, idsOf(run.trace.spans)]).toEqual(["success", idsOf(receiver.spans)]);
+  expect([run.outcome.status, idsOf(run.trace.spans)]).toEqual([
+    "success",
+    idsOf(receiver.spans.filter(({ attributes }) => !attributes["touba.span.late_end"])),
+  ]);
 });
 
 test("a traceparent becomes a link on the root, and a bad one is ignored", async () => {

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { EXPORTED_CLASSES, guard } from "../../src/mapping/guards.js";
+import { guard } from "../../src/mapping/guards.js";
+import { EXPORTED_CLASSES } from "../../src/model/mappings.js";
 import { FUZZING } from "../support/fuzzing.js";
 
 const words = (text: string) => text.trim().split(/\s+/);

@@ -66,3 +66,10 @@ test("a link to a caller has his flags and trace state, unless that is none", as
     expect([flags, links[0].flags, links[0].trace_state]).toEqual([0x103, 0x300, kept]);
   }
 });
+
+test("--tracestate goes onto every span under --parent", async () => {
+  const parent = `00-${CALLER.traceId}-${CALLER.spanId}-01`;
+  const { stdout } = await runCli(["convert", TRACE, "--parent", parent, "--tracestate", STATE]);
+  const { spans } = JSON.parse(stdout).resourceSpans[0].scopeSpans[0];
+  expect(new Set(spans.map(({ traceState }) => traceState))).toEqual(new Set([STATE]));
+});

@@ -6,7 +6,7 @@ import { Violation } from "../../src/formats/violation.js";
 import { canonicalDigest, LazyArray } from "../../src/json.js";
 import { bytesOf } from "../../src/sources/bytes.js";
 import { outlines } from "../../src/sources/json-outline.js";
-import { parseLarge, SMALL_BYTES } from "../../src/sources/json-values.js";
+import { parseLarge, SMALL_BYTES } from "../../src/formats/json-values.js";
 import { withSortedKeys } from "../support/conversions.js";
 import { FUZZING } from "../support/fuzzing.js";
 

@@ -6,11 +6,12 @@ import { documentOf, type Segment } from "./standin/index.js";
 export async function batchOf(segments: Segment[], { level = "summary", caller = {} } = {}) {
   const conversion = new Conversion({ mappings: BUILT_IN_MAPPINGS, level, strict: true } as any, { caller });
   const blocks: Buffer[] = [];
-  for await (const converted of conversion.read(
+  await conversion.read(
     segments.map((segment) => ({ value: documentOf(segment), name: "test" })),
-  )) {
-    if (converted.kind === "refused") throw new Error(converted.refusal.message);
-    for (const { block } of converted.blocks) blocks.push(block);
-  }
+    (converted) => {
+      if (converted.kind === "refused") throw new Error(converted.refusal.message);
+      for (const { block } of converted.blocks) blocks.push(block);
+    },
+  );
   return { block: Buffer.concat(blocks), count: conversion.tally.spans };
 }

@@ -1,7 +1,7 @@
 // Reads text in process and publishes its runs, as `watch` does each time a file changes.
 import { BUILT_IN_MAPPINGS } from "../../src/formats/index.js";
 import { jsonRequests } from "../../src/otlp/request.js";
-import { MemoryLedger } from "../../src/model/ledger.js";
+import { MemoryLedger } from "../../src/ingest/memory-ledger.js";
 import { Publisher } from "../../src/ingest/publisher.js";
 import { bytesOf } from "../../src/sources/bytes.js";
 import { readThrough, splitText } from "../../src/formats/trace-text.js";

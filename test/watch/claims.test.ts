@@ -5,7 +5,8 @@ import Database from "better-sqlite3";
 import { expect, test } from "vitest";
 import { Machine } from "../support/machine.js";
 import { generateRuns } from "../support/standin/index.js";
-import { expectRuns, logged, runs } from "./rig.js";
+import { assertWellFormed } from "../support/trees.js";
+import { expectRuns, logged, runs, spanCount } from "./rig.js";
 
 test("daemons that start together get a folder and a console each", async () => {
   const machine = new Machine();
@@ -61,8 +62,15 @@ test.each(["a", "b"])("of a folder that 0.1.0 shared, each project gets what it 
   const before = readFileSync(path);
 
   for (const project of first === "a" ? [a, b, a] : [b, a, b]) await project.once();
-  expectRuns(a.backend.spans, [...of(2), ...of(4, 1)]);
-  expectRuns(b.backend.spans, of(3));
+  // The queued spans are as 0.1.0 made them, so only their number in each run is compared.
+  for (const [{ backend }, owed] of [
+    [a, [...of(2), ...of(4, 1)]],
+    [b, of(3)],
+  ]) {
+    assertWellFormed(backend.spans);
+    const runIds = owed.flatMap((run) => Array(spanCount([run])).fill(run.header.run.run_id));
+    expect(backend.spans.map(({ attributes }) => attributes["touba.run.id"]).toSorted()).toEqual(runIds.toSorted());
+  }
   expect(readFileSync(path).equals(before)).toBe(true);
   for (const { root } of [a, b]) {
     const { destinations } = JSON.parse((await machine.run(root, "status", "--json")).stdout);

@@ -48,7 +48,7 @@ describe("Touba is never held up", () => {
     do {
       await new Promise(setImmediate);
       db.exec("BEGIN EXCLUSIVE; ROLLBACK");
-      if (daemon.intake.readers.bytesRead) turnsInBacklog++;
+      if (daemon.intake.bytesRead) turnsInBacklog++;
     } while (!isThrough());
     expect(turnsInBacklog).toBeGreaterThan(5);
     expect(daemon.health.problems.has("store")).toBe(answer !== undefined);

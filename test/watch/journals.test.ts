@@ -16,6 +16,14 @@ const CRASHED_IN_CHARGE = {
   "invoke_workflow Order": "Incomplete",
 };
 
+const WOKEN = {
+  "execute_tool Charge (late end)": "ok",
+  "skill Pay (late end)": "ok",
+  "execute_tool Ship": "ok",
+  "invoke_workflow Order (late end)": "ok",
+  "run outcome": "ok",
+};
+
 describe("each span is sent once", () => {
   test("as it ends, with several writers and across a restart", async () => {
     const rig = await Rig.create();
@@ -56,7 +64,7 @@ describe("each span is sent once", () => {
     const journal = rig.journal(backlog);
     const { daemon } = await rig.embed({ threads: "1" });
     // The daemon shares this thread, so it has listed the first thousand segments and read only a few.
-    while (!daemon.intake.readers.bytesRead) await new Promise(setImmediate);
+    while (!daemon.intake.bytesRead) await new Promise(setImmediate);
     journal.db.exec(
       "DELETE FROM touba_trace_segments WHERE rowid > 900; DELETE FROM touba_trace_events WHERE segment_id NOT IN (SELECT id FROM touba_trace_segments)",
     );
@@ -179,7 +187,7 @@ describe("each span is sent once", () => {
 });
 
 describe("a run that goes silent", () => {
-  test("has its open spans sent as incomplete, and when it wakes only the rest and its outcome follow", async () => {
+  test("has its open spans sent as incomplete, and when it wakes their late ends, the rest and its outcome follow", async () => {
     const rig = await Rig.create();
     const run = order({ startMs: DEFAULT_START_MS });
     const journal = rig.journal();
@@ -194,10 +202,11 @@ describe("a run that goes silent", () => {
     await rig.settled();
     journal.append(run.id, run.events.slice(upTo(run, "Charge")));
     await second.stop();
-    expect(rig.backend.spans).toHaveLength(6);
-    expect(outcomes(rig.backend.spans.slice(4))).toEqual({ "execute_tool Ship": "ok", "run outcome": "ok" });
-    const root = rig.backend.spans.find(({ parentSpanId }) => !parentSpanId);
-    expect(rig.backend.spans.slice(4).map(({ parentSpanId }) => parentSpanId)).toEqual([root.spanId, root.spanId]);
+    expect(rig.backend.spans).toHaveLength(9);
+    expect(outcomes(rig.backend.spans.slice(4))).toEqual(WOKEN);
+    const nameOf = (id) => rig.backend.spans.find(({ spanId }) => spanId === id).name;
+    for (const { name, parentSpanId } of rig.backend.spans.slice(4))
+      expect(nameOf(parentSpanId)).toBe(/(.*) \(late end\)/.exec(name)?.[1] ?? "invoke_workflow Order");
   });
 
   test("is timed by our own clock once it has been met", async () => {
@@ -223,12 +232,13 @@ describe("a run that goes silent", () => {
     const [run, other] = [order({ startMs: Date.now() + 86_400_000 }), order()];
     const journal = rig.journal();
     begin(journal, run, upTo(run, "Charge"));
-    writeFileSync(join(rig.folder, "run.json"), textOf(other));
-    // The journal's commit finds room, and the file's commit in the same scan must wait for it.
+    // The journal's commit finds room, and the file's commit must wait for it.
     let [commits, isMended] = [0, false];
     const diskSpace = () => ({ free: commits++ && !isMended ? 0 : 1e12, total: 1e12 });
-    const { daemon } = await rig.embed({ "abandon-after": "200ms" }, { diskSpace });
-    await until(() => commits > 3);
+    const { daemon } = await rig.embed({ "abandon-after": "1s" }, { diskSpace });
+    await until(() => commits);
+    writeFileSync(join(rig.folder, "run.json"), textOf(other));
+    await until(() => commits > 7);
     journal.append(run.id, run.events.slice(upTo(run, "Charge")));
     isMended = true;
     await rig.receives([run, other]);
@@ -278,7 +288,7 @@ describe("rows that vanished unread are counted", () => {
     assertWellFormed(rig.backend.spans);
     rig.paths.push(join(rig.root, "archive.sqlite"));
     await rig.once();
-    expect(outcomes(rig.backend.spans.slice(4))).toEqual({ "execute_tool Ship": "ok", "run outcome": "ok" });
+    expect(outcomes(rig.backend.spans.slice(4))).toEqual(WOKEN);
   });
 
   test("but not those that were archived before the first start, or gaps in a journal that replaces another", async () => {

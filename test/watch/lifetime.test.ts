@@ -211,12 +211,12 @@ describe("no room", () => {
     await rig.finish(daemon, segments);
   });
 
-  test("a store full of parked spans is freed by a replay", async () => {
+  test("a store full of refused spans is freed by a replay", async () => {
     const [first, second] = [runs(130), runs(2)];
     const rig = await Rig.withRuns(first);
     rig.backend.answer = () => ({ status: 403 });
-    const daemon = await rig.watch(["--max-store-size", "400KiB"]);
-    await rig.settled();
+    const daemon = await rig.watch(["--max-store-size", "300KiB"]);
+    await logged(daemon, "spans_deferred");
     writeJournal(rig.path, second);
     await logged(daemon, "StoreFull");
     rig.backend.answer = undefined;

@@ -147,7 +147,18 @@ export class Rig {
   }
 
   start(flags = [], { env, under } = {}) {
-    const args = ["watch", ...this.paths, "--state-dir", this.stateDir, "--listen", "off", ...this.sending, ...flags];
+    const args = [
+      "watch",
+      ...this.paths,
+      "--state-dir",
+      this.stateDir,
+      "--listen",
+      "off",
+      "--flush-interval",
+      "0s",
+      ...this.sending,
+      ...flags,
+    ];
     return under ? startUnder(under, args) : startCli(args, { env });
   }
 
@@ -163,7 +174,10 @@ export class Rig {
 
   /** A daemon in this process, for the faults that must be injected. */
   async embed(flags, options) {
-    const layers = await Layers.load({ endpoint: this.backend.url, "state-dir": this.stateDir, ...flags }, {});
+    const layers = await Layers.load(
+      { endpoint: this.backend.url, "state-dir": this.stateDir, "flush-interval": "0s", ...flags },
+      {},
+    );
     const log = [];
     const daemon = new Daemon(await watchSettings(layers, this.paths), { logSink: (e) => log.push(e), ...options });
     const ended = daemon.run(async () => []);

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { FileTree } from "../../src/sources/file-tree.js";
+import { inputTree } from "../../src/formats/discovery.js";
 import { PollSchedule } from "../../src/sources/poll-schedule.js";
 import { tempFolder, until } from "../support/cli.js";
 import { RequestLog } from "../support/webcodex.js";
@@ -9,7 +9,7 @@ import { RequestLog } from "../support/webcodex.js";
 const addTrace = (root, id) => new RequestLog(id).parsed().write(root);
 
 function follow(root, roots = [root]) {
-  const tree = new FileTree(roots);
+  const tree = inputTree(roots);
   const changes = (everything = false) =>
     [...tree.poll(everything)].map((change) => `${change.kind} ${relative(root, change.file?.path ?? change.path)}`);
   const poll = (everything = false) => changes(everything).filter((change) => !change.startsWith("folder"));
@@ -97,6 +97,7 @@ test("a poll's share is bounded, and holds what changed last", () => {
   for (let item = 0; item < 100_000; item++) schedule.add(item, 0);
   schedule.changed(7);
   const due = schedule.due();
-  expect(due.length).toBeLessThanOrEqual(500);
+  expect(due.length).toBeLessThanOrEqual(1300);
   expect(due).toContain(7);
+  expect(schedule.due().length).toBeLessThan(due.length);
 });

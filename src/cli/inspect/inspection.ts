@@ -1,6 +1,6 @@
 import { Costs } from "../../analysis/cost.js";
 import type { Converted } from "../../ingest/conversion.js";
-import { isDatabase } from "../../sources/sniff.js";
+import { isDatabase } from "../../formats/touba/journal/index.js";
 import { counted } from "../../text.js";
 import { costTable } from "./cost-text.js";
 import { outlineOf, type RunOutline } from "./run-outline.js";

@@ -1,7 +1,7 @@
 import { costOf, Costs } from "../../analysis/cost.js";
 import { orderOf, type TreeItem } from "../../analysis/span-tree.js";
 import type { SegmentSummary } from "../../model/items.js";
-import type { SpanBlock } from "../../otlp/block.js";
+import type { SpanBlock } from "../../model/source.js";
 import { decodeSpans, type Span } from "../../otlp/decode.js";
 import { formatDuration } from "../../text.js";
 import { amountOf } from "./cost-text.js";

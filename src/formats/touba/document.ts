@@ -29,7 +29,8 @@ export function* readSegment(input: unknown, origin: Origin, options: ReadOption
 /** The same steps, with their paths moved to where the trace stands in its container. */
 export function* under(path: string, steps: Iterable<Step>): Generator<Step> {
   for (const step of steps) {
-    const located = step.kind === "refused" ? [step] : step.kind === "segment" ? step.notices : [];
+    const located =
+      step.kind === "refused" || step.kind === "fragment" ? [step] : step.kind === "segment" ? step.notices : [];
     for (const finding of located) finding.path = path + finding.path.slice(1);
     yield step;
   }

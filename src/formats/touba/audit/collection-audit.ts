@@ -2,22 +2,12 @@
 import { relative } from "node:path";
 import { causeOf, UsageError } from "../../../errors.js";
 import { objectOrEmpty, stringOrNone } from "../../../json.js";
-import { FileTree } from "../../../sources/file-tree.js";
-import { isDatabase } from "../../../sources/sniff.js";
+import { discover } from "../../discovery.js";
 import { JournalTrouble } from "../journal/journal-trouble.js";
 import type { AuditContext } from "./context.js";
 import { auditJournal, type SegmentCounts } from "./journal-audit.js";
 import { auditDocument } from "./segment-audit.js";
 import { readTraceFile } from "./trace-file.js";
-
-/** The files that `validate` would look at. */
-function* filesUnder(root: string): Generator<{ path: string; named: boolean }> {
-  for (const change of new FileTree([root]).poll(true)) {
-    if (change.kind === "unreadable")
-      throw new UsageError(`--trace: cannot read ${change.path}: ${causeOf(change.error)}`);
-    if (change.kind === "file") yield change.file;
-  }
-}
 
 function auditFile(path: string, runId: string | undefined, context: AuditContext, counts: SegmentCounts): void {
   const { diagnostics } = context;
@@ -41,10 +31,14 @@ export async function auditCollection(
 ): Promise<SegmentCounts> {
   const { diagnostics } = context;
   const counts = { segments: 0, open_segments: 0, events: 0 };
-  for (const { path, named } of filesUnder(root)) {
+  for (const found of discover([root])) {
+    if (found.kind === "unreadable")
+      throw new UsageError(`--trace: cannot read ${found.path}: ${causeOf(found.error)}`);
+    if (found.kind !== "journal" && found.kind !== "file") continue;
+    const { path, named } = found.file;
     diagnostics.file = named ? undefined : relative(root, path);
     try {
-      if (isDatabase(path)) await auditJournal(path, runId, context, counts);
+      if (found.kind === "journal") await auditJournal(path, runId, context, counts);
       else auditFile(path, runId, context, counts);
     } catch (error) {
       if (named && error instanceof JournalTrouble) throw new UsageError(`--trace: ${path} ${error.message}`);

@@ -1,5 +1,6 @@
 import { checkHeaderColumns, type SegmentRow, verifiedEvents, verifiedHeader } from "../journal/journal-segment.js";
 import { Journal, JOURNAL_PATIENCE_MILLIS } from "../journal/journal.js";
+import { pagesOf, segmentsOf } from "../journal/paging.js";
 import type { AuditContext } from "./context.js";
 import type { Place } from "./diagnostics.js";
 import { SegmentAudit } from "./segment-audit.js";
@@ -19,8 +20,7 @@ async function auditRow(journal: Journal, row: SegmentRow, context: AuditContext
   const audit = new SegmentAudit(context, header, "stream", place);
   if (!context.holds(() => checkHeaderColumns(header, row), place)) return 0;
   let position = 0;
-  while (position < row.eventCount) {
-    const page = await journal.read((queries) => queries.page(row, position));
+  for await (const { page } of pagesOf(journal, row, 0)) {
     if (!page) {
       context.diagnostics.add("SegmentVanished", "an archive took it away; audit the archive", place, "warning");
       return position;
@@ -46,15 +46,11 @@ export async function auditJournal(
 ): Promise<void> {
   const journal = new Journal(path, JOURNAL_PATIENCE_MILLIS);
   try {
-    const last = await journal.read((queries) => queries.lastRowid());
-    for (let after = 0; after < last;) {
-      const rows = await journal.read((queries) => queries.segmentsAfter(after));
-      after = rows.at(-1)?.rowid ?? last;
-      for (const row of rows.filter((each) => runId === undefined || each.runId === runId)) {
-        counts.segments++;
-        counts.open_segments += Number(!row.closed);
-        counts.events += await auditRow(journal, row, context);
-      }
+    for await (const row of segmentsOf(journal)) {
+      if (runId !== undefined && row.runId !== runId) continue;
+      counts.segments++;
+      counts.open_segments += Number(!row.closed);
+      counts.events += await auditRow(journal, row, context);
     }
   } finally {
     journal.close();

@@ -9,7 +9,7 @@ const PAGE_BYTES = 512 * KIB;
 const PAGE_ROWS = 1024;
 /** A page of rows up to this size needs no measuring first: it is a few milliseconds at worst. */
 const SMALL_ROW_BYTES = 4 * KIB;
-const SEGMENTS_PER_READ = 1000;
+export const SEGMENTS_PER_READ = 1000;
 
 const SEGMENT_COLUMNS = `rowid, CAST(id AS TEXT), CAST(run_id AS TEXT), iif(octet_length(header) <= ${LIMITS.eventBytes}, CAST(header AS TEXT), ''),
   header_hash, CAST(start_index AS INTEGER), CAST(event_count AS INTEGER), CAST(bytes AS INTEGER), closed`;
@@ -50,6 +50,8 @@ export class JournalQueries {
   readonly #after: Statement<[number], SegmentTuple>;
   readonly #counts: Statement<[number], SegmentCounts>;
   readonly #byId: Statement<[string], SegmentTuple>;
+  readonly #changed: Statement<[string], string>;
+  readonly #open: Statement<[number, number], SegmentTuple>;
   readonly #idAt: Statement<[number], string>;
   readonly #lastRowid: Statement<[], number | null>;
   readonly #page: Statement<[string, number, number, number], PageTuple>;
@@ -71,6 +73,17 @@ export class JournalQueries {
     );
     this.#byId = db
       .prepare<[string], SegmentTuple>(`SELECT ${SEGMENT_COLUMNS} FROM touba_trace_segments WHERE id = ?`)
+      .raw();
+    this.#changed = db
+      .prepare<[string], string>(
+        `SELECT known.key FROM json_each(?) AS known LEFT JOIN touba_trace_segments ON touba_trace_segments.id = known.key
+         WHERE closed IS NOT 0 OR event_count IS NOT known.value`,
+      )
+      .pluck();
+    this.#open = db
+      .prepare<[number, number], SegmentTuple>(
+        `SELECT ${SEGMENT_COLUMNS} FROM touba_trace_segments WHERE rowid > ? AND rowid <= ? AND closed = 0`,
+      )
       .raw();
     this.#idAt = db.prepare<[number], string>("SELECT id FROM touba_trace_segments WHERE rowid = ?").pluck();
     this.#lastRowid = db.prepare<[], number | null>("SELECT max(rowid) FROM touba_trace_segments").pluck();
@@ -107,6 +120,16 @@ export class JournalQueries {
   segment(id: string): StoredSegment | undefined {
     const tuple = this.#byId.get(id);
     return tuple && segmentOf(tuple);
+  }
+
+  /** Given open segments' ids with their numbers of events, those that have since grown, closed or gone. */
+  changedAmong(eventCounts: [string, number][]): string[] {
+    return this.#changed.all(JSON.stringify(Object.fromEntries(eventCounts)));
+  }
+
+  /** The open segments among the `SEGMENTS_PER_READ` rowids up to this one. */
+  openUpTo(rowid: number, after: number): StoredSegment[] {
+    return this.#open.all(Math.max(after, rowid - SEGMENTS_PER_READ), rowid).map(segmentOf);
   }
 
   idAt(rowid: number): string | undefined {

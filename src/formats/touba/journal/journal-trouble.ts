@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { causeOf, codeOf, OperatorError } from "../../../errors.js";
-import { type Content, hasJournalName } from "../../../sources/sniff.js";
+import { type Content, hasJournalName } from "./sniff.js";
 
 const REMEDIES = {
   JournalEmpty: "is empty: Touba has not written its tables yet. Start a run, or check the path",

@@ -4,7 +4,7 @@ import type { Database } from "better-sqlite3";
 import { openDatabase } from "../../../sqlite.js";
 import { JournalQueries } from "./journal-queries.js";
 import { requireJournal, troubleOf } from "./journal-trouble.js";
-import { sniff } from "../../../sources/sniff.js";
+import { sniff } from "./sniff.js";
 
 /** How long a command that keeps no state waits for a journal's lock. */
 export const JOURNAL_PATIENCE_MILLIS = 60_000;
@@ -20,13 +20,13 @@ export class Journal {
   readonly path: string;
   readonly modifiedAt: number;
   /** How long a read waits for a writer. */
-  readonly #patienceMillis: number;
+  patienceMillis: number;
   readonly #db: Database;
   #queries: JournalQueries | undefined;
 
   constructor(path: string, patienceMillis: number) {
     this.path = path;
-    this.#patienceMillis = patienceMillis;
+    this.patienceMillis = patienceMillis;
     try {
       requireJournal(path, sniff(path));
       this.modifiedAt = statSync(path).mtimeMs;
@@ -44,7 +44,7 @@ export class Journal {
         return this.#readNow(query);
       } catch (error) {
         const trouble = troubleOf(error);
-        if (trouble.code !== "JournalBusy" || signal?.aborted || performance.now() - began >= this.#patienceMillis)
+        if (trouble.code !== "JournalBusy" || signal?.aborted || performance.now() - began >= this.patienceMillis)
           throw trouble;
       }
       await sleep(wait);

@@ -68,7 +68,8 @@ export function failCall(
   const callerRef = callerRefOf(event);
   const group = findInLane(lane.top, (frame) => frame.type === "parallel");
   // An agent can wait on a restored frame without ever writing an event of its own. So can a graph whose fallback fails.
-  const mayWait = resumed && !group && (target?.startsWith("agent:") || (!target?.startsWith("tool:") && !lane.top.succeeded));
+  const mayWait =
+    resumed && !group && (target?.startsWith("agent:") || (!target?.startsWith("tool:") && !lane.top.succeeded));
   const callee =
     openedCallee(tree, lane, event) ?? (mayWait ? waitingCallee(tree, lane, event, target, callerRef) : undefined);
   if (callee) return callee;

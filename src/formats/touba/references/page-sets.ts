@@ -1,6 +1,6 @@
 import { tmpdir } from "node:os";
 import type { ReadOptions, Refusal, Step } from "../../../model/items.js";
-import { type Pending, ReferencedSegment, settled } from "./referenced-segment.js";
+import { type ToubaFragment, ReferencedSegment, refusalOf } from "./referenced-segment.js";
 import { canonicalDigest } from "../../../json.js";
 import { Spool } from "../../../sources/bytes.js";
 
@@ -28,13 +28,15 @@ function inWords(ranges: Range[]): string {
 export class PageSet {
   /** Messages name the file in which the first page was met. */
   source: string;
-  pending: Pending;
+  fragment: ToubaFragment;
   pages: HeldPage[] = [];
+  /** When its pages last changed, on the monotonic clock. Undefined once they have been refused as they are. */
+  changedAt: number | undefined;
   readonly #spool: Spool;
 
-  constructor(source: string, pending: Pending, spool: Spool) {
+  constructor(source: string, fragment: ToubaFragment, spool: Spool) {
     this.source = source;
-    this.pending = pending;
+    this.fragment = fragment;
     this.#spool = spool;
   }
 
@@ -43,7 +45,7 @@ export class PageSet {
     const { gaps } = this.#coverage();
     if (!gaps.length) return undefined;
     const remedy = `give all the pages together; \`touba trace read --store JOURNAL --reference-json REFERENCE --after ${gaps[0]![0] - 1}\` prints the next`;
-    return settled(this.pending, "TracePagesIncomplete", `no page holds ${inWords(gaps)}; ${remedy}`);
+    return refusalOf(this.fragment, "TracePagesIncomplete", `no page holds ${inWords(gaps)}; ${remedy}`);
   }
 
   /** Pages may overlap, as when one was fetched twice, if they agree. */
@@ -52,15 +54,15 @@ export class PageSet {
     if (gaps) return yield gaps;
     const { overlaps } = this.#coverage();
     const overlap = { code: "TracePagesOverlap", message: `more than one page holds ${inWords(overlaps)}` };
-    if (overlaps.length && options.strict) return yield settled(this.pending, overlap.code, overlap.message);
+    if (overlaps.length && options.strict) return yield refusalOf(this.fragment, overlap.code, overlap.message);
     const conflict = this.#conflict();
-    if (conflict) return yield settled(this.pending, "TracePagesConflict", `two pages disagree about ${conflict}`);
+    if (conflict) return yield refusalOf(this.fragment, "TracePagesConflict", `two pages disagree about ${conflict}`);
     let segment: ReferencedSegment | undefined;
     for (const page of this.pages) {
       const [header, ...bodies] = this.#lines(page);
-      segment ??= new ReferencedSegment(this.pending, header!, options);
+      segment ??= new ReferencedSegment(this.fragment, header!, options);
       const step = segment.feed(
-        bodies.slice(this.pending.needs.reference.start_index + segment.position - page.range[0]),
+        bodies.slice(this.fragment.content.reference.start_index + segment.position - page.range[0]),
       );
       if (step.kind === "segment" && overlaps.length) step.notices.push({ ...overlap, count: 1, path: "$.events" });
       yield step;
@@ -76,7 +78,7 @@ export class PageSet {
   }
 
   #coverage(): { gaps: Range[]; overlaps: Range[] } {
-    const { start_index: start, event_count: count } = this.pending.needs.reference;
+    const { start_index: start, event_count: count } = this.fragment.content.reference;
     const [gaps, overlaps]: [Range[], Range[]] = [[], []];
     let next = start;
     for (const { range } of this.pages.sort((a, b) => a.range[0] - b.range[0])) {
@@ -112,33 +114,34 @@ export class PageSets {
 
   /** In the order of a run's segments, so that a resume finds the pause before it. */
   get all(): PageSet[] {
-    const startOf = ({ pending }: PageSet): number => pending.needs.reference.start_index;
+    const startOf = ({ fragment }: PageSet): number => fragment.content.reference.start_index;
     return [...this.#sets.values()].sort((a, b) => startOf(a) - startOf(b));
   }
 
-  add(source: string, { needs: { page, ...needs }, ...refusal }: Pending): PageSet {
+  add(source: string, { content: { page, ...content }, ...refusal }: ToubaFragment): void {
     const { header, first, bodies } = page!;
-    const key = canonicalDigest(needs.reference);
-    const set = this.#sets.get(key) ?? new PageSet(source, { ...refusal, needs }, this.#spool);
+    const key = canonicalDigest(content.reference);
+    const set = this.#sets.get(key) ?? new PageSet(source, { ...refusal, content }, this.#spool);
     this.#sets.set(key, set);
     const start = this.#spool.size;
     this.#spool.add(Buffer.from([header, ...bodies].join("\n")));
     set.pages.push({ source, range: [first, first + bodies.length - 1], bytes: [start, this.#spool.size] });
-    return set;
+    set.changedAt = performance.now();
   }
 
   /** Drops the pages of a file that has changed or gone. */
   forget(source: string): void {
     for (const set of this.#sets.values()) {
+      if (!set.pages.some((page) => page.source === source)) continue;
       set.pages = set.pages.filter((page) => page.source !== source);
+      set.changedAt = performance.now();
       if (!set.pages.length) this.remove(set);
       else if (set.source === source) set.source = set.pages[0]!.source;
     }
   }
 
-  remove({ pending }: PageSet): void {
-    this.#sets.delete(canonicalDigest(pending.needs.reference));
-    if (!this.#sets.size) this.clear();
+  remove({ fragment }: PageSet): void {
+    this.#sets.delete(canonicalDigest(fragment.content.reference));
   }
 
   clear(): void {

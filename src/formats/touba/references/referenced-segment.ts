@@ -1,17 +1,30 @@
 import { createHash, hash } from "node:crypto";
 import { objectOrEmpty } from "../../../json.js";
-import type { Need, Reading, ReadOptions, Refusal, Step } from "../../../model/items.js";
+import type { Fragment, Origin, Reading, ReadOptions, Refusal, Step } from "../../../model/items.js";
 import { Violation } from "../../violation.js";
 import { SegmentReader } from "../segment-reader.js";
 
-/** A refusal that still waits for its events. */
-export type Pending = Refusal & { needs: Need };
+/** A `touba-trace-reference-v1`: one closed segment of a journal. */
+export interface Reference {
+  segment_id: string;
+  run_id: string;
+  start_index: number;
+  event_count: number;
+  header_digest: string;
+  trace_digest: string;
+  terminal: { event_id: string; digest: string; status: string; reason: string };
+}
 
-export const isPending = (step: { kind: string; needs?: Need | undefined }): step is Pending =>
-  step.needs !== undefined;
+/** A segment that cannot be read from one value alone. */
+export type ToubaFragment = Fragment<{
+  reference: Reference;
+  origin: Origin;
+  /** The part that this value holds, as compact JSON. Without it, the events are in a journal. */
+  page?: { header: string; first: number; bodies: string[] } | undefined;
+}>;
 
-/** The final word on something that was pending. It is about that input, so it names no journal row. */
-export function settled({ runId, identity, offset, path }: Pending, code: string, message: string): Refusal {
+/** The final word on a fragment. It is about that input, so it names no journal row. */
+export function refusalOf({ runId, identity, offset, path }: ToubaFragment, code: string, message: string): Refusal {
   return { kind: "refused", code, path, message, runId, identity, offset };
 }
 
@@ -21,14 +34,14 @@ const digestOf = (text: string): string => `sha256:${hash("sha256", text)}`;
 export class ReferencedSegment {
   /** How many events have been read. */
   position = 0;
-  readonly #pending: Pending;
+  readonly #fragment: ToubaFragment;
   readonly #header: string;
   readonly #reader: SegmentReader;
   readonly #document = createHash("sha256");
 
-  constructor(pending: Pending, header: string, options: ReadOptions) {
-    const { reference, origin } = pending.needs;
-    this.#pending = pending;
+  constructor(fragment: ToubaFragment, header: string, options: ReadOptions) {
+    const { reference, origin } = fragment.content;
+    this.#fragment = fragment;
     this.#header = header;
     // With the row's id, the run has the same ids as when its journal is read.
     this.#reader = new SegmentReader(
@@ -39,7 +52,7 @@ export class ReferencedSegment {
 
   /** Takes the next events. Gives spans while more are to come, and then the reading. */
   feed(bodies: string[]): Step {
-    const { reference } = this.#pending.needs;
+    const { reference } = this.#fragment.content;
     try {
       if (!this.position) this.#begin();
       for (const body of bodies) {
@@ -53,26 +66,26 @@ export class ReferencedSegment {
       return { kind: "spans", block: this.#reader.takeSpans() };
     } catch (error) {
       const { code, path, message, diagnostic } = this.#reader.refuse(error);
-      return { ...settled(this.#pending, code, message), path, diagnostic };
+      return { ...refusalOf(this.#fragment, code, message), path, diagnostic };
     }
   }
 
   #expect(key: string, holds: boolean): void {
     if (holds) return;
     const message = "does not match the segment: one of the two was changed, if only in the order of its keys";
-    throw new Violation("TraceReferenceMismatch", `${this.#pending.path}.${key}`, message);
+    throw new Violation("TraceReferenceMismatch", `${this.#fragment.path}.${key}`, message);
   }
 
   #parse(text: string): unknown {
     try {
       return JSON.parse(text);
     } catch {
-      throw new Violation("TraceStorageCorrupt", this.#pending.path, "names a segment with a row that is not JSON");
+      throw new Violation("TraceStorageCorrupt", this.#fragment.path, "names a segment with a row that is not JSON");
     }
   }
 
   #begin(): void {
-    const { reference } = this.#pending.needs;
+    const { reference } = this.#fragment.content;
     this.#expect("header_digest", digestOf(this.#header) === reference.header_digest);
     const header = this.#parse(this.#header);
     this.#reader.begin(header, "stream");
@@ -83,7 +96,7 @@ export class ReferencedSegment {
   }
 
   #end(body: string, event: unknown): Reading {
-    const { terminal, trace_digest: traceDigest } = this.#pending.needs.reference;
+    const { terminal, trace_digest: traceDigest } = this.#fragment.content.reference;
     const { event_id: id, payload } = objectOrEmpty(event);
     this.#expect("terminal.digest", digestOf(body) === terminal.digest);
     this.#expect("terminal.event_id", id === terminal.event_id);

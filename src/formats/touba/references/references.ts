@@ -1,10 +1,11 @@
 // Shapes that are not a whole trace: references into a journal, and pages. Each is checked here, and then handed on as
-// a refusal that says what it needs. Where nothing can supply that, the refusal stands.
+// a fragment, which `Assembler` completes.
 import { isList, isNonBlank, isObject, type JsonObject } from "../../../json.js";
 import { rulesOf } from "../../../mapping/rules.js";
-import type { Need, Origin, ReadOptions, Reference, Refusal, Step } from "../../../model/items.js";
+import type { Origin, ReadOptions, Step } from "../../../model/items.js";
 import { Violation } from "../../violation.js";
 import { isUuid, PREFIXED_DIGEST } from "../rules/header-rules.js";
+import type { Reference, ToubaFragment } from "./referenced-segment.js";
 import { checkChain, WITHHELD_SEGMENT } from "../server-export.js";
 import { STATUSES } from "../rules/vocabulary.js";
 
@@ -72,14 +73,20 @@ function checkReference(value: unknown, path: string): Reference {
   return reference;
 }
 
-function needing(code: string, path: string, message: string, needs: Need, options: ReadOptions): Refusal {
-  const { run_id: id, segment_id: identity } = needs.reference;
+function fragmentOf(
+  code: string,
+  path: string,
+  message: string,
+  content: ToubaFragment["content"],
+  options: ReadOptions,
+): ToubaFragment {
+  const { run_id: id, segment_id: identity } = content.reference;
   const runId = rulesOf(options.mappings.touba!).attribute("touba.run.id").allow(id);
-  return { kind: "refused", code, path, message, runId, identity, needs };
+  return { kind: "fragment", code, path, message, runId, identity, content };
 }
 
 export function* readReference(value: unknown, path: string, origin: Origin, options: ReadOptions): Generator<Step> {
-  yield needing(
+  yield fragmentOf(
     "TraceReferenceUnresolved",
     path,
     "only points into a journal, which is not read from here; watch or convert the journal, or send the trace itself",
@@ -116,7 +123,7 @@ export function* readPage(value: JsonObject, origin: Origin, options: ReadOption
   if (done !== (next === last)) throw invalid("$.done", "must be true exactly when next is the segment's last index");
   if (!done && !bodies.length) throw invalid("$.events", "must not be empty in a page that is not the last");
   const page = { header: JSON.stringify(header), first, bodies };
-  yield needing(
+  yield fragmentOf(
     "TracePagesIncomplete",
     "$.reference",
     "is only a page of its segment",

@@ -1,9 +1,9 @@
 // Tells what a file is from its bytes. It takes no lock, and drops none.
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { type Bytes, bytesOf } from "./bytes.js";
-import { lookAt } from "./kept-files.js";
-import { HEADER_BYTES, schemaOf } from "./sqlite-tables.js";
+import { type Bytes, bytesOf } from "../../../sources/bytes.js";
+import { lookAt } from "../../../sources/kept-files.js";
+import { HEADER_BYTES, schemaOf } from "../../../sources/sqlite-tables.js";
 
 const SQLITE_MAGIC = Buffer.from("SQLite format 3\0");
 const JOURNAL_TABLES = ["touba_trace_storage", "touba_trace_segments", "touba_trace_events"];
@@ -26,8 +26,14 @@ export type Content =
   /** Nothing, or zeros: SQLite writes the first page of a large copy, such as an archive, last. */
   | { kind: "blank"; isEmpty: boolean }
   | { kind: "other"; mayBeJson: boolean }
-  /** `changeCounter` rises with each commit, however coarse the file system's clock is. */
-  | { kind: "sqlite"; schema: Schema; usesWal: boolean; changeCounter: number };
+  | { kind: "sqlite"; schema: Schema; usesWal: boolean };
+
+interface Header {
+  usesWal: boolean;
+  /** Rises with each commit, however coarse the file system's clock is. */
+  changeCounter: number;
+  schemaCookie: number;
+}
 
 export const beginsAsDatabase = (bytes: Bytes): boolean => bytes.read(0, SQLITE_MAGIC.length).equals(SQLITE_MAGIC);
 
@@ -45,10 +51,21 @@ function contentOf(bytes: Bytes): Content {
   if (header.length < HEADER_BYTES || !beginsAsDatabase(bytesOf(header)))
     return { kind: "other", mayBeJson: header.includes("{") || header.includes("[") };
   const schema = kindOfSchema(bytes);
-  return { kind: "sqlite", schema, usesWal: header[18] === 2, changeCounter: header.readUInt32BE(24) };
+  return { kind: "sqlite", schema, usesWal: header[18] === 2 };
 }
 
 export const sniff = (path: string): Content => lookAt(path, contentOf, ({ kind }) => kind === "other");
+
+/** Cheaper than `sniff`, for a file that is known to have been a database. Undefined if it is none now. */
+export function headerOf(path: string): Header | undefined {
+  const header = lookAt(
+    path,
+    (bytes) => bytes.read(0, HEADER_BYTES),
+    () => false,
+  );
+  if (header.length < HEADER_BYTES || !beginsAsDatabase(bytesOf(header))) return undefined;
+  return { usesWal: header[18] === 2, changeCounter: header.readUInt32BE(24), schemaCookie: header.readUInt32BE(40) };
+}
 
 export const hasJournalName = (path: string): boolean => basename(path) === "traces.sqlite";
 

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { codeOf } from "../errors.js";
-import { Violation } from "../formats/violation.js";
+import { Violation } from "./violation.js";
 import { type JsonObject, LazyArray } from "../json.js";
 import { LIMITS, MIB } from "../limits.js";
 import { formatBytes } from "../text.js";
-import type { Bytes } from "./bytes.js";
-import type { Outline } from "./json-outline.js";
+import type { Bytes } from "../sources/bytes.js";
+import type { Outline } from "../sources/json-outline.js";
 
 /** Up to this size a value is parsed in one piece. */
 export const SMALL_BYTES = 2 * MIB;

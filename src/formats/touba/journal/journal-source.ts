@@ -1,0 +1,282 @@
+import { MIB } from "../../../limits.js";
+import type { ReadOptions } from "../../../model/items.js";
+import type { Ledger } from "../../../model/ledger.js";
+import { BARRIER, type Output, type PollMode, type Source, type Work } from "../../../model/source.js";
+import { BEFORE_SINCE, vanished } from "../../../model/verdicts.js";
+import { FollowedSegments } from "./followed-segments.js";
+import { JournalFile } from "./journal-file.js";
+import { SEGMENTS_PER_READ, type StoredSegment } from "./journal-queries.js";
+import { JournalTrouble } from "./journal-trouble.js";
+import { type Journal, JOURNAL_PATIENCE_MILLIS } from "./journal.js";
+import { endedBefore, sizeOf } from "./paging.js";
+import { type Listing, RowScan } from "./row-scan.js";
+import { segmentWork } from "./segment-jobs.js";
+
+/** More than this is history, and waits for `pollHistory`. As much of its open segments is read ahead of it. */
+const LIVE_BYTES = 4 * MIB;
+/** Long enough for a commit of Touba's. Other sources wait meanwhile, so a journal that stays locked gets less. */
+const LIVE_PATIENCE_MILLIS = 50;
+const HISTORY_PATIENCE_MILLIS = 1000;
+/** A lock that is held for less than this is no trouble. */
+const BUSY_MILLIS = 1000;
+const IDS_PER_READ = 2000;
+
+export interface JournalOptions {
+  ledger: Ledger;
+  read: ReadOptions;
+  sinceMillis: number | undefined;
+  /** How long a final poll waits for a lock. */
+  patienceMillis?: number | undefined;
+}
+
+/** One journal, followed at a cost that does not depend on its history. Its trouble ends its own poll, and no more. */
+export class JournalSource implements Source {
+  readonly file: JournalFile;
+  /** What counts against Touba's limit, once it has been read. */
+  storedBytes: number | undefined;
+  /** It has never been listed to its end under this path, so it may be an archive of a journal that has. */
+  isNew = false;
+  readonly #identity: string;
+  readonly #options: JournalOptions;
+  readonly #followed = new FollowedSegments();
+  #scan!: RowScan;
+  #failure: { trouble: JournalTrouble; since: number } | undefined;
+  #isDue = true;
+  /** The last poll waited for a lock as long as it could. */
+  #hasWaited = false;
+  /** While it is new: whether it holds a segment that is known, and how many others are old enough to fill a gap. */
+  #isCopy = false;
+  #supplied = 0;
+
+  constructor(path: string, identity: string, options: JournalOptions) {
+    this.file = new JournalFile(path, identity);
+    this.#identity = identity;
+    this.#options = options;
+    this.rewind();
+  }
+
+  /** Why the last poll could not read it. */
+  get failure(): JournalTrouble | undefined {
+    return this.#failure?.trouble;
+  }
+
+  /** The same, once it has lasted long enough to be worth a word. */
+  get trouble(): JournalTrouble | undefined {
+    const isBrief =
+      this.failure?.code === "JournalBusy" &&
+      !this.#hasWaited &&
+      performance.now() - this.#failure!.since < BUSY_MILLIS;
+    return isBrief ? undefined : this.failure;
+  }
+
+  /** History that is in trouble waits until a poll gets through. */
+  get hasHistory(): boolean {
+    return this.#scan.history !== undefined && !this.#failure;
+  }
+
+  follows(segmentId: string): boolean {
+    return this.#followed.has(segmentId);
+  }
+
+  /** Goes back to what the ledger says. */
+  rewind(): void {
+    const mark = this.#options.ledger.mark(this.file.path);
+    this.#scan = new RowScan(this.#identity, mark);
+    this.#followed.rewind();
+    [this.isNew, this.#isDue, this.#supplied] = [!mark, true, 0];
+  }
+
+  /** Makes the next poll look at every segment again. */
+  startOver(): void {
+    this.#scan.startOver();
+    this.#isDue = true;
+  }
+
+  async *poll(mode: PollMode, signal: AbortSignal): AsyncGenerator<Work> {
+    if (this.isQuiet(mode)) return;
+    const { patienceMillis = JOURNAL_PATIENCE_MILLIS } = this.#options;
+    const patience = mode === "final" ? patienceMillis : this.trouble ? 0 : LIVE_PATIENCE_MILLIS;
+    this.#hasWaited = mode === "final";
+    yield* this.#attempt(patience, async function* (journal) {
+      yield* this.#readFollowed(journal, mode, signal);
+      yield* this.#readNew(journal, mode, signal);
+      this.#isDue = false;
+    });
+  }
+
+  /** Reads what `poll` has set aside. It may run beside `poll`. */
+  pollHistory(signal: AbortSignal): AsyncGenerator<Work> {
+    return this.#attempt(HISTORY_PATIENCE_MILLIS, async function* (journal) {
+      for (let listing; (listing = await journal.read((queries) => this.#scan.listHistory(queries), signal));)
+        yield* this.#readListing(journal, listing, "changes", signal);
+    });
+  }
+
+  /** What there is to read, leaving out what ended too early. A journal in trouble counts as empty. */
+  async size(signal: AbortSignal): Promise<{ segments: number; events: number }> {
+    try {
+      return await sizeOf(this.file.open(LIVE_PATIENCE_MILLIS)!, this.#options.sinceMillis, signal);
+    } catch (error) {
+      if (!(error instanceof JournalTrouble)) throw error;
+      return { segments: 0, events: 0 };
+    }
+  }
+
+  close(): void {
+    this.file.close();
+  }
+
+  /** Whether a poll would have nothing to do. Asking is cheaper than polling, among hundreds of journals. */
+  isQuiet(mode: PollMode): boolean {
+    try {
+      const look = this.file.look();
+      if (look === "older") this.#scan.noteWrittenOver();
+      if (look !== "same" || mode !== "changes") this.#isDue = true;
+    } catch (error) {
+      this.#fail(error);
+      return true;
+    }
+    return !this.#isDue;
+  }
+
+  async *#attempt(
+    patienceMillis: number,
+    read: (this: JournalSource, journal: Journal) => AsyncGenerator<Work>,
+  ): AsyncGenerator<Work> {
+    const began = performance.now();
+    let hasYielded = false;
+    try {
+      const journal = this.file.open(patienceMillis);
+      for await (const work of journal ? read.call(this, journal) : []) {
+        hasYielded = true;
+        yield work;
+        // The other poll may have run meanwhile.
+        journal!.patienceMillis = patienceMillis;
+      }
+      if (journal) this.#failure = undefined;
+    } catch (error) {
+      this.#fail(error, hasYielded ? undefined : began);
+      if (hasYielded) yield BARRIER;
+    }
+  }
+
+  #fail(error: unknown, since: number = performance.now()): void {
+    if (!(error instanceof JournalTrouble)) throw error;
+    this.#failure = { trouble: error, since: this.#failure?.since ?? since };
+    // Only a change to the file can mend what is wrong in it.
+    this.#isDue = !error.isInContent;
+    if (error.code === "JournalBusy" || this.file.hasMoved) return;
+    this.file.close();
+    this.#scan.startOver();
+  }
+
+  async *#readFollowed(journal: Journal, mode: PollMode, signal: AbortSignal): AsyncGenerator<Work> {
+    const due = this.#followed.due(mode !== "changes" || this.file.hasMoved);
+    for (let from = 0; from < due.length; from += IDS_PER_READ) {
+      const some = due.slice(from, from + IDS_PER_READ);
+      const changed = await journal.read((queries) => this.#followed.check(queries, some), signal);
+      const gone = changed.filter((each) => typeof each === "string");
+      if (gone.length) yield this.#done(gone.map(vanished));
+      yield* this.#readRows(
+        journal,
+        changed.filter((each) => typeof each !== "string"),
+        mode,
+        0,
+        signal,
+      );
+    }
+  }
+
+  /** Up to the last row that is there now, so that a busy writer cannot keep a poll going for ever. */
+  async *#readNew(journal: Journal, mode: PollMode, signal: AbortSignal): AsyncGenerator<Work> {
+    for (let end: number | undefined, isDone = false; !isDone;) {
+      const listing = await journal.read((queries) => {
+        this.storedBytes = queries.storedBytes();
+        return this.#scan.listNew(queries);
+      }, signal);
+      const { rows, lastRowid } = listing;
+      const last = rows.at(-1)?.rowid ?? lastRowid;
+      const isLarge = last < lastRowid || rows.reduce((sum, { bytes }) => sum + bytes, 0) > LIVE_BYTES;
+      // One that has moved away is read at once, since it is about to be let go.
+      if (isLarge && mode !== "final" && !this.file.hasMoved) return yield* this.#setAside(journal, signal);
+      isDone = last >= (end ??= lastRowid);
+      if (rows.length) yield* this.#readListing(journal, listing, mode, signal);
+    }
+  }
+
+  /** Runs that are under way go ahead of the history around them, the newest first. */
+  async *#setAside(journal: Journal, signal: AbortSignal): AsyncGenerator<Work> {
+    const after = await journal.read((queries) => this.#scan.setAside(queries), signal);
+    const open: StoredSegment[] = [];
+    let room = LIVE_BYTES;
+    for (let upTo = this.#scan.history?.last ?? 0; upTo > after && room > 0; upTo -= SEGMENTS_PER_READ) {
+      for (const row of (await journal.read((queries) => queries.openUpTo(upTo, after), signal)).reverse())
+        if (!this.#followed.has(row.id) && row.bytes <= LIVE_BYTES && (room -= row.bytes) > 0) open.unshift(row);
+    }
+    yield* this.#readRows(journal, open, "changes", 0, signal);
+  }
+
+  async *#readListing(
+    journal: Journal,
+    { rows, lastRowid, advance }: Listing,
+    mode: PollMode,
+    signal: AbortSignal,
+  ): AsyncGenerator<Work> {
+    const [first, last] = [rows[0]?.rowid ?? lastRowid, rows.at(-1)?.rowid ?? lastRowid];
+    const unfollowed = rows.filter(({ id }) => !this.#followed.has(id));
+    // An estimate from rowids, in which archives leave gaps.
+    yield* this.#readRows(journal, unfollowed, mode, (lastRowid - last) / (last - first + 1), signal);
+    const { missing, mark } = advance();
+    const isThrough = mark !== undefined && mark.rowid >= lastRowid;
+    const recovered = isThrough && this.isNew && this.#isCopy ? this.#supplied : 0;
+    this.isNew &&= !isThrough;
+    yield this.#done([
+      ...(missing ? [vanished(missing)] : []),
+      ...(mark ? [{ kind: "checkpoint", of: "journal", mark, recovered } as const] : []),
+    ]);
+    // The gap must be on record before an archive that fills it is read.
+    if (missing) yield BARRIER;
+  }
+
+  /** `more` is how many listings like this one are still to come. */
+  async *#readRows(
+    journal: Journal,
+    rows: StoredSegment[],
+    mode: PollMode,
+    more: number,
+    signal: AbortSignal,
+  ): AsyncGenerator<Work> {
+    if (!rows.length) return;
+    const { ledger, read, sinceMillis } = this.#options;
+    const states = ledger.statesOf(
+      rows.map(({ id }) => id),
+      journal.path,
+    );
+    const unmet = rows.filter((_, nth) => states[nth] === "unmet");
+    const early = await endedBefore(journal, unmet, sinceMillis);
+    if (early.size) yield this.#done([...early].map(() => ({ kind: "skipped", reason: BEFORE_SINCE })));
+    const gapAt = this.isNew ? ledger.lastGapAt() : undefined;
+    if (gapAt !== undefined) {
+      this.#isCopy ||= unmet.length < rows.length;
+      this.#supplied += Math.max(0, (await endedBefore(journal, unmet, gapAt)).size - early.size);
+    }
+    const begun: StoredSegment[] = [];
+    const due = rows.filter((row, nth) => {
+      if (states[nth] === "done" || early.has(row)) return (this.#followed.forget(row.id), false);
+      const record = states[nth] === "begun" ? ledger.bySegmentId(row.id) : undefined;
+      if (!record && !this.#followed.has(row.id) && (row.closed || mode === "final")) return true;
+      begun.push(row);
+      return this.#followed.begin(row, record, journal.modifiedAt, read);
+    });
+    try {
+      const bytesAfter = more * due.reduce((sum, { bytes }) => sum + bytes, 0);
+      yield* segmentWork(journal, due, (row) => this.#followed.readerOf(row), bytesAfter, signal);
+    } finally {
+      for (const row of begun) this.#followed.end(row);
+    }
+  }
+
+  #done(items: Output["item"][]): Work {
+    return { outputs: items.map((item) => ({ source: this.file.path, item })), bytes: 0 };
+  }
+}

@@ -1,0 +1,101 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { MIB } from "../limits.js";
+import type { ReadOptions } from "../model/items.js";
+import type { DoneWork, JobWork, Output, Work } from "../model/source.js";
+import type { JobWorker } from "./job-worker.js";
+import { type Job, JobRunner, prepare } from "./jobs.js";
+
+/** Less than this is done before a worker would have warmed up. */
+const BACKLOG_BYTES = 12 * MIB;
+/** Enough to keep a worker busy while the main thread does a job of its own, and a commit. */
+const QUEUED_BYTES = 5 * MIB;
+/** A worker with less than this to do would soon be waiting. */
+const HUNGRY_BYTES = 2 * MIB;
+/** How far the main thread may get ahead of a slow worker, in queues. */
+const MAX_LEAD = 3;
+/** Without workers, the event loop gets a turn this often. */
+const TURN_MILLIS = 4;
+
+type Pending = Omit<DoneWork, "outputs"> & { outputs: Output[] | Promise<Output[]> };
+
+/** Runs jobs on as many threads as the backlog is worth. The main thread takes those that no worker has room for. */
+export class WorkerPool {
+  readonly options: ReadOptions;
+  /** Input taken so far, for progress. */
+  bytesTaken = 0;
+  readonly #threads: number | undefined;
+  #workers: JobWorker[] | undefined;
+  #backlogBytes = 0;
+
+  /** Without `threads`, the CPU limit decides. */
+  constructor(options: ReadOptions, threads: number | undefined) {
+    this.options = options;
+    this.#threads = threads;
+  }
+
+  /** Gives the workers' memory back. They start again with the next backlog. False if there has been none. */
+  async stopWorkers(): Promise<boolean> {
+    const workers = this.#workers;
+    this.#workers = undefined;
+    this.#backlogBytes = 0;
+    await Promise.all(workers?.map((worker) => worker.close()) ?? []);
+    return workers !== undefined;
+  }
+
+  /** The work, done and in its order. One call at a time may use workers. */
+  async *run(works: AsyncIterable<Work>, signal: AbortSignal): AsyncGenerator<DoneWork> {
+    const here = new JobRunner(this.options);
+    const pending: Pending[] = [];
+    let [pendingBytes, turnedAt] = [0, performance.now()];
+    let worker: JobWorker | undefined;
+    const takeFirst = async (): Promise<DoneWork> => {
+      const first = pending.shift()!;
+      pendingBytes -= first.bytes;
+      return { ...first, outputs: await first.outputs };
+    };
+    for await (const work of works) {
+      signal.throwIfAborted();
+      if ("job" in work) {
+        const { job, bytes } = work as JobWork<Job>;
+        worker = await this.#workerFor(work, worker);
+        pending.push(worker ? handOver(worker, job, bytes) : { outputs: here.run(job), bytes });
+      } else pending.push(work);
+      pendingBytes += work.bytes;
+      this.bytesTaken += work.bytes;
+      // Workers' results, the backend's answers and other polls get on only when the event loop turns.
+      if (this.#workers?.length || performance.now() - turnedAt >= TURN_MILLIS)
+        turnedAt = await nextTurn().then(() => performance.now());
+      const room = "isBarrier" in work ? -1 : MAX_LEAD * QUEUED_BYTES * (this.#workers?.length ?? 0);
+      while (pending.length && (Array.isArray(pending[0]!.outputs) || pendingBytes > room)) yield await takeFirst();
+    }
+    while (pending.length) yield await takeFirst();
+  }
+
+  /** Undefined for the main thread. */
+  async #workerFor({ bytes, left, place }: JobWork, last: JobWorker | undefined): Promise<JobWorker | undefined> {
+    if (!this.#workers && this.#backlogBytes + left >= BACKLOG_BYTES) {
+      const { startWorkers } = await import("./job-worker.js");
+      this.#workers ??= startWorkers(this.options, this.#threads);
+    }
+    this.#backlogBytes += bytes;
+    const sound = this.#workers?.filter(({ hasFailed }) => !hasFailed);
+    const worker = place === "same" ? last : sound?.sort((a, b) => a.queuedBytes - b.queuedBytes)[0];
+    if (!worker) return undefined;
+    // Near the end a worker holds no more than there is left, so that all threads finish together.
+    if (place === "any") return worker.queuedBytes < Math.min(QUEUED_BYTES, left) ? worker : undefined;
+    while (worker.queuedBytes >= QUEUED_BYTES) await worker.answered.wait();
+    return worker;
+  }
+}
+
+function handOver(worker: JobWorker, job: Job, bytes: number): Pending {
+  if (worker.queuedBytes > HUNGRY_BYTES) prepare(job);
+  const answer = worker.run(job, bytes);
+  const pending: Pending = { outputs: answer, bytes };
+  // A failure is thrown when its turn comes.
+  answer.then(
+    (outputs) => (pending.outputs = outputs),
+    () => undefined,
+  );
+  return pending;
+}

@@ -1,0 +1,26 @@
+// Verdicts that several stages give or recognise.
+import { hash } from "node:crypto";
+import { type Refusal, VANISHED } from "./items.js";
+
+export const BEFORE_SINCE = "ended before --since";
+
+export const cutRefusal = (size: number): Refusal => ({
+  kind: "refused",
+  code: size ? "JsonIncomplete" : "InputEmpty",
+  path: "$",
+  message: size ? "ends in the middle of a JSON value: it is cut short, or still being written" : "is empty",
+  isProvisional: true,
+});
+
+/** `which` is a segment's id, or how many rows are missing whose ids were never seen. */
+export const vanished = (which: string | number): Refusal => ({
+  kind: "refused",
+  code: VANISHED,
+  path: "$",
+  message: "was removed from the journal, by an archive, before it was read; convert the archive",
+  ...(typeof which === "string" ? { segmentId: which } : { count: which }),
+});
+
+/** Tells a refusal from all others, and is the same whenever it is met again. */
+export const quarantineKeyOf = (source: string, { segmentId, identity, offset, path }: Refusal): string =>
+  segmentId ?? hash("sha256", JSON.stringify([source, offset, identity ?? path])).slice(0, 32);
