@@ -144,7 +144,9 @@ export const MIGRATIONS: readonly string[] = [
 
   -- Segments that are finished and not retained leave runs, and keep only these entries: see model/finished-segments.ts.
   CREATE TABLE finished (key INTEGER PRIMARY KEY, value ANY NOT NULL) STRICT;
-  INSERT OR REPLACE INTO finished SELECT key, value FROM runs, finished_entries(trace_id, segment_id, family, fingerprint)
+  -- A table-valued function gives no row for an argument that is null.
+  INSERT OR REPLACE INTO finished SELECT key, value
+    FROM runs, finished_entries(trace_id, coalesce(segment_id, ''), coalesce(family, trace_id), fingerprint)
     WHERE finished AND id NOT IN (SELECT id FROM retained) ORDER BY key;
   DELETE FROM runs WHERE finished AND id NOT IN (SELECT id FROM retained);
   DELETE FROM parts WHERE run NOT IN (SELECT id FROM runs);
@@ -171,8 +173,8 @@ export function defineMigrationFunctions(db: Database): void {
     parameters: ["of_trace", "of_segment", "of_family", "of_fingerprint"],
     columns: ["key", "value"],
     *rows(...row: unknown[]) {
-      const [traceId, segmentId, family, fingerprint] = row as [string, string | null, string | null, number];
-      const entries = entriesOf({ traceId, segmentId: segmentId ?? undefined, family: family ?? traceId, fingerprint });
+      const [traceId, segmentId, family, fingerprint] = row as [string, string, string, number];
+      const entries = entriesOf({ traceId, segmentId: segmentId || undefined, family, fingerprint });
       for (const [key, value] of entries) yield [key, typeof value === "number" ? BigInt(value) : value];
     },
   });
