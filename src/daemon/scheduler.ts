@@ -94,11 +94,12 @@ export class Scheduler {
 
   /** A busy journal is waited for, but not for ever. */
   async #pollToEnd(mode: PollMode, patienceMillis: number): Promise<void> {
-    const { intake } = this.#parts;
+    const { intake, lifetime } = this.#parts;
     const deadline = performance.now() + patienceMillis;
-    while (await this.#poll(mode)) {
+    // A poll that failed with no fault of the state has lost a worker, and is tried again.
+    while ((await this.#poll(mode)) || !(lifetime.hasFault || lifetime.signal.aborted)) {
       await intake.history;
-      if (!intake.source.hasHistory && (!intake.source.isUnfinished || performance.now() >= deadline)) return;
+      if (intake.isThrough && (!intake.source.isUnfinished || performance.now() >= deadline)) return;
       await sleep(EVENT_GAP_MILLIS);
     }
   }

@@ -1,4 +1,5 @@
 // Each input is large enough for workers to start.
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { MIB } from "../../src/limits.js";
@@ -7,13 +8,22 @@ import { Journal, writeJournal } from "../support/journal.js";
 import { generateResponses } from "../support/pilotage.js";
 import { generateRuns } from "../support/standin/index.js";
 import { assertTrees } from "../support/trees.js";
+import { workers } from "../support/workers.js";
 
-const complaintsOf = ({ stderr }) => stderr.split("\n").slice(0, -2);
+const ANSWERED = "a worker answered\n";
+const complaintsOf = ({ stderr }) => stderr.replaceAll(ANSWERED, "").split("\n").slice(0, -2);
+
+/** Without workers the result would be the same, so this also expects one to have done a job, if there may be any. */
+async function onThreads(threads, input, options) {
+  const result = await convert([input, "--threads", String(threads)], { ...options, env: workers("note") });
+  expect(result.stderr.includes(ANSWERED), `whether a worker read ${input}`).toBe(threads > 1);
+  return result;
+}
 
 /** Converts on one thread and on three, and expects the same of both. */
 async function onBoth(input, options) {
-  const one = await convert([input, "--threads", "1"], options);
-  const several = await convert([input, "--threads", "3"], options);
+  const one = await onThreads(1, input, options);
+  const several = await onThreads(3, input, options);
   expect(several.stdout === one.stdout).toBe(true);
   expect([several.code, complaintsOf(several)]).toEqual([one.code, complaintsOf(one)]);
   return one;
@@ -30,7 +40,7 @@ test("a backlog gives the same bytes from files, lines and a journal, in lines o
   assertTrees(spans, treesIn(runs));
   expect(Math.max(...stdout.split("\n").map((line) => Buffer.byteLength(line)))).toBeLessThan(MIB);
   for (const input of ["journal", "runs.jsonl", "-"]) {
-    const other = await convert([input, "--threads", "3"], { cwd, stdin: lines });
+    const other = await onThreads(3, input, { cwd, stdin: lines });
     expect(other.stdout === stdout, input).toBe(true);
   }
 });
@@ -68,3 +78,20 @@ test("among many lines, broken and large ones keep their places", async () => {
   expect(roots).toHaveLength(7001);
   expect(roots[3000].attributes["touba.run.id"]).toBe(long.header.run.run_id);
 });
+
+test.each(["throw", "exit"])(
+  "a worker that dies by %s fails the command, and no part passes for the whole",
+  async (how) => {
+    const cwd = folderWith({ "spans.jsonl": "earlier spans\n" });
+    writeJournal(join(cwd, "journal"), runsOf(4, 400));
+    const result = await convert(["journal", "--threads", "2", "--out", "spans.jsonl"], {
+      cwd,
+      env: workers(how, { job: 3 }),
+    });
+    expect(result.code).toBeGreaterThan(0);
+    expect(result.stderr).toMatch(/a worker thread has failed: .+\. Try --threads 1/);
+    expect(result.stderr).not.toMatch(/\n\s+at /);
+    expect(readdirSync(cwd).toSorted()).toEqual(["journal", "spans.jsonl"]);
+    expect(readFileSync(join(cwd, "spans.jsonl"), "utf8")).toBe("earlier spans\n");
+  },
+);
