@@ -11,6 +11,13 @@ export const runsOf = (seed: number, count: number, options?: GenerateOptions) =
 export const lineOf = (segment: Segment) => `${JSON.stringify(documentOf(segment))}\n`;
 export const treesIn = (segments: Segment[]) => segments.map(({ tree }) => tree);
 
+/** The run with a time that is none, in its last event but one. A journal's digests hold for it. */
+export function withBadTime(segment: Segment): Segment {
+  const { events } = documentOf(segment);
+  events.at(-2)!.observed_at = "yesterday";
+  return { ...segment, events };
+}
+
 /** A new folder with these files, dated in the past so that nothing waits for them to be finished. */
 export function folderWith(files: Record<string, string | Uint8Array | object>): string {
   const folder = tempFolder();

@@ -90,8 +90,9 @@ test(
       const room = random.chance(0.3) ? ["--max-store-size", "2MiB"] : [];
       const retention = ["--retention", random.pick(["none", "session", "7d"])];
       const drain = ["--drain-timeout", random.pick(["0s", "300ms"])];
+      const flush = ["--flush-interval", random.pick(["0s", "0s", "50ms", "200ms"])];
       const env = { ...JUMPING_CLOCK, OTEL_EXPORTER_OTLP_TIMEOUT: "60000" };
-      const daemon = rig.start([...flags(), ...room, ...retention, ...drain], { env });
+      const daemon = rig.start([...flags(), ...room, ...retention, ...drain, ...flush], { env });
       const isTerminated = random.chance(0.2);
       // A request that is never answered would keep SIGTERM waiting, and may be repeated whatever we do.
       const changeBackend = () => {

@@ -173,7 +173,7 @@ export class Rig {
   }
 
   /** A daemon in this process, for the faults that must be injected. */
-  async embed(flags, options) {
+  async embed(flags = {}, options = {}) {
     const layers = await Layers.load(
       { endpoint: this.backend.url, "state-dir": this.stateDir, "flush-interval": "0s", ...flags },
       {},

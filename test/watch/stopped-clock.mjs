@@ -1,0 +1,3 @@
+// Preloaded into a daemon. Its monotonic clock stands still, so that no interval ever passes.
+const now = performance.now();
+performance.now = () => now;
