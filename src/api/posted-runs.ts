@@ -180,8 +180,12 @@ export class PostedRuns {
   #quarantine(refusals: Refusal[]): void {
     const { store, health } = this.#daemon;
     store.db.transaction(() => {
-      for (const refusal of refusals)
-        store.quarantine.hold(quarantineKeyOf(`${SOURCE} ${refusal.runId}`, refusal), SOURCE, refusal, Date.now());
+      for (const refusal of refusals) {
+        const key = quarantineKeyOf(`${SOURCE} ${refusal.runId}`, refusal);
+        // A body is never read again, so this is a new refusal even if one like it was discarded.
+        store.quarantine.release(key);
+        store.quarantine.hold(key, SOURCE, refusal, Date.now());
+      }
       store.quarantine.trim(SOURCE, MAX_QUARANTINED);
     });
     health.counters.quarantined_runs += refusals.length;

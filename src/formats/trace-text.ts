@@ -1,4 +1,5 @@
 // Reads text that may hold traces: one JSON value, one on each line, an event log, or Touba's `--output all`.
+import { hash } from "node:crypto";
 import type { Origin, ReadOptions, Step } from "../model/items.js";
 import { FORMATS } from "./index.js";
 import { under } from "./touba/document.js";
@@ -6,7 +7,7 @@ import { Violation } from "./violation.js";
 import { isObject } from "../json.js";
 import { KIB, LIMITS, MIB } from "../limits.js";
 import { formatBytes } from "../text.js";
-import type { Bytes } from "../sources/bytes.js";
+import { type Bytes, bytesOf } from "../sources/bytes.js";
 import { outlines } from "../sources/json-outline.js";
 import { decode, notJson, notUtf8, parseBytes, parseLarge, SMALL_BYTES } from "./json-values.js";
 
@@ -84,6 +85,19 @@ function* readValue(value: unknown, origin: Origin, options: ReadOptions): Gener
   throw new Violation("FormatUnknown", "$", `is JSON, but not a trace in a format that touba-otel reads (${formats})`);
 }
 
+/** Gives each refusal the digest of its value's text, of which a large value has only its ends read. */
+function* digested(steps: Iterable<Step>, bytes: Bytes, start: number, end: number): Generator<Step> {
+  let digest: string | undefined;
+  for (const step of steps) {
+    if (step.kind === "refused" && step.digest === undefined) {
+      const middle = Math.min(start + MIB, end);
+      const text = Buffer.concat([bytes.read(start, middle), bytes.read(Math.max(middle, end - MIB), end)]);
+      step.digest = digest ??= hash("sha256", text.toString("latin1").trim());
+    }
+    yield step;
+  }
+}
+
 function* refusing(offset: number, steps: () => Iterable<Step>, isOurs: () => boolean): Generator<Step> {
   try {
     for (const step of steps())
@@ -131,11 +145,12 @@ export function* readThrough<Other extends { kind: string }>(
     if (step.kind !== "unread") yield step as Other;
     else {
       const { text, start, origin } = step as UnreadValue;
-      yield* refusing(
+      const read = refusing(
         origin.offset,
         () => readValue(parseBytes(text, start), origin, options),
         () => true,
       );
+      yield* digested(read, bytesOf(Buffer.from(text.buffer, text.byteOffset, text.length)), 0, text.length);
     }
   }
 }
@@ -165,7 +180,7 @@ export function* splitText(
     return { consumed: 0, cut: false };
   }
   if (head.includes(0)) {
-    if (isOurs()) yield notUtf8().toRefusal();
+    if (isOurs()) yield* digested([notUtf8().toRefusal()], bytes, 0, bytes.size);
     return done;
   }
   const first = CLI_OUTPUT.test(headText)
@@ -175,12 +190,17 @@ export function* splitText(
       : 0;
   if (first === undefined) return { consumed: 0, cut: isOurs() };
   const start = Math.max(first, from);
-  const read = (offset: number, value: () => unknown): Iterable<Step> =>
-    refusing(offset, () => readValue(value(), { ...origin, offset }, options), isOurs);
+  const read = (offset: number, end: number, value: () => unknown): Iterable<Step> =>
+    digested(
+      refusing(offset, () => readValue(value(), { ...origin, offset }, options), isOurs),
+      bytes,
+      offset || start,
+      end,
+    );
 
   const whole = from ? undefined : wholeValue(bytes, start);
   if (whole) {
-    yield* read(0, () => whole.value);
+    yield* read(0, bytes.size, () => whole.value);
     return done;
   }
   if (!isOurs()) return { consumed: 0, cut: false };
@@ -196,7 +216,7 @@ export function* splitText(
         yield { kind: "unread", text, start: outline.start, origin: { ...origin, offset } };
         continue;
       }
-      yield* read(offset, () => {
+      yield* read(offset, outline.end, () => {
         if (outline.state === "broken") throw notJson(outline.start);
         return parseLarge(bytes, outline);
       });

@@ -4,6 +4,7 @@ import { Assembler } from "../formats/touba/journal/index.js";
 import type { Refusal, Segment } from "../model/items.js";
 import type { FileCheckpoint, Ledger } from "../model/ledger.js";
 import type { Found, Output, Work } from "../model/source.js";
+import { quarantineKeyOf } from "../model/verdicts.js";
 import { REPEATED } from "./decider.js";
 import type { Policy } from "./policy.js";
 import type { Tally } from "./tally.js";
@@ -22,8 +23,8 @@ export class Waiting {
   readonly #open = new Map<string, Found<Segment>>();
   /** The sources of which something waits, each with its checkpoint once that has come. */
   readonly #checkpoints = new Map<string, FileCheckpoint | undefined>();
-  /** What has been refused in the file that is being read. */
-  readonly #refusals = new Map<string, Refusal[]>();
+  /** What has been refused in the file that is being read, by its key in the quarantine. */
+  readonly #refusals = new Map<string, Map<string, Refusal>>();
 
   /** `journalsFor` names the journals that a source's references may point into. Without it, they are refused. */
   constructor(ledger: Ledger, journalsFor?: (source: string) => string[]) {
@@ -51,7 +52,7 @@ export class Waiting {
     if (item.kind === "checkpoint")
       return item.of === "file" ? { source, item: this.#sortCheckpoint(source, item) } : found;
     if (item.kind === "refused" && !item.isProvisional && item.segmentId === undefined && item.count === undefined)
-      (this.#refusals.get(source) ?? this.#refusals.set(source, []).get(source)!).push(item);
+      return this.#noteRefusal(source, item) ? found : undefined;
     if (item.kind === "fragment") this.#assembler.add(source, item);
     else if (item.kind !== "segment") return found;
     else if (this.#isOpen(item, policy)) return void this.#keepFurthest({ ...found, item }, tally);
@@ -95,9 +96,18 @@ export class Waiting {
     this.#assembler.close();
   }
 
+  /** False if it only repeats one that has been noted. */
+  #noteRefusal(source: string, refusal: Refusal): boolean {
+    const noted = this.#refusals.get(source) ?? this.#refusals.set(source, new Map()).get(source)!;
+    const key = quarantineKeyOf(source, refusal);
+    if (refusal.isRepeated && noted.has(key)) return false;
+    noted.set(key, refusal);
+    return true;
+  }
+
   /** While a checkpoint waits, the ledger says that its file must be read again from the start. */
   #sortCheckpoint(source: string, given: FileCheckpoint): FileCheckpoint {
-    const checkpoint = { ...given, refusals: this.#refusals.get(source) ?? [] };
+    const checkpoint = { ...given, refusals: [...(this.#refusals.get(source)?.values() ?? [])] };
     this.#refusals.delete(source);
     if (!this.#checkpoints.has(source) || !checkpoint.progress) return checkpoint;
     this.#checkpoints.set(source, checkpoint);

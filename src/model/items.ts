@@ -110,6 +110,13 @@ export interface Refusal {
   offset?: number | undefined;
   /** Tells this run from others in its source. */
   identity?: string | undefined;
+  /** What the run will be known by if it comes whole: one of `RUN_KEYS`, or the journal row that this input points to. */
+  runKey?: string | undefined;
+  referredSegmentId?: string | undefined;
+  /** Of the input at fault, to tell this refusal from a later one in the same place. */
+  digest?: string | undefined;
+  /** Each of the run's values gives such a refusal, with one `identity`. Only the first counts. */
+  isRepeated?: boolean | undefined;
   /** The shape of the value at fault. */
   diagnostic?: JsonObject | undefined;
   /** The run up to the fault, with its open spans in error: published only if the run was live. */

@@ -9,6 +9,7 @@ export const cutRefusal = (size: number): Refusal => ({
   code: size ? "JsonIncomplete" : "InputEmpty",
   path: "$",
   message: size ? "ends in the middle of a JSON value: it is cut short, or still being written" : "is empty",
+  digest: String(size),
   isProvisional: true,
 });
 
@@ -22,5 +23,5 @@ export const vanished = (which: string | number): Refusal => ({
 });
 
 /** Tells a refusal from all others, and is the same whenever it is met again. */
-export const quarantineKeyOf = (source: string, { segmentId, identity, offset, path }: Refusal): string =>
-  segmentId ?? hash("sha256", JSON.stringify([source, offset, identity ?? path])).slice(0, 32);
+export const quarantineKeyOf = (source: string, { segmentId, identity, offset, path, isRepeated }: Refusal): string =>
+  segmentId ?? hash("sha256", JSON.stringify([source, isRepeated ? undefined : offset, identity ?? path])).slice(0, 32);

@@ -184,7 +184,7 @@ export class Progress implements Ledger {
   statesOf(segmentIds: string[], source: string): SegmentState[] {
     const sql = `SELECT json_group_array(CASE
         WHEN runs.finished OR EXISTS (SELECT 1 FROM passed_segments WHERE segment_id = ids.value)
-          OR EXISTS (SELECT 1 FROM quarantine WHERE key = ids.value AND (state = 'discarded' OR (state = 'held' AND source = ?)))
+          OR EXISTS (SELECT 1 FROM quarantine WHERE key = ids.value AND state <> 'replaying' AND source = ?)
           THEN 'done'
         WHEN runs.id IS NULL THEN 'unmet' ELSE 'begun' END ORDER BY ids.key)
       FROM json_each(?) AS ids LEFT JOIN runs ON runs.segment_id = ids.value`;

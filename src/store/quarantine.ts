@@ -1,4 +1,5 @@
-import type { Refusal } from "../model/items.js";
+import type { Refusal, Segment } from "../model/items.js";
+import { runKeysOf } from "../model/run-keys.js";
 import type { JsonObject } from "../json.js";
 import type { StateDatabase } from "./database.js";
 
@@ -15,6 +16,8 @@ export interface QuarantineEntry {
 
 type Row = Omit<QuarantineEntry, "refused_at" | "diagnostic"> & { refused_at: number; diagnostic: string | null };
 
+type Known = Pick<Row, "run_id" | "code" | "path"> & { state: string; digest: string | null };
+
 const CHOSEN = "state <> 'discarded' AND (@runId IS NULL OR run_id = @runId)";
 
 /** Runs that were refused: where they are and why, but nothing that they hold. */
@@ -26,35 +29,56 @@ export class Quarantine {
   }
 
   /** False when this refusal is on record already, or was discarded. */
-  hold(key: string, source: string, { runId, code, path, message, diagnostic }: Refusal, now: number): boolean {
-    const known = this.#db.get<{ state: string; code: string }>(
-      "SELECT state, code FROM quarantine WHERE key = ?",
-      key,
-    );
-    if (known?.state === "discarded") return false;
+  hold(key: string, source: string, refusal: Refusal, now: number): boolean {
+    const { runId = null, code, path, message, diagnostic, runKey = null, digest = null } = refusal;
+    const known = this.#db.get<Known>("SELECT state, run_id, code, path, digest FROM quarantine WHERE key = ?", key);
+    // Format 1 kept no digest. A repeated refusal has the path of whichever value was read first.
+    const isSameFault =
+      known?.code === code && (known.digest ?? digest) === digest && (refusal.isRepeated || known.path === path);
+    const isSame =
+      known?.state === "discarded" ? isSameFault : known?.code === code && (known.run_id ?? runId) === runId;
+    if (known && !isSame) this.release(key);
     this.#db.run(
-      `INSERT INTO quarantine (key, source, run_id, code, path, message, diagnostic, refused_at, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'held')
-       ON CONFLICT (key) DO UPDATE SET (source, code, path, message, diagnostic, state)
-         = (excluded.source, excluded.code, excluded.path, excluded.message, excluded.diagnostic, 'held')`,
+      `INSERT INTO quarantine (key, source, run_id, code, path, message, diagnostic, run_key, segment_id, digest, refused_at, state)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'held')
+       ON CONFLICT (key) DO UPDATE SET (source, run_id, path, message, diagnostic, run_key, segment_id, digest, state)
+         = (excluded.source, excluded.run_id, excluded.path, excluded.message, excluded.diagnostic, excluded.run_key,
+           excluded.segment_id, excluded.digest, iif(state = 'discarded', state, 'held'))`,
       key,
       source,
-      runId ?? null,
+      runId,
       code,
       path,
       message,
       diagnostic ? JSON.stringify(diagnostic) : null,
+      runKey,
+      refusal.segmentId ?? refusal.referredSegmentId ?? null,
+      digest,
       now,
     );
-    return known?.state !== "held" || known.code !== code;
+    return !isSame || known?.state === "replaying";
+  }
+
+  get isEmpty(): boolean {
+    return !this.#db.value("SELECT 1 FROM quarantine WHERE state <> 'discarded' LIMIT 1");
+  }
+
+  /** This run has come whole. Its broken copies are discarded, not forgotten, since they may be read again. */
+  discardCopiesOf(segment: Segment): void {
+    this.#db.run(
+      `UPDATE quarantine SET state = 'discarded' WHERE segment_id = @segmentId
+         OR (run_key IN (SELECT value FROM json_each(@keys)) AND (segment_id IS NULL OR @segmentId IS NULL))`,
+      { segmentId: segment.segmentId ?? null, keys: JSON.stringify(runKeysOf(segment)) },
+    );
   }
 
   /** Keeps only the newest entries of a source that can send any number of them. */
   trim(source: string, count: number): void {
-    const older = "SELECT id FROM quarantine WHERE source = ? ORDER BY id DESC LIMIT -1 OFFSET ?";
+    const older = "SELECT id FROM quarantine WHERE source = ? ORDER BY state = 'discarded', id DESC LIMIT -1 OFFSET ?";
     this.#db.run(`DELETE FROM quarantine WHERE id IN (${older})`, source, count);
   }
 
-  /** The run has now been read whole. */
+  /** What was refused in this place is no longer there. */
   release(key: string): void {
     this.#db.run("DELETE FROM quarantine WHERE key = ?", key);
   }
@@ -73,7 +97,7 @@ export class Quarantine {
     );
   }
 
-  /** Marks the entries, or those of one run id, to be read again, or to be dropped for good. Returns how many. */
+  /** Marks the entries, or those of one run id, to be read again, or to be dropped. Returns how many. */
   mark(state: "replaying" | "discarded", runId?: string): number {
     return this.#db.transaction(() => {
       if (state === "replaying")

@@ -153,6 +153,14 @@ export const MIGRATIONS: readonly string[] = [
   INSERT INTO meta SELECT 'progress_bytes', CAST(CAST(total(pgsize) AS INTEGER) AS TEXT) FROM dbstat
     WHERE aggregate = TRUE AND name IN ('finished', 'pauses', 'passed_segments');
 
+  -- What a refused run will be known by if it comes whole (see model/run-keys.ts), and what tells its refusal from a later one.
+  ALTER TABLE quarantine ADD COLUMN run_key TEXT;
+  ALTER TABLE quarantine ADD COLUMN segment_id TEXT;
+  ALTER TABLE quarantine ADD COLUMN digest TEXT;
+  CREATE INDEX quarantine_run_keys ON quarantine (run_key);
+  CREATE INDEX quarantine_segments ON quarantine (segment_id);
+  CREATE INDEX quarantine_standing ON quarantine (id) WHERE state <> 'discarded';
+
   -- Known losses that no operator has acknowledged.
   CREATE TABLE losses (
     code TEXT NOT NULL,

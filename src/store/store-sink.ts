@@ -33,6 +33,7 @@ export class StoreBatch implements WriteBatch {
   readonly #log: SpanLog;
   readonly #expiresAt: number;
   readonly #hasLosses: boolean;
+  #hasQuarantined: boolean;
   /** Finished, and perhaps not retained. */
   readonly #retiring: SegmentRecord[] = [];
 
@@ -42,6 +43,7 @@ export class StoreBatch implements WriteBatch {
     this.#log = new SpanLog(store.db, store.chunks, Date.now(), options.isLive);
     this.#expiresAt = options.expiresAt();
     this.#hasLosses = store.losses.hasSegments();
+    this.#hasQuarantined = !store.quarantine.isEmpty;
   }
 
   publish(publication: Publication): void {
@@ -64,6 +66,7 @@ export class StoreBatch implements WriteBatch {
       quarantine.release(segment.segmentId);
       this.#found(segment.segmentId);
     } else if (segment?.segmentId !== undefined) quarantine.releaseReplayed(segment.segmentId, source);
+    if (this.#hasQuarantined && segment && segment.summary.status !== "running") quarantine.discardCopiesOf(segment);
     this.changes.push({ kind: "published", ...publication, spans, observed });
   }
 
@@ -81,6 +84,7 @@ export class StoreBatch implements WriteBatch {
     if (isVanished) losses.vanished(source, segmentId ?? count);
     else if (segmentId !== undefined) this.#found(segmentId);
     const isNew = !isVanished && quarantine.hold(quarantineKeyOf(source, refusal), source, refusal, Date.now());
+    this.#hasQuarantined ||= isNew;
     this.changes.push({ kind: "refused", source, refusal, isNew });
     return isNew;
   }

@@ -2,6 +2,7 @@ import { canonicalDigest, type JsonObject } from "../../json.js";
 import { KIB } from "../../limits.js";
 import { type Rules, rulesOf } from "../../mapping/rules.js";
 import { errorTypeOf } from "../../mapping/span-builder.js";
+import { RUN_KEYS } from "../../model/run-keys.js";
 import { ROOT_KEY } from "../../otlp/block.js";
 import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import { type MappedSpan, MappedSpans, type Values } from "../mapped-spans.js";
@@ -104,7 +105,7 @@ export function* readResponse(body: JsonObject, path: string, origin: Origin, op
     nest = nestSteps(response.steps, `${path}.trace.steps`);
   } catch (error) {
     if (!(error instanceof Violation)) throw error;
-    return yield { ...error.toRefusal(), runId, identity: traceId };
+    return yield { ...error.toRefusal(), runId, identity: traceId, runKey: RUN_KEYS.id("pilotage", runId) };
   }
 
   // A response is saved after its run, so the run ends there.

@@ -7,7 +7,8 @@ import { diagnosticOf, Notices, Violation } from "../violation.js";
 import { refuseForbidden, reportLeaks } from "./rules/checks.js";
 import { type CheckedEvent, EventChecker } from "./rules/event-rules.js";
 import { checkAdmission, checkHeader, type Mode, type RunHeader } from "./rules/header-rules.js";
-import { Identity } from "./identity.js";
+import { Identity, isCounter } from "./identity.js";
+import { type Ending, runKeyOf } from "./refused-run.js";
 import { LeakScan } from "./rules/leak-rules.js";
 import { Projector } from "./projection/projector.js";
 import { parseInstant } from "./rules/timestamps.js";
@@ -158,7 +159,7 @@ export class SegmentReader {
   }
 
   /** A fault of the system is thrown on. One of our own refuses this run, so that it cannot stop all others for ever. */
-  refuse(error: unknown, runId: unknown = this.#runId): Refusal {
+  refuse(error: unknown, ending: Ending = {}, givenRunId: unknown = this.#runId): Refusal {
     const isViolation = error instanceof Violation;
     if (!isViolation && (codeOf(error) || !(error instanceof TypeError))) throw error;
     const violation = isViolation
@@ -168,11 +169,17 @@ export class SegmentReader {
           `$.events[${this.#position}]`,
           "could not be read, through a fault in touba-otel; please report it",
         );
+    const runId = this.#rules.attribute("touba.run.id").allow(givenRunId);
+    const family = this.#identity?.family;
+    const beginning = family
+      ? { family, isCounter: isCounter(this.#run.run_id), isTimed: this.#projector!.summary().timed }
+      : undefined;
     return {
       ...violation.toRefusal(),
-      runId: this.#rules.attribute("touba.run.id").allow(runId),
+      runId,
+      runKey: runKeyOf(runId, ending, beginning),
       segmentId: this.#origin.segmentId,
-      identity: this.#origin.segmentId ?? (this.#identity?.family ? this.#identity.traceId : undefined),
+      identity: this.#origin.segmentId ?? (family ? this.#identity!.traceId : undefined),
       diagnostic:
         this.#subject === undefined ? undefined : diagnosticOf(this.#subject, (key) => isKnownKey(this.#rules, key)),
       partial: isViolation ? this.progress(true, error.code) : undefined,

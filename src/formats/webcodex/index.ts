@@ -1,12 +1,14 @@
+import { hash } from "node:crypto";
 import mapping from "../../../mappings/webcodex.json" with { type: "json" };
 import type { JsonObject } from "../../json.js";
 import { rulesOf } from "../../mapping/rules.js";
 import type { Mapping } from "../../model/mappings.js";
-import type { Origin, ReadOptions, Step } from "../../model/items.js";
+import type { Origin, ReadOptions, Refusal, Step } from "../../model/items.js";
+import { RUN_KEYS } from "../../model/run-keys.js";
 import { Notices, Violation } from "../violation.js";
 import type { Format } from "../format.js";
 import { eventOf, eventsOnLine } from "./events.js";
-import { RequestTrace } from "./request-trace.js";
+import { RequestTrace, traceIdOf } from "./request-trace.js";
 
 const EVENTS_FILE = "events.jsonl";
 const MARKER_FILE = ".webcodex-tool-trace";
@@ -32,7 +34,7 @@ function recognises(head: string): boolean {
 }
 
 /** A file is one trace, or several that were joined with `cat`. */
-function* read(lines: string[], _origin: Origin, options: ReadOptions): Generator<Step> {
+function* readTraces(lines: string[], options: ReadOptions): Generator<Step> {
   const rules = rulesOf(options.mappings.webcodex!);
   const notices = new Notices(options.strict);
   const traces = new Map<string, RequestTrace>();
@@ -65,11 +67,32 @@ function* read(lines: string[], _origin: Origin, options: ReadOptions): Generato
   for (const trace of traces.values()) yield trace.reading();
 }
 
+const runOf = (id: string, { mappings }: ReadOptions): Pick<Refusal, "runId" | "runKey"> => ({
+  runId: rulesOf(mappings.webcodex!).attribute("touba.run.id").allow(id),
+  runKey: RUN_KEYS.family(traceIdOf(id)),
+});
+
+/** A fault refuses the whole log. Its digest is of the line at fault, or else the first, and stays as the log grows. */
+function* read(lines: string[], _origin: Origin, options: ReadOptions): Generator<Step> {
+  try {
+    yield* readTraces(lines, options);
+  } catch (error) {
+    if (!(error instanceof Violation)) throw error;
+    const ids = new Set(lines.flatMap((line) => eventsOnLine(line, true).events.map(({ traceId }) => traceId)));
+    const digest = hash("sha256", lines[Number(/^\$\[(\d+)/.exec(error.path)?.[1] ?? 0)]!);
+    yield { ...error.toRefusal(), ...(ids.size === 1 && runOf([...ids][0]!, options)), digest };
+  }
+}
+
 /** An event gets here only when its log was laid out anew, as by `jq`. */
-function readValue(value: JsonObject): Step[] | undefined {
+function readValue(value: JsonObject, _origin: Origin, options: ReadOptions): Step[] | undefined {
+  const id = eventOf(value)?.traceId;
+  if (id === undefined) return undefined;
+  const identity = traceIdOf(id);
   const message =
     "is a WebCodex event outside its log; give events.jsonl as it was written, with an event on each line";
-  return eventOf(value) && [{ kind: "refused", code: "EventLogInvalid", path: "$", message }];
+  const refusal = new Violation("EventLogInvalid", "$", message).toRefusal();
+  return [{ ...refusal, ...runOf(id, options), identity, digest: identity, isRepeated: true }];
 }
 
 export const webcodex: Format = {

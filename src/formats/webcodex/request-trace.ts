@@ -16,6 +16,8 @@ import { RunnerWork } from "./runner-work.js";
  */
 const AFTER_EVICTION = 2 ** 24;
 
+export const traceIdOf = (serverTraceId: string): string => hash("sha256", `webcodex ${serverTraceId}`).slice(0, 32);
+
 const skip = (reason: string): Skip => ({ kind: "skipped", reason });
 
 /** One request's events, in the order written. A span depends only on the events up to the one that closes it. */
@@ -69,7 +71,7 @@ export class RequestTrace {
     const spans = builder.take();
     this.#runners.closeIncomplete(this.#latest, this.#position);
     if (!handler.hasEnded) this.#closeRoot(this.#latest, this.#position);
-    const traceId = hash("sha256", `webcodex ${this.#id}`).slice(0, 32);
+    const traceId = traceIdOf(this.#id);
     const tool = this.#toolName;
     const runId = this.#spans.allow("touba.run.id", this.#id);
     return {

@@ -90,7 +90,8 @@ export class JournalSegment {
     try {
       read();
     } catch (error) {
-      this.#verdict = this.#reader.refuse(error, this.#row.runId);
+      const { runId, closed, startIndex, eventCount } = this.#row;
+      this.#verdict = this.#reader.refuse(error, closed ? { index: startIndex + eventCount - 1 } : {}, runId);
     }
   }
 

@@ -2,6 +2,7 @@ import { createHash, hash } from "node:crypto";
 import { objectOrEmpty } from "../../../json.js";
 import type { Fragment, Origin, Reading, ReadOptions, Refusal, Step } from "../../../model/items.js";
 import { Violation } from "../../violation.js";
+import { runKeyOf } from "../refused-run.js";
 import { SegmentReader } from "../segment-reader.js";
 
 /** A `touba-trace-reference-v1`: one closed segment of a journal. */
@@ -24,8 +25,14 @@ export type ToubaFragment = Fragment<{
 }>;
 
 /** The final word on a fragment. It is about that input, so it names no journal row. */
-export function refusalOf({ runId, identity, offset, path }: ToubaFragment, code: string, message: string): Refusal {
-  return { kind: "refused", code, path, message, runId, identity, offset };
+export function refusalOf(
+  { runId, identity, offset, path, content }: ToubaFragment,
+  code: string,
+  message: string,
+): Refusal {
+  const { segment_id: referredSegmentId, start_index: first, event_count: count } = content.reference;
+  const runKey = runKeyOf(runId, { index: first + count - 1 });
+  return { kind: "refused", code, path, message, runId, identity, offset, runKey, referredSegmentId };
 }
 
 const digestOf = (text: string): string => `sha256:${hash("sha256", text)}`;
