@@ -3,9 +3,11 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { MIB } from "../../src/limits.js";
+import { runCli } from "../support/cli.js";
 import { convert, folderWith, lineOf, runsOf, treesIn } from "../support/conversions.js";
 import { Journal, writeJournal } from "../support/journal.js";
 import { generateResponses } from "../support/pilotage.js";
+import { spansFromJsonLines } from "../support/spans.js";
 import { generateRuns } from "../support/standin/index.js";
 import { assertTrees } from "../support/trees.js";
 import { workers } from "../support/workers.js";
@@ -15,7 +17,7 @@ const complaintsOf = ({ stderr }) => stderr.replaceAll(ANSWERED, "").split("\n")
 
 /** Without workers the result would be the same, so this also expects one to have done a job, if there may be any. */
 async function onThreads(threads, input, options) {
-  const result = await convert([input, "--threads", String(threads)], { ...options, env: workers("note") });
+  const result = await runCli(["convert", input, "--threads", String(threads)], { ...options, env: workers("note") });
   expect(result.stderr.includes(ANSWERED), `whether a worker read ${input}`).toBe(threads > 1);
   return result;
 }
@@ -26,7 +28,7 @@ async function onBoth(input, options) {
   const several = await onThreads(3, input, options);
   expect(several.stdout === one.stdout).toBe(true);
   expect([several.code, complaintsOf(several)]).toEqual([one.code, complaintsOf(one)]);
-  return one;
+  return { ...one, spans: spansFromJsonLines(one.stdout) };
 }
 
 test("a backlog gives the same bytes from files, lines and a journal, in lines of at most 1 MiB", async () => {
@@ -45,14 +47,15 @@ test("a backlog gives the same bytes from files, lines and a journal, in lines o
   }
 });
 
+const [[damaged], [long], [medium]] = [16_000, 16_000, 3000].map((events, seed) =>
+  runsOf(seed, 1, { shape: "long", events }),
+);
+
 test.each([
   ["a row that differs from its digest", "UPDATE touba_trace_events SET body = body || ' '"],
   ["a row that differs from its columns", "UPDATE touba_trace_events SET kind = 'other'"],
   ["a missing row", "DELETE FROM touba_trace_events"],
 ])("a long run with %s gives no span, and those around it are whole", async (_, damage) => {
-  const [[damaged], [long], [medium]] = [16_000, 16_000, 3000].map((events, seed) =>
-    runsOf(seed, 1, { shape: "long", events }),
-  );
   const short = runsOf(5, 20);
   const journal = new Journal(join(folderWith({}), "journal"));
   journal.write([...short.slice(0, 10), damaged, long, medium, ...short.slice(10)]);
@@ -65,8 +68,8 @@ test.each([
 
 test("among many lines, broken and large ones keep their places", async () => {
   const lines = Array.from(generateResponses(1, 7000), ({ body }) => `${JSON.stringify(body)}\n`);
-  const [long] = runsOf(1, 1, { shape: "long", events: 5000 });
-  lines.splice(3000, 0, '{"run_id": oops}\n', lineOf(long), '{"run_id": "cut\n');
+  const [large] = runsOf(1, 1, { shape: "long", events: 5000 });
+  lines.splice(3000, 0, '{"run_id": oops}\n', lineOf(large), '{"run_id": "cut\n');
   const cwd = folderWith({ "mixed.jsonl": lines.join("") });
   const result = await onBoth("mixed.jsonl", { cwd });
   const offsetOf = (line) => Buffer.byteLength(lines.slice(0, line).join(""));
@@ -76,7 +79,7 @@ test("among many lines, broken and large ones keep their places", async () => {
   );
   const roots = result.spans.filter((span) => !span.parentSpanId);
   expect(roots).toHaveLength(7001);
-  expect(roots[3000].attributes["touba.run.id"]).toBe(long.header.run.run_id);
+  expect(roots[3000].attributes["touba.run.id"]).toBe(large.header.run.run_id);
 });
 
 test.each(["throw", "exit"])(

@@ -37,7 +37,7 @@ test("a named destination does not get the default one's key, and its refusal re
   vi.stubEnv("OTEL_EXPORTER_OTLP_HEADERS", "x-key=private");
   onTestFinished(() => void vi.unstubAllEnvs());
   const receiver = await startReceiver({ answer: () => ({ status: 401 }) });
-  const config = put(tempFolder(), "c.json", { destinations: { other: { endpoint: receiver.url } } });
+  const config = put(tempFolder(), "c.json", { destinations: { other: { endpoint: receiver.url, timeout: "2s" } } });
   await expect(exportRun(TRACE, { config })).rejects.toMatchObject({
     code: "ExportFailed",
     message: expect.stringContaining("401"),
@@ -46,6 +46,9 @@ test("a named destination does not get the default one's key, and its refusal re
 });
 
 test("a failed export rejects", async () => {
+  // An export is given up on after its request timeout.
+  vi.stubEnv("OTEL_EXPORTER_OTLP_TIMEOUT", "2000");
+  onTestFinished(() => void vi.unstubAllEnvs());
   const { url } = await startReceiver({ answer: () => ({ status: 401 }) });
   await expect(exportRun(TRACE, { endpoint: url })).rejects.toMatchObject({ code: "ExportFailed" });
 });

@@ -34,7 +34,8 @@ interface RunningCli {
 
 /** Starts the built command, away from the developer's own settings and state. It does not outlive the test. */
 export function startCli(args: string[], { stdin, env, cwd }: CliOptions = {}): RunningCli {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(OTEL|TOUBA)_/.test(name));
+  // Extra certificates would be parsed at every start, which takes a third of a short command's time.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(OTEL_|TOUBA_|NODE_EXTRA_CA_CERTS$)/.test(name));
   const child = spawn(process.execPath, [COMMAND, ...args], {
     cwd,
     env: { ...Object.fromEntries(inherited), XDG_STATE_HOME: tempFolder(), ...env },
@@ -74,12 +75,14 @@ export async function startReceiver(options?: ReceiverOptions): Promise<Receiver
 }
 
 /** Polls until `check` gives something truthy, and returns that. The limit only keeps a broken test from hanging. */
-export async function until<T>(check: () => T | Promise<T>, limitMs = 20_000): Promise<NonNullable<T>> {
+export async function until<T>(check: () => T | Promise<T>, limitMs = 40_000): Promise<NonNullable<T>> {
   const deadline = performance.now() + limitMs;
   for (;;) {
+    const began = performance.now();
     const value = await check();
     if (value) return value;
     if (performance.now() > deadline) throw new Error(`Gave up waiting for ${check}`);
-    await sleep(20);
+    // A check that runs a command must leave the processor to what it waits for.
+    await sleep(Math.max(20, performance.now() - began));
   }
 }
