@@ -313,6 +313,46 @@ const RUNS: Record<string, [Program | Graph, ...string[]]> = {
     `invoke_workflow Nightly !StepBudgetExceeded @0..0
        invoke_workflow Main !StepBudgetExceeded @0..0`,
   ],
+  "a resumed trigger's target may be named only by its failure": [
+    { entry: main(skill("S", pause, tool("A", 10), { do: "exceedBudget" })), trigger: "Nightly" },
+    `invoke_workflow Nightly @0..0
+       invoke_workflow Main @0..0
+         skill S @0..0`,
+    `invoke_workflow Nightly !StepBudgetExceeded @0..10
+       invoke_workflow Main !StepBudgetExceeded @0..10
+         skill S !StepBudgetExceeded @0..10
+           execute_tool A @0..10`,
+  ],
+  "a resumed agent that fails as a fallback stays under its silent callers": [
+    main(
+      skill(
+        "S",
+        skill(
+          "T",
+          call(
+            broken("A", 10),
+            agent("Helper", [
+              { round: round(5), use: skill("U", pause) },
+              { round: round(20, { error: "AgentDecisionProviderUnavailable" }) },
+            ]),
+          ),
+        ),
+      ),
+    ),
+    `invoke_workflow Main @0..15
+       skill S @0..15
+         skill T @0..15
+           execute_tool A !ToolHandlerFailed @0..10
+           invoke_agent Helper @10..15
+             chat @10..15
+             skill U @15..15`,
+    `invoke_workflow Main !AgentDecisionProviderUnavailable @0..20
+       skill S !AgentDecisionProviderUnavailable @0..20
+         skill T !AgentDecisionProviderUnavailable @0..20
+           invoke_agent Helper !AgentDecisionProviderUnavailable @0..20
+             skill U @0..0
+             chat !AgentDecisionProviderUnavailable @0..20`,
+  ],
   "a cancelled trigger has no closing event": [
     { entry: main(tool("A", 10, { cancel: true })), trigger: "Nightly" },
     `invoke_workflow Nightly !cancelled @0..10

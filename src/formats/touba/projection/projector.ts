@@ -299,7 +299,12 @@ export class Projector {
         : endingsOf(payload.status, payload.reason);
     if (kind === "trigger_runner_run_completed") return run === tree.root ? undefined : tree.close(run, own, inner);
     const target = findInLane(tree.main.top, (frame) => frame.parent === run);
-    if (target && !target.implied) tree.close(target, inner);
+    const ref = stringOrNone(payload.target_ref);
+    const type = typeOfRef(ref ?? "");
+    // After a resume, a target that a failure only passes through writes no event of its own.
+    if (target?.implied && target.ref !== ref && type && this.spans.resumed)
+      tree.close(tree.wrap(target, type, ref!), inner);
+    else if (target && !target.implied) tree.close(target, inner);
     else tree.unwindTo(run, inner);
   }
 }
