@@ -1,4 +1,5 @@
 // Reads text that may hold traces: one JSON value, one on each line, an event log, or Touba's `--output all`.
+// Other programs' lines may stand around the values, as when a command's output is saved.
 import { hash } from "node:crypto";
 import type { Origin, ReadOptions, Step } from "../model/items.js";
 import { FORMATS } from "./index.js";
@@ -9,15 +10,16 @@ import { KIB, LIMITS, MIB } from "../limits.js";
 import { formatBytes } from "../text.js";
 import { type Bytes, bytesOf } from "../sources/bytes.js";
 import { outlines } from "../sources/json-outline.js";
-import { decode, notJson, notUtf8, parseBytes, parseLarge, SMALL_BYTES } from "./json-values.js";
+import { decode, notJson, parseBytes, parseLarge, SMALL_BYTES } from "./json-values.js";
+import { beginsAsJson, holdsTrace, looksLikeTrace, unreadable } from "./text-kinds.js";
 
-const SAMPLE_BYTES = 16 * KIB;
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
-const CLI_OUTPUT = /^\s*\[(?:show|result)\]\r?\n/;
+const CLI_OUTPUT = /^\[(?:show|result)\]\r?\n/m;
 const TRACE_MARKER = "\n[trace]";
 const lenient = new TextDecoder();
 /** A step that only lets the caller attend to other work. */
 const PAUSE: Step = { kind: "spans", block: new Uint8Array(0) };
+const OTHER_LINES: Step = { kind: "skipped", reason: "text beside a trace, such as a line of a log" };
 
 /** A value that has only been found, and that any thread can read. */
 export interface UnreadValue {
@@ -26,26 +28,25 @@ export interface UnreadValue {
   /** Where it begins in its source. */
   start: number;
   origin: Origin;
+  /** Its text holds a trace, so it may be a line of a JSON log. */
+  isBesideTrace: boolean;
 }
 
 /** How a text ended. */
 export interface TextEnd {
   /** The offset after the last whole value, from which a file that grows can be read on. */
   consumed: number;
-  /** It ends in the middle of a value, as a file that is still being written does. */
+  /** It ends before its first value or in the middle of one, as a file that is still being written does. */
   cut: boolean;
 }
 
-/**
- * Whether the start or the end of the text shows one of our formats, in any encoding that keeps ASCII readable.
- * Text that neither begins nor ends as JSON does, such as notes, only mentions one.
- */
-function looksLikeTrace(bytes: Bytes): boolean {
-  const sample = [bytes.read(0, SAMPLE_BYTES), bytes.read(Math.max(0, bytes.size - SAMPLE_BYTES), bytes.size)]
-    .join("")
-    .replaceAll("\0", "")
-    .trim();
-  return (/^\ufffd*[{[]/.test(sample) || sample.endsWith("}")) && FORMATS.some(({ marker }) => marker.test(sample));
+/** A log that is truncated under a writer that does not append goes on after a hole of zeros. */
+function afterHole(bytes: Bytes, from: number): number {
+  if (!bytes.read(0, 4).equals(Buffer.alloc(4))) return 0;
+  const zeros = Buffer.alloc(64 * KIB);
+  let start = from;
+  while (bytes.read(start, start + zeros.length).equals(zeros)) start += zeros.length;
+  return start + Math.max(0, bytes.read(start, start + zeros.length).findIndex(Boolean));
 }
 
 /** Shown text is not escaped and may hold the marker too, so the last one counts. */
@@ -65,7 +66,12 @@ function stepsOf(item: unknown, origin: Origin, options: ReadOptions): Iterable<
 }
 
 /** One parsed value, or an array of them as `jq -s` makes. A bad one does not stop the others. */
-function* readValue(value: unknown, origin: Origin, options: ReadOptions): Generator<Step> {
+function* readValue(
+  value: unknown,
+  origin: Origin,
+  options: ReadOptions,
+  isBesideTrace: boolean = false,
+): Generator<Step> {
   const values = Array.isArray(value) && value.length ? value : [value];
   let hasStranger = false;
   for (const [index, item] of values.entries()) {
@@ -80,6 +86,7 @@ function* readValue(value: unknown, origin: Origin, options: ReadOptions): Gener
     );
     yield* values === value ? under(`$[${index}]`, steps) : steps;
   }
+  if (hasStranger && isBesideTrace && values !== value) return yield OTHER_LINES;
   if (!hasStranger || !origin.named) return;
   const formats = FORMATS.map(({ mapping }) => mapping.format).join(", ");
   throw new Violation("FormatUnknown", "$", `is JSON, but not a trace in a format that touba-otel reads (${formats})`);
@@ -130,6 +137,13 @@ function wholeValue(bytes: Bytes, from: number): { value: unknown } | undefined 
   }
 }
 
+const textBefore = (offset: number): Violation =>
+  new Violation(
+    "JsonInvalid",
+    "$",
+    `holds a trace that does not begin its line, after byte ${offset}: remove what stands before it, such as a log's prefix`,
+  );
+
 function logLines(bytes: Bytes): string[] {
   if (bytes.size > LIMITS.envelopeBytes)
     throw new Violation("EnvelopeSizeLimitExceeded", "$", `is larger than ${formatBytes(LIMITS.envelopeBytes)}`);
@@ -144,10 +158,10 @@ export function* readThrough<Other extends { kind: string }>(
   for (const step of steps) {
     if (step.kind !== "unread") yield step as Other;
     else {
-      const { text, start, origin } = step as UnreadValue;
+      const { text, start, origin, isBesideTrace } = step as UnreadValue;
       const read = refusing(
         origin.offset,
-        () => readValue(parseBytes(text, start), origin, options),
+        () => readValue(parseBytes(text, start), origin, options, isBesideTrace),
         () => true,
       );
       yield* digested(read, bytesOf(Buffer.from(text.buffer, text.byteOffset, text.length)), 0, text.length);
@@ -166,9 +180,11 @@ export function* splitText(
   from: number = 0,
 ): Generator<Step | UnreadValue, TextEnd> {
   let ours: boolean | undefined;
-  const isOurs = (): boolean => origin.named || (ours ??= looksLikeTrace(bytes));
+  const hasTrace = (): boolean => (ours ??= looksLikeTrace(bytes));
+  const isOurs = (): boolean => origin.named || hasTrace();
   const done = { consumed: bytes.size, cut: false };
-  const head = bytes.read(0, 4 * KIB);
+  const hole = afterHole(bytes, from);
+  const head = bytes.read(hole, hole + 4 * KIB);
   const headText = lenient.decode(head);
   const log = FORMATS.find((format) => format.log?.recognises(headText))?.log;
   if (log) {
@@ -179,15 +195,16 @@ export function* splitText(
     );
     return { consumed: 0, cut: false };
   }
-  if (head.includes(0)) {
-    if (isOurs()) yield* digested([notUtf8().toRefusal()], bytes, 0, bytes.size);
+  const obstacle = unreadable(head);
+  if (obstacle) {
+    if (isOurs()) yield* digested([obstacle.toRefusal()], bytes, 0, bytes.size);
     return done;
   }
   const first = CLI_OUTPUT.test(headText)
     ? afterTraceMarker(bytes)
     : head.subarray(0, 3).equals(BYTE_ORDER_MARK)
       ? 3
-      : 0;
+      : hole;
   if (first === undefined) return { consumed: 0, cut: isOurs() };
   const start = Math.max(first, from);
   const read = (offset: number, end: number, value: () => unknown): Iterable<Step> =>
@@ -205,22 +222,28 @@ export function* splitText(
   }
   if (!isOurs()) return { consumed: 0, cut: false };
   let count = from ? 1 : 0;
+  let hasValue = from > 0;
   for (const outline of outlines(bytes, start)) {
     if (!outline) yield PAUSE;
-    else if (outline.state === "cut") return { consumed: count ? outline.start : 0, cut: true };
+    else if (!beginsAsJson(bytes, outline.start, outline.end) && !holdsTrace(bytes, outline.start, outline.end)) {
+      count++;
+      if (hasTrace()) yield OTHER_LINES;
+    } else if (outline.state === "cut") return { consumed: count ? outline.start : 0, cut: true };
     else {
+      hasValue = true;
       // The first value stands at 0 whatever precedes it, so that its identity does not change when the file grows.
       const offset = count++ ? outline.start : 0;
       if (outline.state === "whole" && outline.end - outline.start <= SMALL_BYTES) {
         const text = bytes.read(outline.start, outline.end);
-        yield { kind: "unread", text, start: outline.start, origin: { ...origin, offset } };
+        yield { kind: "unread", text, start: outline.start, origin: { ...origin, offset }, isBesideTrace: hasTrace() };
         continue;
       }
       yield* read(offset, outline.end, () => {
-        if (outline.state === "broken") throw notJson(outline.start);
+        if (outline.state === "broken")
+          throw beginsAsJson(bytes, outline.start, outline.end) ? notJson(outline.start) : textBefore(outline.start);
         return parseLarge(bytes, outline);
       });
     }
   }
-  return count ? done : { consumed: 0, cut: true };
+  return hasValue ? done : { consumed: 0, cut: true };
 }

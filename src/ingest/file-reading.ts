@@ -2,20 +2,28 @@
 import { hash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { causeOf, codeOf } from "../errors.js";
-import type { ReadOptions, Step } from "../model/items.js";
-import { KIB } from "../limits.js";
-import type { Bookmark, FileCheckpoint, FileProgress } from "../model/ledger.js";
-import { type Bytes, bytesOf, FileBytes } from "../sources/bytes.js";
-import type { FileEntry } from "../sources/file-entry.js";
+import { gzipText } from "../formats/gzip-text.js";
+import { unfinishedRefusal } from "../formats/text-kinds.js";
 import { splitText, type UnreadValue } from "../formats/trace-text.js";
+import { KIB } from "../limits.js";
+import type { Origin, ReadOptions, Refusal, Step } from "../model/items.js";
+import type { Bookmark, FileCheckpoint, FileProgress } from "../model/ledger.js";
+import { cutRefusal } from "../model/verdicts.js";
+import { type Bytes, bytesOf, FileBytes, Spool } from "../sources/bytes.js";
+import type { FileEntry } from "../sources/file-entry.js";
+import { MAX_INFLATED_BYTES } from "../sources/gzip.js";
 
 export interface FileTask extends FileEntry {
   bookmark?: Bookmark | undefined;
 }
 
+type FileStep = Step | UnreadValue | FileCheckpoint;
+
 const FINGERPRINT_BYTES = 512;
 /** Up to this size, one read of all of a file is cheaper than the several small ones that look at its ends. */
 const ONE_READ_BYTES = 256 * KIB;
+/** Damage may leave no text to tell such a file by. */
+const GZIPPED_JSON = /\.(?:nd)?jsonl?(?:[.-]\d+)?\.gz$/;
 
 function fingerprintOf(bytes: Bytes, end: number): string {
   if (!end) return "";
@@ -36,27 +44,75 @@ export const checkpointOf = (progress: FileProgress | undefined, fromStart: bool
   refusals: [],
 });
 
+function endOf(file: FileEntry, bookmark: Bookmark, isCut: boolean, fromStart: boolean): FileCheckpoint {
+  const signature = isCut ? undefined : file.signature;
+  return checkpointOf({ ...bookmark, signature, isCut, failure: undefined }, fromStart);
+}
+
+function failureOf(file: FileTask, error: unknown): FileCheckpoint {
+  if (!codeOf(error)) throw error;
+  const { consumed = 0, fingerprint = "" } = file.bookmark ?? {};
+  return checkpointOf({ consumed, fingerprint, signature: undefined, isCut: false, failure: causeOf(error) }, false);
+}
+
+const originOf = ({ path, named }: FileEntry, { modifiedAt }: FileBytes): Omit<Origin, "offset"> => ({
+  source: realpathSync.native(path),
+  named,
+  modifiedAt,
+});
+
 /** `onRead` is told the size of each read, for progress. */
 export function* splitFile(
   file: FileTask,
   options: ReadOptions,
   onRead?: (bytes: number) => void,
-): Generator<Step | UnreadValue | FileCheckpoint> {
+): Generator<FileStep> {
   let opened: FileBytes | undefined;
   try {
     opened = new FileBytes(file.path, onRead);
-    const origin = { source: realpathSync.native(file.path), named: file.named, modifiedAt: opened.modifiedAt };
     const { consumed = 0, fingerprint } = file.bookmark ?? {};
     const bytes = opened.size <= ONE_READ_BYTES ? bytesOf(opened.read(0, opened.size)) : opened;
     const from = consumed && consumed < bytes.size && fingerprint === fingerprintOf(bytes, consumed) ? consumed : 0;
-    const end = yield* splitText(bytes, origin, options, from);
-    const signature = end.cut ? undefined : file.signature;
-    const bookmark = { consumed: end.consumed, fingerprint: fingerprintOf(bytes, end.consumed) };
-    yield checkpointOf({ ...bookmark, signature, isCut: end.cut, failure: undefined }, from === 0);
+    const end = yield* splitText(bytes, originOf(file, opened), options, from);
+    yield endOf(file, { consumed: end.consumed, fingerprint: fingerprintOf(bytes, end.consumed) }, end.cut, !from);
   } catch (error) {
-    if (!codeOf(error)) throw error;
-    const { consumed = 0, fingerprint = "" } = file.bookmark ?? {};
-    yield checkpointOf({ consumed, fingerprint, signature: undefined, isCut: false, failure: causeOf(error) }, false);
+    yield failureOf(file, error);
+  } finally {
+    opened?.close();
+  }
+}
+
+/** A gzipped file is always read from its start. The caller closes `text`, once it has taken the steps. */
+export async function splitGzipFile(
+  file: FileTask,
+  options: ReadOptions,
+): Promise<{ steps: Iterable<FileStep>; text?: Spool }> {
+  const end = (isCut: boolean): FileCheckpoint => endOf(file, { consumed: 0, fingerprint: "" }, isCut, true);
+  let opened: FileBytes | undefined;
+  try {
+    opened = new FileBytes(file.path);
+    const origin = originOf(file, opened);
+    const text = await gzipText(opened, file.named || GZIPPED_JSON.test(file.path), MAX_INFLATED_BYTES);
+    if (!(text instanceof Spool)) return { steps: text && !text.isProvisional ? [text, end(false)] : [end(!!text)] };
+    const steps = function* (): Generator<FileStep> {
+      if ((yield* splitText(text, origin, options)).cut) yield { ...unfinishedRefusal(text), isProvisional: false };
+      yield end(false);
+    };
+    return { steps: steps(), text };
+  } catch (error) {
+    return { steps: [failureOf(file, error)] };
+  } finally {
+    opened?.close();
+  }
+}
+
+/** What is wrong with a file that has stayed unfinished. */
+export function unfinishedFileRefusal({ path, size }: FileEntry): Refusal {
+  let opened: FileBytes | undefined;
+  try {
+    return unfinishedRefusal((opened = new FileBytes(path)));
+  } catch {
+    return cutRefusal(size);
   } finally {
     opened?.close();
   }

@@ -2,10 +2,9 @@ import { MIB } from "../limits.js";
 import type { ReadOptions } from "../model/items.js";
 import type { Ledger } from "../model/ledger.js";
 import { BARRIER, type PollMode, type Source, type Work } from "../model/source.js";
-import { cutRefusal } from "../model/verdicts.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import { onceChanged } from "../sources/settling.js";
-import { checkpointOf } from "./file-reading.js";
+import { checkpointOf, unfinishedFileRefusal } from "./file-reading.js";
 import { fileJobs } from "./text-jobs.js";
 
 /** More than this at once is history, and waits for `pollHistory`. */
@@ -104,7 +103,7 @@ export class FileSource implements Source {
   }
 
   /** `bytesAfter` is a guess at the files that are still to be found. */
-  *readDue(bytesAfter: number = 0): Generator<Work> {
+  async *readDue(bytesAfter: number = 0): AsyncGenerator<Work> {
     for (const due = this.#due; due.size;) yield* this.#work(due, bytesAfter, false);
     this.dueBytes = 0;
   }
@@ -123,7 +122,7 @@ export class FileSource implements Source {
     return due;
   }
 
-  #work(files: Map<string, FileEntry>, bytesAfter: number, isHistory: boolean): Generator<Work> {
+  #work(files: Map<string, FileEntry>, bytesAfter: number, isHistory: boolean): AsyncGenerator<Work> {
     const { ledger, read } = this.#options;
     const tasks = [];
     for (const [path, file] of files) {
@@ -150,7 +149,7 @@ export class FileSource implements Source {
       if (changed) this.notice(changed);
       else if (mode === "final" || performance.now() - reading.at >= this.#options.abandonAfterMillis) {
         reading.at = undefined;
-        yield { outputs: [{ source: path, item: cutRefusal(reading.file.size) }], bytes: 0 };
+        yield { outputs: [{ source: path, item: unfinishedFileRefusal(reading.file) }], bytes: 0 };
       }
     }
   }

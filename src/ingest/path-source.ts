@@ -178,10 +178,11 @@ export class PathSource implements Source {
     // Its predecessor under this name took the watch away when it was let go.
     if (known) return onFound?.(known.journal.file.path, 0);
     if (file.size && ledger.file(path)?.signature === file.signature) return void (this.hasInputs = true);
-    const kind = classify(file)?.kind;
+    const found = classify(file);
+    const kind = found?.kind;
     this.hasInputs ||= kind !== undefined;
     if (kind === "journal") this.#addJournal(file);
-    if (kind === "file" && (file.size || (file.named && !isWatched))) this.files.notice(file);
+    if (found?.kind === "file" && (file.size || (file.named && !isWatched))) this.files.notice(found.file);
     if (kind === "file" && mode === "final") this.foundBytes += file.size;
     if (kind === "journal" || file.named) onFound?.(path, 0);
   }

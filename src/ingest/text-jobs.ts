@@ -2,7 +2,7 @@
 import type { UnreadValue } from "../formats/trace-text.js";
 import type { ReadOptions } from "../model/items.js";
 import { type DoneWork, JOB_LIMITS, type JobWork, MAX_ITEM_BYTES, type Output } from "../model/source.js";
-import { type FileTask, splitFile } from "./file-reading.js";
+import { type FileTask, splitFile, splitGzipFile } from "./file-reading.js";
 import type { Job } from "./jobs.js";
 
 type Work = JobWork<Job> | DoneWork;
@@ -54,20 +54,32 @@ function largeFileJobs(file: FileTask, options: ReadOptions): Generator<Work> {
   });
 }
 
+async function* gzipFileJobs(file: FileTask, options: ReadOptions): AsyncGenerator<Work> {
+  const { steps, text } = await splitGzipFile(file, options);
+  try {
+    yield* stepJobs(file.path, steps, text?.size);
+  } finally {
+    text?.close();
+  }
+}
+
+const isSmall = ({ size, isGzip }: FileTask): boolean => size <= MAX_ITEM_BYTES && !isGzip;
+
 /** `bytesAfter` is a guess at the files that are still to come. */
-export function* fileJobs(files: FileTask[], options: ReadOptions, bytesAfter: number = 0): Generator<Work> {
-  let left = files.reduce((sum, { size }) => sum + (size > MAX_ITEM_BYTES ? 0 : size), bytesAfter);
+export async function* fileJobs(files: FileTask[], options: ReadOptions, bytesAfter: number = 0): AsyncGenerator<Work> {
+  let left = files.reduce((sum, file) => sum + (isSmall(file) ? file.size : 0), bytesAfter);
   for (let index = 0; index < files.length;) {
     const first = files[index++]!;
-    if (first.size > MAX_ITEM_BYTES) {
-      yield* largeFileJobs(first, options);
+    if (!isSmall(first)) {
+      yield* first.isGzip ? gzipFileJobs(first, options) : largeFileJobs(first, options);
       continue;
     }
     const some = [first];
     let bytes = first.size;
-    while (some.length < JOB_LIMITS.items && bytes + (files[index]?.size ?? Infinity) <= JOB_LIMITS.bytes) {
-      bytes += files[index]!.size;
-      some.push(files[index++]!);
+    for (let next; some.length < JOB_LIMITS.items && (next = files[index]); index++) {
+      if (!isSmall(next) || bytes + next.size > JOB_LIMITS.bytes) break;
+      bytes += next.size;
+      some.push(next);
     }
     yield { job: { kind: "files", files: some }, bytes, left, place: "any" };
     left -= bytes;

@@ -2,14 +2,20 @@
 import { createReadStream } from "node:fs";
 import { tmpdir } from "node:os";
 import { causeOf, codeOf, OperatorError } from "../errors.js";
+import { gzipText } from "../formats/gzip-text.js";
+import { unfinishedRefusal } from "../formats/text-kinds.js";
 import { beginsAsDatabase } from "../formats/touba/journal/index.js";
 import { cutAnswer, fetchRun, isUrl, shownUrl } from "../formats/touba/project-server.js";
 import { readParsed, splitText, type UnreadValue } from "../formats/trace-text.js";
+import { MIB } from "../limits.js";
 import type { Origin, ReadOptions, Refusal, Step } from "../model/items.js";
 import type { Source, Work } from "../model/source.js";
-import { cutRefusal } from "../model/verdicts.js";
 import { type Bytes, Spool } from "../sources/bytes.js";
+import { isGzip, MAX_INFLATED_BYTES } from "../sources/gzip.js";
 import { stepJobs } from "./text-jobs.js";
+
+/** The most that a request may hold without compression. */
+const MAX_INFLATED_IN_MEMORY = 32 * MIB;
 
 export const inputRefusal = ({ code, message }: { code: string; message: string }): Refusal => ({
   kind: "refused",
@@ -32,22 +38,30 @@ function oneShot(work: (signal: AbortSignal) => AsyncIterable<Work> | Iterable<W
 }
 
 /** The text will not grow, so a value that is cut short in it is refused. */
-function textWork(
+async function* textWork(
   name: string,
   bytes: Bytes,
   origin: Omit<Origin, "offset">,
   options: ReadOptions,
-  ifCut: Refusal,
-): Generator<Work> {
+  maxInflated: number,
+  ifCut?: Refusal,
+): AsyncGenerator<Work> {
+  const inflated = isGzip(bytes.read(0, 2)) ? await gzipText(bytes, true, maxInflated) : undefined;
+  if (inflated && !(inflated instanceof Spool)) return yield* stepJobs(name, [inflated]);
+  const text = inflated ?? bytes;
   function* steps(): Generator<Step | UnreadValue> {
-    if ((yield* splitText(bytes, origin, options)).cut) yield ifCut;
+    if ((yield* splitText(text, origin, options)).cut) yield ifCut ?? unfinishedRefusal(text);
   }
-  return stepJobs(name, steps(), bytes.size);
+  try {
+    yield* stepJobs(name, steps(), text.size);
+  } finally {
+    inflated?.close();
+  }
 }
 
 /** Text in memory, such as a request's body. */
 export const bytesSource = (name: string, bytes: Bytes, origin: Omit<Origin, "offset">, options: ReadOptions): Source =>
-  oneShot(() => textWork(name, bytes, origin, options, cutRefusal(bytes.size)));
+  oneShot(() => textWork(name, bytes, origin, options, MAX_INFLATED_IN_MEMORY));
 
 /** A value that the caller has parsed. */
 export const valueSource = (name: string, value: unknown, origin: Origin, options: ReadOptions): Source =>
@@ -76,8 +90,15 @@ export const streamSource = (path: string, options: ReadOptions): Source =>
           "InputUnreadable",
           "is a SQLite database, which cannot be read from a pipe; give its path",
         );
-      const ifCut = isUrl(path) ? inputRefusal(cutAnswer()) : cutRefusal(spool.size);
-      yield* textWork(source, spool, { source, modifiedAt: Date.now(), named: true }, options, ifCut);
+      const ifCut = isUrl(path) ? inputRefusal(cutAnswer()) : undefined;
+      yield* textWork(
+        source,
+        spool,
+        { source, modifiedAt: Date.now(), named: true },
+        options,
+        MAX_INFLATED_BYTES,
+        ifCut,
+      );
     } finally {
       spool.close();
     }

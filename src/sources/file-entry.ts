@@ -9,6 +9,8 @@ export interface FileEntry {
   identity: string;
   /** Changes whenever the file does. */
   signature: number;
+  /** Known once its first bytes have been looked at. */
+  isGzip?: boolean;
 }
 
 export const identityOf = (stats: Stats): string => `${stats.dev}:${stats.ino}`;

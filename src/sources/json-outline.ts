@@ -11,7 +11,7 @@ const [NEWLINE, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [10, 32, 34, 44, 58, 92
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 
 export interface Outline {
-  /** `broken` runs to the next line that starts an object; `cut` is a value that the input ends in. */
+  /** `broken` runs to the next line that starts an object, or after plain text a list; `cut` is a value that the input ends in. */
   state: "whole" | "broken" | "cut";
   start: number;
   end: number;
@@ -65,6 +65,7 @@ class Outliner {
         if (this.#skipping || !this.#expectsValue()) ended.push(...this.#break(at));
         else this.#inner = { start: at, depth: this.#depth };
       }
+      if (this.#atLineStart && byte === OPEN_LIST && this.#skipping && !this.#depth) ended.push(...this.#break(at));
       this.#atLineStart = false;
       if (this.#skipping) continue;
       if (!this.#value) {

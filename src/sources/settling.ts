@@ -13,7 +13,7 @@ export async function onceChanged(file: FileEntry, signal?: AbortSignal): Promis
     if (signatureOf(stats) !== file.signature) {
       // Reading it again at every write would take quadratic time.
       await sleep(100 + stats.size / 100_000);
-      return entryOf(file.path, file.named, statSync(file.path, { throwIfNoEntry: false }) ?? stats);
+      return { ...file, ...entryOf(file.path, file.named, statSync(file.path, { throwIfNoEntry: false }) ?? stats) };
     }
     if (Math.abs(Date.now() - stats.mtimeMs) > SETTLING_MILLIS) return undefined;
     await sleep(50);

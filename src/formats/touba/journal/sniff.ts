@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { type Bytes, bytesOf } from "../../../sources/bytes.js";
+import { isGzip } from "../../../sources/gzip.js";
 import { lookAt } from "../../../sources/kept-files.js";
 import { HEADER_BYTES, schemaOf } from "../../../sources/sqlite-tables.js";
 
@@ -25,7 +26,7 @@ type Schema = "journal" | "foreign" | "empty" | "damaged";
 export type Content =
   /** Nothing, or zeros: SQLite writes the first page of a large copy, such as an archive, last. */
   | { kind: "blank"; isEmpty: boolean }
-  | { kind: "other"; mayBeJson: boolean }
+  | { kind: "other"; mayBeJson: boolean; isGzip: boolean }
   | { kind: "sqlite"; schema: Schema; usesWal: boolean };
 
 interface Header {
@@ -49,7 +50,7 @@ function contentOf(bytes: Bytes): Content {
   const header = bytes.read(0, HEADER_BYTES);
   if (header.every((byte) => !byte)) return { kind: "blank", isEmpty: !header.length };
   if (header.length < HEADER_BYTES || !beginsAsDatabase(bytesOf(header)))
-    return { kind: "other", mayBeJson: header.includes("{") || header.includes("[") };
+    return { kind: "other", mayBeJson: header.includes("{") || header.includes("["), isGzip: isGzip(header) };
   const schema = kindOfSchema(bytes);
   return { kind: "sqlite", schema, usesWal: header[18] === 2 };
 }
