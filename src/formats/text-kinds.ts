@@ -1,9 +1,10 @@
 // Tells from a sample what a text is: a trace, another program's lines around one, or no text at all.
-import { KIB, MIB } from "../limits.js";
+import { KIB, LIMITS, MIB } from "../limits.js";
 import type { Refusal } from "../model/items.js";
 import { cutRefusal } from "../model/verdicts.js";
 import type { Bytes } from "../sources/bytes.js";
 import { isGzip } from "../sources/gzip.js";
+import { outlines } from "../sources/json-outline.js";
 import { FORMATS } from "./index.js";
 import { notJson, notUtf8 } from "./json-values.js";
 import { Violation } from "./violation.js";
@@ -63,6 +64,16 @@ export function unreadable(head: Buffer): Violation | undefined {
   return isBinary ? notUtf8() : undefined;
 }
 
+export const runKeyOfText = (bytes: Bytes, start: number, end: number): string | undefined =>
+  FORMATS.map((format) => format.runKeyOfText?.(bytes, start, end)).find(Boolean);
+
+/** Finding the value takes a pass over all the text without a pause, which is not made for a very large one. */
+function runKeyOfCutValue(bytes: Bytes): string | undefined {
+  for (const outline of bytes.size <= LIMITS.envelopeBytes ? outlines(bytes, 0) : [])
+    if (outline?.state === "cut") return runKeyOfText(bytes, outline.start, bytes.size);
+  return undefined;
+}
+
 /** What is wrong with input that ended too soon, once no more of it is expected. */
 export function unfinishedRefusal(bytes: Bytes): Refusal {
   const cut = cutRefusal(bytes.size);
@@ -70,5 +81,5 @@ export function unfinishedRefusal(bytes: Bytes): Refusal {
     return { ...cut, code: "InputIncomplete", message: "is gzip that is cut short, or still being written" };
   const head = bytes.read(0, SAMPLE_BYTES).toString().trim();
   const hasJson = JSON_START.test(head) || /^\[(?:show|result)\]/m.test(head) || looksLikeTrace(bytes);
-  return hasJson ? cut : { ...notJson(0).toRefusal(), isProvisional: true };
+  return hasJson ? { ...cut, runKey: runKeyOfCutValue(bytes) } : { ...notJson(0).toRefusal(), isProvisional: true };
 }

@@ -11,7 +11,7 @@ import { formatBytes } from "../text.js";
 import { type Bytes, bytesOf } from "../sources/bytes.js";
 import { outlines } from "../sources/json-outline.js";
 import { decode, notJson, parseBytes, parseLarge, SMALL_BYTES } from "./json-values.js";
-import { beginsAsJson, holdsTrace, looksLikeTrace, unreadable } from "./text-kinds.js";
+import { beginsAsJson, holdsTrace, looksLikeTrace, runKeyOfText, unreadable } from "./text-kinds.js";
 
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);
 const CLI_OUTPUT = /^\[(?:show|result)\]\r?\n/m;
@@ -100,6 +100,7 @@ function* digested(steps: Iterable<Step>, bytes: Bytes, start: number, end: numb
       const middle = Math.min(start + MIB, end);
       const text = Buffer.concat([bytes.read(start, middle), bytes.read(Math.max(middle, end - MIB), end)]);
       step.digest = digest ??= hash("sha256", text.toString("latin1").trim());
+      if (step.code === "JsonInvalid") step.runKey ??= runKeyOfText(bytes, start, end);
     }
     yield step;
   }

@@ -2,13 +2,13 @@ import { appendFileSync, mkdirSync, readFileSync, utimesSync, writeFileSync } fr
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { startDaemon } from "../api/daemon.js";
-import { runCli, tempFolder } from "../support/cli.js";
+import { runCli, tempFolder, until } from "../support/cli.js";
 import { Journal, writeJournal } from "../support/journal.js";
 import { outcome, response, step } from "../support/pilotage.js";
 import { put, referenceOf } from "../support/shapes.js";
 import { documentOf, execute, strategy, tool } from "../support/standin/index.js";
 import { RequestLog } from "../support/webcodex.js";
-import { order, tamper } from "./rig.js";
+import { order, tamper, textOf } from "./rig.js";
 
 const EDITS = {
   header: (document) => (document.trace_protocol_version = 7),
@@ -77,6 +77,20 @@ describe("a quarantined run that comes in whole", () => {
     for (const run of [first, later, counted, posted, referenced]) await daemon.post(documentOf(run));
     expect(await daemon.held()).toEqual([]);
     expect(await (await daemon.restart()).held()).toEqual([]);
+  });
+
+  test("leaves it when it was cut short or no JSON, unless another trace is lost in that text", async () => {
+    const daemon = await watch(["--abandon-after", "100ms"]);
+    const runs = [order(), order(), order(), order(), order()];
+    const [cut, pretty, last, garbled, glued] = runs.map(textOf);
+    daemon.write("cut.json", cut.slice(0, -200));
+    daemon.write("pretty.json", JSON.stringify(JSON.parse(pretty), null, 2).slice(0, -200));
+    daemon.write("last.jsonl", `${textOf(order())}\n${last.slice(0, -200)}`);
+    daemon.write("garbled.json", `${garbled.slice(0, -2)},,]}`);
+    daemon.write("glued.json", `${glued.slice(0, -2)},${textOf(order())}`);
+    await until(async () => (await daemon.held()).length === 5);
+    for (const run of runs) await daemon.post(documentOf(run));
+    expect(await daemon.held()).toMatchObject([{ source: join(daemon.sources, "glued.json") }]);
   });
 
   test("leaves it in the other formats, where its id is its own", async () => {

@@ -5,6 +5,9 @@ import type { CheckedEvent } from "./rules/event-rules.js";
 /** Touba's own counters, which start again at every launch. */
 export const isCounter = (runId: string): boolean => /^(?:run|trigger-runner)-\d+$/.test(runId);
 
+export const familyOf = (header: JsonObject, firstEvent: unknown): string =>
+  canonicalDigest([header, firstEvent]).slice(0, 32);
+
 const shortHash = (...parts: unknown[]): string => hash("sha256", JSON.stringify(parts)).slice(0, 32);
 
 /** Derives a segment's trace id, and the keys that tie it to the segments before and after it, from parsed content. */
@@ -85,7 +88,7 @@ export class Identity {
   }
 
   #begin(event: unknown, index: number, observedAt: number): void {
-    this.#family = canonicalDigest([this.#header, event]).slice(0, 32);
+    this.#family = familyOf(this.#header, event);
     this.#firstIndex = index;
     this.#isWeak = isCounter(this.#runId) || Number.isNaN(observedAt);
     if (this.#isWeak && !this.#segmentId) this.#content = new CanonicalHash();

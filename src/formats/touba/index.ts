@@ -4,6 +4,7 @@ import { type JsonObject, objectOrEmpty } from "../../json.js";
 import type { Mapping } from "../../model/mappings.js";
 import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import type { Format } from "../format.js";
+import { runKeyOfText } from "./broken-text.js";
 import { readSegment, under } from "./document.js";
 import { readPage, readReference, readServerIndex, REFERENCE_VERSION } from "./references/references.js";
 import { readServerExport } from "./server-export.js";
@@ -76,4 +77,5 @@ export const touba: Format = {
   marker:
     /"trace_(?:protocol_version|audit_export_schema_version)"|"touba-(?:run|trace|native-trace)-[a-z-]+-v1"|"event_id":\s*"event:|"pendingInteractions"/,
   readValue,
+  runKeyOfText,
 };
