@@ -48,7 +48,7 @@ const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 const quoted = (text: string): string => (NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text));
 
 /** Touba's canonical JSON, in pieces. Keys are sorted, but those that look like array indexes come first, by number. */
-function writeCanonical(value: unknown, write: (text: string) => void): void {
+export function writeCanonical(value: unknown, write: (text: string) => void): void {
   let separator = "";
   if (isList(value)) {
     write("[");

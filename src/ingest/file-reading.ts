@@ -1,6 +1,6 @@
 // Reads a trace file, from where an earlier reading ended if it has only grown since.
 import { hash } from "node:crypto";
-import { realpathSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { causeOf, codeOf } from "../errors.js";
 import { gzipText } from "../formats/gzip-text.js";
 import { unfinishedRefusal } from "../formats/text-kinds.js";
@@ -8,9 +8,10 @@ import { splitText, type UnreadValue } from "../formats/trace-text.js";
 import { KIB } from "../limits.js";
 import type { Origin, ReadOptions, Refusal, Step } from "../model/items.js";
 import type { Bookmark, FileCheckpoint, FileProgress } from "../model/ledger.js";
+import type { FileState, LogFile } from "../model/logs.js";
 import { cutRefusal } from "../model/verdicts.js";
 import { type Bytes, bytesOf, FileBytes, Spool } from "../sources/bytes.js";
-import type { FileEntry } from "../sources/file-entry.js";
+import { type FileEntry, identityOf } from "../sources/file-entry.js";
 import { MAX_INFLATED_BYTES } from "../sources/gzip.js";
 
 export interface FileTask extends FileEntry {
@@ -25,11 +26,13 @@ const ONE_READ_BYTES = 256 * KIB;
 /** Damage may leave no text to tell such a file by. */
 const GZIPPED_JSON = /\.(?:nd)?jsonl?(?:[.-]\d+)?\.gz$/;
 
-function fingerprintOf(bytes: Bytes, end: number): string {
+/** A new file in an old one's place has not grown from it, however it begins. */
+function fingerprintOf({ identity }: { identity: string }, bytes: Bytes, end: number): string {
   if (!end) return "";
   return hash(
     "sha256",
     Buffer.concat([
+      Buffer.from(identity),
       bytes.read(0, Math.min(end, FINGERPRINT_BYTES)),
       bytes.read(Math.max(0, end - FINGERPRINT_BYTES), end),
     ]),
@@ -55,11 +58,35 @@ function failureOf(file: FileTask, error: unknown): FileCheckpoint {
   return checkpointOf({ consumed, fingerprint, signature: undefined, isCut: false, failure: causeOf(error) }, false);
 }
 
-const originOf = ({ path, named }: FileEntry, { modifiedAt }: FileBytes): Omit<Origin, "offset"> => ({
-  source: realpathSync.native(path),
-  named,
-  modifiedAt,
-});
+function originOf(
+  file: FileEntry,
+  bytes: Bytes,
+  modifiedAt: number,
+  isResumed: boolean,
+): Omit<Origin, "offset"> & { file: FileState } {
+  const { path, named, identity, signature } = file;
+  const state = {
+    identity,
+    signature,
+    size: bytes.size,
+    fingerprint: fingerprintOf(file, bytes, bytes.size),
+    isResumed,
+  };
+  return { source: realpathSync.native(path), named, modifiedAt, file: state };
+}
+
+/** Whether the file is still there, and has at most grown. */
+export function stillHolds(file: LogFile): boolean {
+  let opened: FileBytes | undefined;
+  try {
+    if (identityOf(statSync(file.path)) !== file.identity) return false;
+    return fingerprintOf(file, (opened = new FileBytes(file.path)), file.size) === file.fingerprint;
+  } catch {
+    return false;
+  } finally {
+    opened?.close();
+  }
+}
 
 /** `onRead` is told the size of each read, for progress. */
 export function* splitFile(
@@ -72,9 +99,12 @@ export function* splitFile(
     opened = new FileBytes(file.path, onRead);
     const { consumed = 0, fingerprint } = file.bookmark ?? {};
     const bytes = opened.size <= ONE_READ_BYTES ? bytesOf(opened.read(0, opened.size)) : opened;
-    const from = consumed && consumed < bytes.size && fingerprint === fingerprintOf(bytes, consumed) ? consumed : 0;
-    const end = yield* splitText(bytes, originOf(file, opened), options, from);
-    yield endOf(file, { consumed: end.consumed, fingerprint: fingerprintOf(bytes, end.consumed) }, end.cut, !from);
+    const from =
+      consumed && consumed < bytes.size && fingerprint === fingerprintOf(file, bytes, consumed) ? consumed : 0;
+    const origin = originOf(file, bytes, opened.modifiedAt, from > 0);
+    const end = yield* splitText(bytes, origin, options, from);
+    const seam = end.consumed === bytes.size ? origin.file.fingerprint : fingerprintOf(file, bytes, end.consumed);
+    yield endOf(file, { consumed: end.consumed, fingerprint: seam }, end.cut, !from);
   } catch (error) {
     yield failureOf(file, error);
   } finally {
@@ -91,7 +121,7 @@ export async function splitGzipFile(
   let opened: FileBytes | undefined;
   try {
     opened = new FileBytes(file.path);
-    const origin = originOf(file, opened);
+    const origin = originOf(file, opened, opened.modifiedAt, false);
     const text = await gzipText(opened, file.named || GZIPPED_JSON.test(file.path), MAX_INFLATED_BYTES);
     if (!(text instanceof Spool)) return { steps: text && !text.isProvisional ? [text, end(false)] : [end(!!text)] };
     const steps = function* (): Generator<FileStep> {

@@ -130,7 +130,14 @@ export class FileSource implements Source {
       this.#read.set(path, { file, at: performance.now(), isHistory });
       if (tasks.push({ ...file, bookmark: ledger.file(path) }) >= FILES_PER_STEP) break;
     }
-    return fileJobs(tasks, read, bytesAfter + (files.size ? 3 * LIVE.bytes : 0));
+    // A rotated log is read before the file that has taken its name, which is then known to be a new log.
+    const known = tasks.filter(({ bookmark }) => bookmark);
+    known.sort((a, b) => b.path.length - a.path.length || (a.path < b.path ? 1 : -1));
+    return fileJobs(
+      [...tasks.filter(({ bookmark }) => !bookmark), ...known],
+      read,
+      bytesAfter + (files.size ? 3 * LIVE.bytes : 0),
+    );
   }
 
   /** A final poll reads on in a file that is cut short for as long as it keeps changing. It is read again if it does. */

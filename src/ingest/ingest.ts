@@ -4,6 +4,7 @@ import { MIB } from "../limits.js";
 import type { Found, Sink, Source, Work } from "../model/source.js";
 import { Spool } from "../sources/bytes.js";
 import { Decider } from "./decider.js";
+import { LogTracker } from "./log-tracker.js";
 import type { Policy } from "./policy.js";
 import { Tally } from "./tally.js";
 
@@ -47,13 +48,17 @@ export async function ingest(
 ): Promise<Tally> {
   const { mode, pool, waiting, vet } = policy;
   const decider = new Decider(sink.ledger, policy, tally);
+  const tracker = sink.ledger.logs && new LogTracker(sink.ledger.logs);
   const batch = new Batch();
   let staged: Spool | undefined;
 
   const commit = async (): Promise<void> => {
     if (!batch.found.length) return;
     await sink.ready(signal);
-    sink.commit((writes) => batch.found.forEach((found) => decider.write(writes, found)));
+    sink.commit((writes) => {
+      tracker?.identify(batch.found);
+      for (const found of batch.found) decider.write(writes, found);
+    });
     batch.clear();
   };
 

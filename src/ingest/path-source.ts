@@ -183,6 +183,8 @@ export class PathSource implements Source {
     this.hasInputs ||= kind !== undefined;
     if (kind === "journal") this.#addJournal(file);
     if (found?.kind === "file" && (file.size || (file.named && !isWatched))) this.files.notice(found.file);
+    // What comes after a truncation has not grown from what was there.
+    else if (kind === "file" && ledger.file(path)) this.files.forget(path);
     if (kind === "file" && mode === "final") this.foundBytes += file.size;
     if (kind === "journal" || file.named) onFound?.(path, 0);
   }

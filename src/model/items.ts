@@ -1,5 +1,6 @@
 // What formats make of their input, and sources hand to `ingest`.
 import type { JsonObject } from "../json.js";
+import type { FileState } from "./logs.js";
 import type { Level, Mappings } from "./mappings.js";
 
 /** The `error.type` of spans that were still open when their run was given up on. */
@@ -22,6 +23,8 @@ export interface Origin {
   modifiedAt: number;
   /** Named by the user, not found in a folder. */
   named: boolean;
+  /** Only of a file that can be read again. */
+  file?: FileState;
 }
 
 /** The codes of the notices that say what the spans lack. Every other notice is about the input. */
@@ -68,6 +71,8 @@ export interface Segment {
   traceId: string;
   /** Equal for copies of one run whose trace ids may differ, as in a journal and a file. Usually the trace id. */
   family: string;
+  /** Of a run in a file whose trace id is made of its place: a digest of its content alone. See model/logs.ts. */
+  place?: { content: string; origin: Origin } | undefined;
   /** Tells apart two runs of one family. */
   fingerprint: number;
   level: Level;

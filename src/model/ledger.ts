@@ -1,5 +1,6 @@
 // The ledger says what has been read and published. Sources read it, and only a commit writes it.
 import type { Refusal } from "./items.js";
+import type { LogLedger } from "./logs.js";
 import type { Level } from "./mappings.js";
 
 /** What was already published of a segment, as positions in its events. */
@@ -83,6 +84,8 @@ export type Checkpoint = FileCheckpoint | JournalCheckpoint;
 export type SegmentState = "unmet" | "begun" | "done";
 
 export interface Ledger {
+  /** Only a ledger that outlives one reading of its files needs it. */
+  readonly logs?: LogLedger;
   byTraceId(traceId: string): SegmentRecord | undefined;
   bySegmentId(segmentId: string): SegmentRecord | undefined;
   /** A finished segment whose trace id is not its family's, read from a journal or else from a file. */

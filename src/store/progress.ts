@@ -2,6 +2,7 @@ import { entriesOf, FinishedSegments } from "../model/finished-segments.js";
 import type { FileProgress, JournalMark, Ledger, Pause, SegmentRecord, SegmentState } from "../model/ledger.js";
 import type { Level } from "../model/mappings.js";
 import type { StateDatabase } from "./database.js";
+import { Logs } from "./logs.js";
 import type { Losses } from "./losses.js";
 import { pack, unpack } from "./packing.js";
 
@@ -66,6 +67,7 @@ const fileOf = ({ signature, consumed, seam, is_cut: isCut, failure }: FileRow):
  * which grows for ever, and so does not count against the store's cap.
  */
 export class Progress implements Ledger {
+  readonly logs: Logs;
   readonly #db: StateDatabase;
   readonly #losses: Losses;
   readonly #finished: FinishedSegments;
@@ -75,6 +77,7 @@ export class Progress implements Ledger {
   constructor(db: StateDatabase, losses: Losses) {
     this.#db = db;
     this.#losses = losses;
+    this.logs = new Logs(db, (write) => this.#permanently(write));
     this.#finished = new FinishedSegments((key) => db.value("SELECT value FROM finished WHERE key = ?", key));
     this.#hasRetired = db.value("SELECT 1 FROM finished LIMIT 1") === 1;
   }

@@ -161,6 +161,31 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX quarantine_segments ON quarantine (segment_id);
   CREATE INDEX quarantine_standing ON quarantine (id) WHERE state <> 'discarded';
 
+  -- Logs of Pilotage responses: see model/logs.ts. Files are read once more, so that the logs among them become known.
+  CREATE TABLE log_files (
+    reading INTEGER PRIMARY KEY,
+    log INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    real_path TEXT NOT NULL,
+    first_content INTEGER NOT NULL,
+    has_ended INTEGER NOT NULL,
+    details TEXT NOT NULL -- JSON: the other fields of a LogFile
+  ) STRICT;
+  CREATE INDEX log_files_logs ON log_files (log);
+  CREATE INDEX log_files_paths ON log_files (path);
+  CREATE INDEX log_files_real_paths ON log_files (real_path);
+  CREATE INDEX log_files_contents ON log_files (first_content);
+  CREATE TABLE log_runs (
+    content INTEGER NOT NULL,
+    log INTEGER NOT NULL,
+    reading INTEGER NOT NULL, -- the last that met it, and where
+    byte_offset INTEGER NOT NULL,
+    trace_id BLOB NOT NULL,
+    PRIMARY KEY (content, log, reading, byte_offset)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE log_ids (key INTEGER PRIMARY KEY) STRICT; -- the beginning of each trace id in log_runs
+  DELETE FROM files;
+
   -- Known losses that no operator has acknowledged.
   CREATE TABLE losses (
     code TEXT NOT NULL,

@@ -1,4 +1,4 @@
-import { canonicalDigest, type JsonObject } from "../../json.js";
+import type { JsonObject } from "../../json.js";
 import { KIB } from "../../limits.js";
 import { type Rules, rulesOf } from "../../mapping/rules.js";
 import { errorTypeOf } from "../../mapping/span-builder.js";
@@ -7,6 +7,7 @@ import { ROOT_KEY } from "../../otlp/block.js";
 import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import { type MappedSpan, MappedSpans, type Values } from "../mapped-spans.js";
 import { Notices, Violation } from "../violation.js";
+import { identityOf } from "./identity.js";
 import { checkResponse, type Outcome, type Response } from "./response.js";
 import { type Nest, nestSteps, type StepNode } from "./step-tree.js";
 
@@ -96,8 +97,7 @@ export function* readResponse(body: JsonObject, path: string, origin: Origin, op
     "touba.event.time_source": "sequence_projection",
   });
   const runId = spans.allow("touba.run.id", body.run_id);
-  // Run ids repeat, and unrelated runs can have equal bodies.
-  const traceId = canonicalDigest(["pilotage", origin.source, origin.offset, body]).slice(0, 32);
+  const { traceId, place } = identityOf(body, origin);
   let response: Response;
   let nest: Nest;
   try {
@@ -134,6 +134,7 @@ export function* readResponse(body: JsonObject, path: string, origin: Origin, op
     format: "pilotage",
     traceId,
     family: traceId,
+    place,
     fingerprint: 0,
     level: options.level,
     position: nest.last + 1,
