@@ -1,7 +1,8 @@
 // Measurements come from spans as they are stored. So each is counted once, and every label has passed its guard.
 import type { SegmentSummary } from "../model/items.js";
-import { type Attributes, decodeSpans, type Span } from "../otlp/decode.js";
-import { IS_INCOMPLETE, LATE_OPERATION } from "../otlp/late-ends.js";
+import type { Attributes } from "../otlp/decode.js";
+import { COST_MICROS, IS_INCOMPLETE, LATE_OPERATION } from "../otlp/late-ends.js";
+import { type SkimmedSpan, Skimmer } from "../otlp/skim.js";
 import {
   AGENT_DURATION,
   APPROVAL_WAIT,
@@ -15,48 +16,48 @@ import {
   TOOL_DURATION,
 } from "./instruments.js";
 
-const AGENT = ["gen_ai.operation.name", "gen_ai.agent.name"];
-const MODEL = ["gen_ai.operation.name", "gen_ai.provider.name", "gen_ai.request.model"];
+const OPERATION = "gen_ai.operation.name";
+const WAITED = "touba.resume.waited_ms";
+const REASON = "touba.payload.reason";
+const AGENT = [OPERATION, "gen_ai.agent.name", "error.type"];
+const TOOL = ["gen_ai.tool.name", "gen_ai.agent.name", "error.type"];
+const MODEL = [OPERATION, "gen_ai.provider.name", "gen_ai.request.model", "error.type"];
+const PAYER = ["touba.cost.currency", "gen_ai.provider.name", "gen_ai.request.model", "gen_ai.agent.name"];
 
 /** By operation: the instruments that take a span's duration, and the attributes that label it. */
 const DURATIONS = new Map<unknown, { instruments: Instrument[]; keys: string[] }>([
   ["invoke_workflow", { instruments: [AGENT_DURATION], keys: AGENT }],
   ["invoke_agent", { instruments: [AGENT_DURATION], keys: AGENT }],
-  ["execute_tool", { instruments: [TOOL_DURATION], keys: ["gen_ai.tool.name", "gen_ai.agent.name"] }],
+  ["execute_tool", { instruments: [TOOL_DURATION], keys: TOOL }],
   ["chat", { instruments: [MODEL_DURATION, OLD_MODEL_DURATION], keys: MODEL }],
 ]);
 
+const skimmer = new Skimmer(
+  [...AGENT, ...TOOL, ...MODEL, ...PAYER, COST_MICROS, WAITED, REASON, LATE_OPERATION, IS_INCOMPLETE],
+  "_refused",
+);
+
 function labelsOf(attributes: Attributes, keys: string[]): Labels {
-  return Object.fromEntries(keys.flatMap((key) => (key in attributes ? [[key, String(attributes[key])]] : [])));
+  const labels: Labels = {};
+  for (const key of keys) if (key in attributes) labels[key] = String(attributes[key]);
+  return labels;
 }
 
-/** Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too. */
-const isRefusal = ({ name, attributes }: Span["events"][number]): boolean =>
-  name.includes("_refused") && attributes["touba.payload.reason"] !== "script_content_not_loaded";
-
-function measure(meter: MeasurementSink, { attributes, events, start_ms: start, end_ms: end }: Span): void {
+function measure(meter: MeasurementSink, { attributes, events, start_ms: start, end_ms: end }: SkimmedSpan): void {
   // An incomplete span has no true duration. If its run wakes, its late end stands for the call.
-  const operation = attributes[LATE_OPERATION] ?? attributes["gen_ai.operation.name"];
-  const durations = attributes[IS_INCOMPLETE] ? undefined : DURATIONS.get(operation);
-  const labels = attributes[LATE_OPERATION] ? { ...attributes, "gen_ai.operation.name": operation! } : attributes;
+  if (attributes[LATE_OPERATION]) attributes[OPERATION] = attributes[LATE_OPERATION];
+  const durations = attributes[IS_INCOMPLETE] ? undefined : DURATIONS.get(attributes[OPERATION]);
   for (const instrument of durations?.instruments ?? [])
-    meter.record(instrument, (end - start) / 1000, labelsOf(labels, [...durations!.keys, "error.type"]));
+    meter.record(instrument, (end - start) / 1000, labelsOf(attributes, durations!.keys));
 
-  const { "touba.cost.micros": micros, "touba.resume.waited_ms": waited } = attributes;
-  if (micros !== undefined)
-    meter.record(
-      COST,
-      Number(micros) / 1e6,
-      labelsOf(attributes, [
-        "touba.cost.currency",
-        "gen_ai.provider.name",
-        "gen_ai.request.model",
-        "gen_ai.agent.name",
-      ]),
-    );
+  const { [COST_MICROS]: micros, [WAITED]: waited } = attributes;
+  if (micros !== undefined) meter.record(COST, Number(micros) / 1e6, labelsOf(attributes, PAYER));
   if (waited !== undefined)
     meter.record(APPROVAL_WAIT, Number(waited) / 1000, labelsOf(attributes, ["gen_ai.agent.name"]));
-  for (const { name } of events.filter(isRefusal)) meter.record(REFUSALS, 1, { "touba.event.kind": name });
+  // Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too.
+  for (const refusal of events)
+    if (refusal.attributes[REASON] !== "script_content_not_loaded")
+      meter.record(REFUSALS, 1, { "touba.event.kind": refusal.name });
 }
 
 export type Measured = Pick<SegmentSummary, "end" | "timed" | "status" | "lastIndex">;
@@ -73,6 +74,6 @@ export function observerOf(
     return (block) => void (block.length && meter.record(REFUSALS, 1, { "touba.event.kind": "admission_refused" }));
   if (!summary.timed) return undefined;
   return (block) => {
-    for (const span of decodeSpans(block)) if (isLive(span.end_ms)) measure(meter, span);
+    for (const span of skimmer.spansOf(block)) if (isLive(span.end_ms)) measure(meter, span);
   };
 }

@@ -122,6 +122,7 @@ export class Daemon {
         intake,
         lifetime,
         wakeUps,
+        flushMillis: settings.flushIntervalMillis,
         onThrough,
         onServed: () => delivery.flush(),
       });
@@ -154,7 +155,7 @@ export class Daemon {
   async run(start: (daemon: Daemon) => Promise<Service[]>): Promise<Ending> {
     const { intake, eviction, reporter } = this;
     const [lifetime, delivery] = [this.#lifetime, this.#delivery];
-    const { once, isReplay, abandonOnExit, destinations, flushIntervalMillis } = this.#settings;
+    const { once, isReplay, abandonOnExit, destinations } = this.#settings;
     const { giveUpMillis = GIVE_UP_MILLIS, resolveSettings, watchEvents = true } = this.#options;
     const patienceMillis = once ? giveUpMillis : Infinity;
     const housekeeping = new Housekeeping({
@@ -177,7 +178,7 @@ export class Daemon {
       await delivery.start(this.#settings, (error) => lifetime.fail(error));
       await (once
         ? this.#scheduler.readOnce(patienceMillis)
-        : this.#scheduler.follow(flushIntervalMillis, watchEvents, () => this.#afterBacklog()));
+        : this.#scheduler.follow(watchEvents, () => this.#afterBacklog()));
       if (abandonOnExit && !isReplay && !lifetime.failure)
         lifetime.attempt(() => intake.giveUp([...this.#open.all.values()], "was open at exit"));
       delivery.flush();

@@ -12,6 +12,8 @@ const QUIET_POLL_MILLIS = { least: 200, most: 1000 };
 const EVENT_GAP_MILLIS = 5;
 /** After this many polls in a row that met changes, events cost more than they save. After as many that met none, less. */
 const POLLS_TO_SWITCH = 3;
+/** A commit gives a few events. So many between two polls are steady traffic, which need not wait to be seen as such. */
+const BURST_EVENTS = 12;
 const WORKER_REST_MILLIS = 2000;
 const AFTER_FAULT_MILLIS = 1000;
 const LAST_POLL_PATIENCE_MILLIS = 5000;
@@ -21,6 +23,7 @@ interface SchedulerParts {
   intake: Intake;
   lifetime: Lifetime;
   wakeUps: WakeUps;
+  flushMillis: number;
   /** Called whenever all that was found has been committed. */
   onThrough(): void;
   /** Called before `status --wait` or `replay` is told that its scan is done. */
@@ -39,7 +42,8 @@ export class Scheduler {
   readonly #parts: SchedulerParts;
   #request: Request | undefined;
   #isVisited = true;
-  #hasEvent = false;
+  /** Since the last poll began. */
+  #events = 0;
   #isHistoryOver = false;
 
   constructor(parts: SchedulerParts) {
@@ -54,21 +58,22 @@ export class Scheduler {
 
   noteEvent(paths: string[]): void {
     for (const path of paths) this.#parts.intake.source.touch(path);
-    this.#hasEvent = true;
-    this.#parts.lifetime.changed.wake();
+    const { lifetime, wakeUps, flushMillis } = this.#parts;
+    if (++this.#events === 1) lifetime.changed.wake();
+    else if (this.#events === BURST_EVENTS && flushMillis) void wakeUps.close();
   }
 
   /** Polls until the daemon is told to end, and then once more, since a job's last run ends just before the job. */
-  async follow(flushMillis: number, withEvents: boolean, afterBacklog: () => Promise<void>): Promise<void> {
-    const { intake, lifetime, wakeUps } = this.#parts;
+  async follow(withEvents: boolean, afterBacklog: () => Promise<void>): Promise<void> {
+    const { intake, lifetime, wakeUps, flushMillis } = this.#parts;
     const quietMillis = Math.min(Math.max(flushMillis, QUIET_POLL_MILLIS.least), QUIET_POLL_MILLIS.most);
     /** Polls in a row that met changes, or below zero, that met none. */
     let streak = -POLLS_TO_SWITCH;
     let historyAt = 0;
     while (!lifetime.isEnding) {
       const [began, bytes, changes] = [performance.now(), intake.bytesRead, intake.source.changes];
-      const hadEvent = this.#hasEvent;
-      this.#hasEvent = this.#isHistoryOver = false;
+      const hadEvent = this.#events > 0;
+      [this.#events, this.#isHistoryOver] = [0, false];
       const isSound = await this.#poll("changes");
       const hasRead = intake.bytesRead !== bytes;
       const isFirst = changes === 0;
@@ -81,8 +86,8 @@ export class Scheduler {
       else if (performance.now() - historyAt > WORKER_REST_MILLIS && (await intake.stopWorkers())) await afterBacklog();
       const gap = !isSound ? AFTER_FAULT_MILLIS : hasRead && !isFirst ? flushMillis : 0;
       await this.#wait(began + gap, () => isSound && (this.#isVisited || this.#isHistoryOver));
-      await this.#wait(began + quietMillis, () => this.#isVisited || this.#isHistoryOver || this.#hasEvent);
-      if (this.#hasEvent && !lifetime.isEnding) await sleep(EVENT_GAP_MILLIS);
+      await this.#wait(began + quietMillis, () => this.#isVisited || this.#isHistoryOver || this.#events > 0);
+      if (this.#events && !lifetime.isEnding) await sleep(EVENT_GAP_MILLIS);
     }
     await this.#pollToEnd("all", LAST_POLL_PATIENCE_MILLIS);
   }
