@@ -51,6 +51,9 @@ export class Sender {
   #passedHoldId = 0;
   #isQueuesTurn = false;
   #isQueueRefused = false;
+  /** A lane that was seen empty is not asked again until something may have come. Asking was a tenth of a quiet second's cost. */
+  #mayBeQueued = true;
+  #mayBeHeld = true;
   #stopping = false;
 
   /** `changed` is woken whenever spans leave the queue or it falls idle. */
@@ -66,6 +69,7 @@ export class Sender {
   wake(): void {
     if (this.isIdle) this.progressAt = performance.now();
     this.isIdle = false;
+    this.#mayBeQueued = true;
     this.#woken.wake();
   }
 
@@ -79,6 +83,7 @@ export class Sender {
   flush(): void {
     this.#gatherUntil = 0;
     this.#flushes++;
+    this.#mayBeHeld = true;
     this.wake();
   }
 
@@ -139,17 +144,24 @@ export class Sender {
     const { maxBlockBytes } = this.#transport;
     const queueWait = Math.max(this.#queue.backoff.millisLeft, this.#gatherUntil - performance.now());
     const peekQueue = (): Batch | undefined =>
-      queueWait ? undefined : this.#outbox.peek(Math.min(this.#queue.maxBytes, maxBlockBytes));
+      queueWait ? undefined : this.#peek(Math.min(this.#queue.maxBytes, maxBlockBytes));
     this.isIdle = false;
     const early = this.#isQueuesTurn && peekQueue();
     if (early) return early;
-    const held = this.#outbox.peekHeld(Math.min(this.#held.maxBytes, maxBlockBytes));
+    const held = this.#mayBeHeld ? this.#outbox.peekHeld(Math.min(this.#held.maxBytes, maxBlockBytes)) : undefined;
+    this.#mayBeHeld = held !== undefined;
     const heldWait = held && !this.#isDueAtOnce(held) ? this.#held.backoff.millisLeft : 0;
     const batch = held && !heldWait ? held : peekQueue();
     if (batch) return batch;
-    const isQueued = queueWait > 0 && this.#outbox.peek(0) !== undefined;
+    const isQueued = queueWait > 0 && this.#peek(0) !== undefined;
     this.isIdle = held?.state !== "deferred" && !isQueued;
     return isQueued ? Math.min(queueWait, heldWait || Infinity) : heldWait || undefined;
+  }
+
+  #peek(maxBytes: number): Batch | undefined {
+    const batch = this.#mayBeQueued ? this.#outbox.peek(maxBytes) : undefined;
+    this.#mayBeQueued = batch !== undefined;
+    return batch;
   }
 
   #isDueAtOnce({ id, strikes, state }: HeldBatch): boolean {
@@ -160,7 +172,11 @@ export class Sender {
   async #offer(batch: Batch | HeldBatch): Promise<void> {
     const began = performance.now();
     const flushes = this.#flushes;
+    // Runs under way overtake a long queue through the held lane.
+    if (batch.hasMore) this.#mayBeHeld = true;
+    else if (batch.hasMore === false) this.#mayBeQueued = false;
     const answer = await this.#transport.send(batch.block);
+    if (answer.kind !== "accepted") this.#mayBeQueued = this.#mayBeHeld = true;
     const millis = performance.now() - began;
     this.#unanswered = answer.kind === "unanswered" ? this.#unanswered + 1 : 0;
     // A retry stays in its lane, since a pipe may hold the first half of its line.

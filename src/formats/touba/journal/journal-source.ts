@@ -263,7 +263,7 @@ export class JournalSource implements Source {
     const begun: StoredSegment[] = [];
     const due = rows.filter((row, nth) => {
       if (states[nth] === "done" || early.has(row)) return (this.#followed.forget(row.id), false);
-      const record = states[nth] === "begun" ? ledger.bySegmentId(row.id) : undefined;
+      const record = states[nth] === "begun" && !this.#followed.readerOf(row) ? ledger.bySegmentId(row.id) : undefined;
       if (!record && !this.#followed.has(row.id) && (row.closed || mode === "final")) return true;
       begun.push(row);
       return this.#followed.begin(row, record, journal.modifiedAt, read);
