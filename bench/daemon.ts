@@ -8,6 +8,8 @@ import { spansFromProtobuf } from "../test/support/spans.js";
 import { documentOf, generateRuns } from "../test/support/standin/index.js";
 import {
   COMMAND,
+  cpuMillisOf,
+  FULL,
   formatMillis,
   launch,
   median,
@@ -21,22 +23,10 @@ import { makeWorkload } from "./workloads.js";
 
 const TOKEN = "benchmark-token";
 const IDLE_SECONDS = 30;
-const CLOCK_TICK_MILLIS = 10;
 
 /** Starts a daemon and waits until it has delivered all that is there. */
-export async function startDaemon(path: string, url: string, stateDir = newStateDir()) {
-  const args = [
-    "watch",
-    path,
-    "--endpoint",
-    url,
-    "--state-dir",
-    stateDir,
-    "--level",
-    "full",
-    "--listen",
-    "127.0.0.1:0",
-  ];
+export async function startDaemon(path: string, url: string, stateDir = newStateDir(), more = FULL) {
+  const args = ["watch", path, "--endpoint", url, "--state-dir", stateDir, ...more, "--listen", "127.0.0.1:0"];
   const { child, usage } = launch([COMMAND, ...args], { env: { TOUBA_OTEL_TOKEN: TOKEN } });
   const askStatus = () =>
     promisify(execFile)(process.execPath, [COMMAND, "status", "--state-dir", stateDir, "--wait", "--json"]);
@@ -52,27 +42,22 @@ export async function startDaemon(path: string, url: string, stateDir = newState
 
 /** Linux only. */
 export async function idleCost(pid: number, settleSeconds = 10): Promise<string[]> {
-  const ticks = () =>
-    readFileSync(`/proc/${pid}/stat`, "utf8")
-      .split(") ")[1]!
-      .split(" ")
-      .slice(11, 13)
-      .reduce((sum, field) => sum + Number(field), 0);
   await sleep(1000 * settleSeconds);
-  const before = ticks();
+  const before = cpuMillisOf(pid);
   await sleep(1000 * IDLE_SECONDS);
-  const share = ((ticks() - before) * CLOCK_TICK_MILLIS) / (1000 * IDLE_SECONDS);
+  const share = (cpuMillisOf(pid) - before) / (1000 * IDLE_SECONDS);
   const kib = Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]);
   return [`${Math.round(kib / 1024)} MiB`, `${(100 * share).toFixed(2)}%`];
 }
 
 const spread = (millis: number[]) => [formatMillis(median(millis)), formatMillis(percentile(millis, 0.95))];
 
-async function latencyRow(history: number): Promise<string[]> {
+async function latencyRow(history: number, flushInterval: string): Promise<string[]> {
   const { journal: path } = makeWorkload(Infinity, { shape: "short" }, { withFiles: false, maxSegments: history });
   const arrivals: [Buffer, number][] = [];
   let isLive = false;
-  const daemon = await startDaemon(path, await startSink((body) => isLive && arrivals.push([body, performance.now()])));
+  const url = await startSink((body) => isLive && arrivals.push([body, performance.now()]));
+  const daemon = await startDaemon(path, url, undefined, [...FULL, "--flush-interval", flushInterval]);
   const journal = new Journal(path);
   const committed = new Map<unknown, number>();
   isLive = true;
@@ -84,7 +69,7 @@ async function latencyRow(history: number): Promise<string[]> {
     }
     committed.set(segment.header.run.run_id, performance.now());
   }
-  await sleep(1000);
+  await sleep(2000);
   journal.close();
   await daemon.stop();
   const delays = arrivals.flatMap(([body, at]) =>
@@ -92,7 +77,7 @@ async function latencyRow(history: number): Promise<string[]> {
       span.parentSpanId ? [] : [at - committed.get(span.attributes["touba.run.id"])!],
     ),
   );
-  return [history.toLocaleString("en"), ...spread(delays)];
+  return [flushInterval, history.toLocaleString("en"), ...spread(delays)];
 }
 
 async function timed(request: (index: number) => Promise<Response>): Promise<string[]> {
@@ -108,11 +93,11 @@ async function timed(request: (index: number) => Promise<Response>): Promise<str
 }
 
 export const daemon = {
-  async live() {
+  async delay() {
     printTable(
       "From Touba's commit to the receiver",
-      ["Runs already in the journal", "Median", "p95"],
-      [await latencyRow(1), await latencyRow(50_000)],
+      ["Flush interval", "Runs already in the journal", "Median", "p95"],
+      [await latencyRow(1, "1s"), await latencyRow(1, "0s"), await latencyRow(50_000, "0s")],
     );
   },
 

@@ -1,7 +1,8 @@
 // The formats that have no stock bridge to be compared with.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { generateResponses } from "../test/support/pilotage.js";
+import { asReply, generateResponses, response, step } from "../test/support/pilotage.js";
+import { documentOf, generateRuns } from "../test/support/standin/index.js";
 import { writeRoot } from "../test/support/webcodex.js";
 import { idleCost, startDaemon } from "./daemon.js";
 import { cli, compare, printTable, SCRATCH, SEED, startSink, watchOnce } from "./measure.js";
@@ -33,6 +34,20 @@ export const formats = {
       );
       await eachCommand(`Pilotage, responses in one file: ${count.toLocaleString("en")}`, path);
     }
+  },
+
+  /** Small traces amid data that is never exported. */
+  async bulky() {
+    const rows = (megabytes: number) =>
+      Array.from({ length: megabytes * 10_000 }, (_, id) => ({ id, customer: `customer ${id}`, note: "n".repeat(50) }));
+    const [segment] = generateRuns(SEED, 1);
+    const [result, replies] = [join(SCRATCH, "result.json"), join(SCRATCH, "replies.jsonl")];
+    writeFileSync(result, JSON.stringify({ status: "success", value: rows(55), trace: documentOf(segment!) }));
+    await eachCommand("A run result with 55 MB of business rows", result);
+    const reply = (id: number) =>
+      asReply({ ...response([step("load")], { runId: `run_${id}` }), result: rows(14) }, id);
+    writeFileSync(replies, [1, 2, 3, 4].map((id) => `${JSON.stringify(reply(id))}\n`).join(""));
+    await eachCommand("Four Pilotage replies of about 29 MiB", replies);
   },
 
   async webcodex() {

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, mkdtempSync, openSync, rmSync } from "node:fs";
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
@@ -47,6 +47,17 @@ export function launch(args: string[], { stdin, env, oneCore }: Launch = {}) {
   return { child, usage };
 }
 
+const CLOCK_TICK_MILLIS = 10;
+
+/** Of a process that is running. This and the next need Linux. */
+export function cpuMillisOf(pid: number) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]!.split(" ").slice(11, 13);
+  return (Number(user) + Number(system)) * CLOCK_TICK_MILLIS;
+}
+
+/** To files and sockets alike. */
+export const bytesWrittenBy = (pid: number) => Number(/wchar: (\d+)/.exec(readFileSync(`/proc/${pid}/io`, "utf8"))![1]);
+
 export const percentile = (values: number[], share: number) =>
   values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1]!;
 export const median = (values: number[]) => percentile(values, 0.5);
@@ -63,13 +74,13 @@ async function inTurns(contenders: (() => Promise<Usage>)[], rounds = ROUNDS): P
   }));
 }
 
-/** A backend that accepts everything, and hands each body to `onBody` if there is one. */
-export async function startSink(onBody?: (body: Buffer) => void) {
+/** A backend that accepts everything, and answers once `onBody`, if there is one, is through with the body. */
+export async function startSink(onBody?: (body: Buffer) => unknown) {
   const server = createServer((request, response) => {
     const chunks: Buffer[] = [];
     request.on("data", (chunk) => onBody && chunks.push(chunk));
-    request.on("end", () => {
-      onBody?.(Buffer.concat(chunks));
+    request.on("end", async () => {
+      await onBody?.(Buffer.concat(chunks));
       response.end();
     });
   });

@@ -3,11 +3,12 @@ import { rmSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { daemon } from "./daemon.js";
 import { formats } from "./formats.js";
+import { live } from "./live.js";
 import { ROUNDS, SCRATCH, SEED } from "./measure.js";
 import { shapes } from "./shapes.js";
 import { throughput } from "./throughput.js";
 
-const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...daemon, ...shapes, ...formats };
+const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...live, ...daemon, ...shapes, ...formats };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
 
 try {

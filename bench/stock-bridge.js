@@ -1,20 +1,22 @@
 // The yardstick: a bridge as one would first write it on the OpenTelemetry SDK. It checks digests, order and forbidden
 // keys, and has no saved state, no retries and no guards on values.
-//   node bench/stock-bridge.js JOURNAL URL    exports the journal
-//   node bench/stock-bridge.js JOURNAL        only reads, hashes and parses it: the floor
+//   node bench/stock-bridge.js JOURNAL URL         exports the journal
+//   node bench/stock-bridge.js JOURNAL URL live    looks at it once a second, and sends what has ended
+//   node bench/stock-bridge.js JOURNAL             only reads, hashes and parses it: the floor
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 
-const [path, url] = process.argv.slice(2);
+const [path, url, live] = process.argv.slice(2);
 const db = new Database(path, { readonly: true });
 const page = db.prepare(
   "SELECT body, digest FROM touba_trace_events WHERE segment_id = ? AND sequence_index >= ? ORDER BY sequence_index LIMIT 1000",
 );
 
-function* eventsOf({ id, start_index: start, event_count: count }) {
-  for (let from = start; from < start + count; from += 1000) {
+function* eventsOf({ id, start_index: start, event_count: count }, first = start) {
+  for (let from = first; from < start + count; from += 1000) {
     for (const { body, digest } of page.all(id, from)) {
       if (hash("sha256", body) !== digest) throw new Error("a row does not match its digest");
       yield JSON.parse(body);
@@ -108,7 +110,7 @@ class StockSegment {
   }
 }
 
-async function exportAll(segments) {
+function openExport() {
   const require = createRequire(import.meta.url);
   const api = require("@opentelemetry/api");
   const exporter = new (require("@opentelemetry/exporter-trace-otlp-proto").OTLPTraceExporter)({
@@ -123,8 +125,14 @@ async function exportAll(segments) {
     new Promise((resolve, reject) =>
       exporter.export(batch.splice(0), (result) => (result.error ? reject(result.error) : resolve())),
     );
+  const begin = (segment) => new StockSegment(api, tracer, JSON.parse(segment.header).run, segment.start_index);
+  return { begin, batch, flush, exporter };
+}
+
+async function exportAll(segments) {
+  const { begin, batch, flush, exporter } = openExport();
   for (const segment of segments) {
-    const projector = new StockSegment(api, tracer, JSON.parse(segment.header).run, segment.start_index);
+    const projector = begin(segment);
     for (const event of eventsOf(segment)) {
       projector.push(event);
       if (batch.length >= 512) await flush();
@@ -134,6 +142,28 @@ async function exportAll(segments) {
   await exporter.shutdown();
 }
 
+async function follow() {
+  const { begin, batch, flush } = openExport();
+  const newRows = db.prepare("SELECT rowid, * FROM touba_trace_segments WHERE rowid > ?");
+  const rowAt = db.prepare("SELECT * FROM touba_trace_segments WHERE rowid = ?");
+  const projectors = new Map();
+  let lastRowid = 0;
+  const poll = db.transaction(() => {
+    for (const row of newRows.all(lastRowid)) projectors.set((lastRowid = row.rowid), begin(row));
+    for (const [rowid, projector] of projectors) {
+      const row = rowAt.get(rowid);
+      for (const event of eventsOf(row, projector.nextIndex)) projector.push(event);
+      if (row.closed) projectors.delete(rowid);
+    }
+  });
+  while (true) {
+    poll();
+    if (batch.length) await flush();
+    await sleep(1000);
+  }
+}
+
 const segments = db.prepare("SELECT * FROM touba_trace_segments").all();
-if (url) await exportAll(segments);
+if (live) await follow();
+else if (url) await exportAll(segments);
 else for (const segment of segments) for (const _ of eventsOf(segment));

@@ -97,7 +97,7 @@ export class PostedRuns {
     const expiresAt = expiryOf(settings.retention, query.store && query.store === "true");
     const keyExpiresAt = Math.max(expiryOf(settings.retention), expiresAt, Date.now() + MIN_KEY_MILLIS);
     const answer = new PostAnswer(this.#queries, settings.mappings, terms);
-    const stored = this.#daemon.sink(true, () => expiresAt);
+    const stored = this.#daemon.sink("posted", () => expiresAt);
     let batch: StoreBatch | undefined;
     const sink: Sink = {
       ledger: stored.ledger,

@@ -29,6 +29,8 @@ import { WakeUps } from "./wake-ups.js";
 const MANY_SPANS = 1000;
 const DRAIN_CHECK_MILLIS = 1000;
 
+type Origin = "live" | "history" | "posted";
+
 /** Something that runs beside the daemon and ends with it, such as its HTTP server. */
 export interface Service {
   url?: string;
@@ -99,7 +101,7 @@ export class Daemon {
       ));
       const intake = (this.intake = new Intake({
         settings: current,
-        sinkFor: (isLive) => this.sink(isLive),
+        sinkFor: (isLive) => this.sink(isLive ? "live" : "history"),
         health,
         sourceHealth: new SourceHealth(store, health),
         lifetime,
@@ -140,14 +142,14 @@ export class Daemon {
     return statusOf(this.store, this.reporter.report(), true);
   }
 
-  /** A way into the store. `isLive` is for runs under way, whose spans go ahead of a backlog. */
-  sink(isLive: boolean, expiresAt: () => number = () => expiryOf(this.#settings.retention)): StoreSink {
+  /** A way into the store. All but history goes ahead of a backlog. */
+  sink(origin: Origin, expiresAt: () => number = () => expiryOf(this.#settings.retention)): StoreSink {
     return new StoreSink(this.store, {
       ready: (signal) => this.#room.wait(signal),
       expiresAt,
-      isLive,
+      isLive: origin !== "history",
       observes: (publication) => this.#observerOf(publication) !== undefined,
-      onCommit: (changes) => this.#afterCommit(changes),
+      onCommit: (changes) => this.#afterCommit(changes, origin),
     });
   }
 
@@ -225,7 +227,7 @@ export class Daemon {
     return this.observer?.(segment?.summary ?? { end: record.lastEventAt, timed: true, status: "running" });
   }
 
-  #afterCommit(changes: Change[]): void {
+  #afterCommit(changes: Change[], origin: Origin): void {
     let spans = 0;
     for (const change of changes) {
       this.#commitLog.note(change);
@@ -235,7 +237,8 @@ export class Daemon {
       const observe = change.observed.length ? this.#observerOf(change) : undefined;
       for (const block of change.observed) observe?.(block);
     }
-    if (spans >= MANY_SPANS) this.#delivery.flush();
+    // Live polls keep the flush interval themselves, and to wait again would double the delay.
+    if (spans >= (origin === "live" ? 1 : MANY_SPANS)) this.#delivery.flush();
     else if (spans) this.#delivery.wake();
   }
 

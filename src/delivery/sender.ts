@@ -10,6 +10,7 @@ import { type Refusal, SUSPECT_STRIKES, Triage } from "./triage.js";
 
 const MAX_BACKOFF_MILLIS = 30_000;
 const MAX_HELD_BACKOFF_MILLIS = 300_000;
+const HELD_CHECK_MILLIS = 10_000;
 /** The first failure may be chance. From this one on, each request is half the last. */
 const UNANSWERED_BEFORE_HALVING = 2;
 /** From this one on, a lone span makes way for the others: a firewall may reset whatever request holds it. */
@@ -51,9 +52,9 @@ export class Sender {
   #passedHoldId = 0;
   #isQueuesTurn = false;
   #isQueueRefused = false;
-  /** A lane that was seen empty is not asked again until something may have come. Asking was a tenth of a quiet second's cost. */
+  /** A lane that was seen empty is not asked again until something may have come. */
   #mayBeQueued = true;
-  #mayBeHeld = true;
+  #heldEmptyUntil = 0;
   #stopping = false;
 
   /** `changed` is woken whenever spans leave the queue or it falls idle. */
@@ -76,6 +77,7 @@ export class Sender {
   /** Offers held spans now, as when an operator has asked for it. */
   reoffer(): void {
     this.#held.startOver();
+    this.#heldEmptyUntil = 0;
     this.flush();
   }
 
@@ -83,7 +85,6 @@ export class Sender {
   flush(): void {
     this.#gatherUntil = 0;
     this.#flushes++;
-    this.#mayBeHeld = true;
     this.wake();
   }
 
@@ -148,8 +149,7 @@ export class Sender {
     this.isIdle = false;
     const early = this.#isQueuesTurn && peekQueue();
     if (early) return early;
-    const held = this.#mayBeHeld ? this.#outbox.peekHeld(Math.min(this.#held.maxBytes, maxBlockBytes)) : undefined;
-    this.#mayBeHeld = held !== undefined;
+    const held = this.#peekHeld(Math.min(this.#held.maxBytes, maxBlockBytes));
     const heldWait = held && !this.#isDueAtOnce(held) ? this.#held.backoff.millisLeft : 0;
     const batch = held && !heldWait ? held : peekQueue();
     if (batch) return batch;
@@ -164,6 +164,13 @@ export class Sender {
     return batch;
   }
 
+  #peekHeld(maxBytes: number): HeldBatch | undefined {
+    if (performance.now() < this.#heldEmptyUntil) return undefined;
+    const held = this.#outbox.peekHeld(maxBytes);
+    if (!held) this.#heldEmptyUntil = performance.now() + HELD_CHECK_MILLIS;
+    return held;
+  }
+
   #isDueAtOnce({ id, strikes, state }: HeldBatch): boolean {
     if (state === "deferred") return id <= this.#passedHoldId || strikes >= SUSPECT_STRIKES;
     return id <= this.#passedHoldId && strikes < MAX_STRIKES;
@@ -173,17 +180,17 @@ export class Sender {
     const began = performance.now();
     const flushes = this.#flushes;
     // Runs under way overtake a long queue through the held lane.
-    if (batch.hasMore) this.#mayBeHeld = true;
+    if (batch.hasMore) this.#heldEmptyUntil = 0;
     else if (batch.hasMore === false) this.#mayBeQueued = false;
     const answer = await this.#transport.send(batch.block);
-    if (answer.kind !== "accepted") this.#mayBeQueued = this.#mayBeHeld = true;
+    if (answer.kind !== "accepted") [this.#mayBeQueued, this.#heldEmptyUntil] = [true, 0];
     const millis = performance.now() - began;
     this.#unanswered = answer.kind === "unanswered" ? this.#unanswered + 1 : 0;
     // A retry stays in its lane, since a pipe may hold the first half of its line.
     this.#isQueuesTurn = "id" in batch !== (answer.kind === "retry");
-    // A little less than the interval, so that a commit that comes once in each is not kept waiting.
+    // A little more than the interval, so that spans ride with the flush that comes once in each.
     if (answer.kind === "accepted" && !("id" in batch) && !batch.hasMore && flushes === this.#flushes)
-      this.#gatherUntil = began + 0.9 * this.flushIntervalMillis;
+      this.#gatherUntil = began + 1.1 * this.flushIntervalMillis;
     if (answer.kind === "accepted") return this.#accepted(batch, answer, millis);
     // A refusal of credentials that have been replaced meanwhile says nothing of the spans.
     if (this.#nextTransport) return;

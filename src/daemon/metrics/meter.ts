@@ -63,7 +63,8 @@ export class Meter implements MeasurementSink {
     const { series } = this.#streams.get(instrument)!;
     let key = JSON.stringify(labels);
     if (!series.has(key) && series.size >= MAX_SERIES) key = "";
-    if (!series.has(key)) series.set(key, { labels: { ...(key ? labels : OVERFLOW), ...this.#commonLabels }, waiting: [] });
+    if (!series.has(key))
+      series.set(key, { labels: { ...(key ? labels : OVERFLOW), ...this.#commonLabels }, waiting: [] });
     series.get(key)!.waiting.push(value);
     if (++this.#waiting >= MAX_WAITING) this.#handOver();
   }

@@ -49,7 +49,9 @@ export class FollowedSegments {
   /** Says that a poll is about to read this row, and returns whether there is anything to read. */
   begin(row: SegmentRow, record: SegmentRecord | undefined, modifiedAt: number, options: ReadOptions): boolean {
     const isAsleep =
-      !row.closed && !this.readerOf(row) && (record ? !record.openSpans && row.eventCount <= record.closedBefore : !row.eventCount);
+      !row.closed &&
+      !this.readerOf(row) &&
+      (record ? !record.openSpans && row.eventCount <= record.closedBefore : !row.eventCount);
     // A segment goes on at the level that it began at.
     const reader =
       this.readerOf(row) ??
