@@ -16,6 +16,15 @@ export class LazyArray implements Iterable<unknown> {
   }
 }
 
+/** A long string that stays in its file. No part of it ends inside a character. */
+export class LazyString {
+  readonly parts: () => Iterable<string>;
+
+  constructor(parts: () => Iterable<string>) {
+    this.parts = parts;
+  }
+}
+
 /** A list's items, at most `size` at a time. */
 export function* batchesOf(list: unknown[] | LazyArray, size: number): Generator<unknown[]> {
   for (const items of Array.isArray(list) ? [list] : list.batches()) {
@@ -28,7 +37,7 @@ export function isList(value: unknown): value is Iterable<unknown> {
 }
 
 export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !isList(value);
+  return typeof value === "object" && value !== null && !isList(value) && !(value instanceof LazyString);
 }
 
 export function isNonBlank(value: unknown): value is string {
@@ -71,6 +80,10 @@ export function writeCanonical(value: unknown, write: (text: string) => void): v
       separator = ",";
     }
     write("}");
+  } else if (value instanceof LazyString) {
+    write('"');
+    for (const part of value.parts()) write(JSON.stringify(part).slice(1, -1));
+    write('"');
   } else write(typeof value === "string" ? quoted(value) : JSON.stringify(value));
 }
 

@@ -10,7 +10,8 @@ import { KIB, LIMITS, MIB } from "../limits.js";
 import { formatBytes } from "../text.js";
 import { type Bytes, bytesOf } from "../sources/bytes.js";
 import { outlines } from "../sources/json-outline.js";
-import { decode, notJson, parseBytes, parseLarge, SMALL_BYTES } from "./json-values.js";
+import { decode, notJson, parseBytes, SMALL_BYTES } from "./json-values.js";
+import { parseLarge } from "./large-values.js";
 import { beginsAsJson, holdsTrace, looksLikeTrace, runKeyOfText, unreadable } from "./text-kinds.js";
 
 const BYTE_ORDER_MARK = Buffer.from([0xef, 0xbb, 0xbf]);

@@ -1,9 +1,10 @@
-import { entriesOf, type Entry, FinishedSegments } from "../model/finished-segments.js";
+import { entriesOf, FinishedSegments } from "../model/finished-segments.js";
 import type { FileProgress, Ledger, Pause, SegmentRecord, SegmentState } from "../model/ledger.js";
+import { EntryTable } from "./entry-table.js";
 
 /** The ledger of one conversion. It keeps little of each segment, so that memory hardly grows with the input. */
 export class MemoryLedger implements Ledger {
-  readonly #entries = new Map<bigint, Entry[1]>();
+  readonly #entries = new EntryTable();
   readonly #finished = new FinishedSegments((key) => this.#entries.get(key));
   /** By trace id, and by segment id. */
   readonly #unfinished = new Map<string, SegmentRecord>();

@@ -6,7 +6,9 @@ import { Violation } from "../../src/formats/violation.js";
 import { canonicalDigest, LazyArray } from "../../src/json.js";
 import { bytesOf } from "../../src/sources/bytes.js";
 import { outlines } from "../../src/sources/json-outline.js";
-import { parseLarge, SMALL_BYTES } from "../../src/formats/json-values.js";
+import { SMALL_BYTES } from "../../src/formats/json-values.js";
+import { parseLarge } from "../../src/formats/large-values.js";
+import { embeddedValue, streamed } from "../../src/formats/lazy-values.js";
 import { withSortedKeys } from "../support/conversions.js";
 import { FUZZING } from "../support/fuzzing.js";
 
@@ -111,6 +113,22 @@ describe("the JSON outline", () => {
   test.each(['"events":[1}', '"events":[1,]', '"events":[,1]'])("refuses %s in a large value", (tail) => {
     expect(() => valuesIn(Buffer.from(`{"padding":"${"x".repeat(SMALL_BYTES)}",${tail}}`))).toThrow(Violation);
   });
+});
+
+test("a large value has the same digest when it is streamed, also from inside a string", () => {
+  const unit = fc.string({ unit: fc.constantFrom(...'"\\ u\n\u0001é😀,]'), minLength: 1, maxLength: 5 });
+  const property = fc.property(object, unit, layout, fc.boolean(), (rest, part, write, isAscii) => {
+    const long = part.repeat(300_000 / part.length);
+    const body = { rest, long, list: [rest, { long }, ...Array(9000).fill({ part })] };
+    const escape = (unit: string) => (isAscii ? `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}` : unit);
+    const json = write({ padding: "x".repeat(SMALL_BYTES), body, text: write(body) }).replace(/[^\0-~]/g, escape);
+    const buffer = Buffer.from(json);
+    const value = parseLarge(bytesOf(buffer), outlined(buffer)[0]);
+    expect(streamed(value.body).list).toBeInstanceOf(LazyArray);
+    for (const each of [streamed(value.body), embeddedValue(value, "text")])
+      expect(canonicalDigest(each)).toBe(canonicalDigest(body));
+  });
+  fc.assert(property, { ...FUZZING, numRuns: Math.ceil(FUZZING.numRuns / 100) });
 });
 
 test("canonical JSON is JSON.stringify of objects rebuilt with sorted keys, also over a lazy list", () => {

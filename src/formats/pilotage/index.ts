@@ -4,8 +4,9 @@ import { isObject, type JsonObject, objectOrEmpty } from "../../json.js";
 import type { Mapping } from "../../model/mappings.js";
 import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import type { Format } from "../format.js";
+import { embeddedValue, streamed } from "../lazy-values.js";
 import { readResponse } from "./projection.js";
-import { looksLikeResponse } from "./response.js";
+import { isText, looksLikeResponse } from "./response.js";
 
 const ERROR_KINDS = new Set<unknown>([
   "not_found",
@@ -21,17 +22,18 @@ const skip = (reason: string): Step[] => [{ kind: "skipped", reason }];
 /** A text block holds either the response again or a label, which means nothing. */
 function bodyInText(content: unknown[]): unknown {
   try {
-    return JSON.parse(String(objectOrEmpty(content[0]).text));
+    return embeddedValue(objectOrEmpty(content[0]), "text");
   } catch {
     return undefined;
   }
 }
 
-function readBody(body: unknown, path: string, origin: Origin, options: ReadOptions): Iterable<Step> | undefined {
-  if (!isObject(body)) return undefined;
+function readBody(given: unknown, path: string, origin: Origin, options: ReadOptions): Iterable<Step> | undefined {
+  if (!isObject(given)) return undefined;
+  const body = streamed(given);
   if (looksLikeResponse(body)) return readResponse(body, path, origin, options);
   const { kind, message } = objectOrEmpty(body.error);
-  if (typeof kind !== "string" || typeof message !== "string") return undefined;
+  if (typeof kind !== "string" || !isText(message)) return undefined;
   return skip(`Pilotage request error (${ERROR_KINDS.has(kind) ? kind : "internal"}), which is not a run`);
 }
 
@@ -41,7 +43,7 @@ function readResult(
   origin: Origin,
   options: ReadOptions,
 ): Iterable<Step> | undefined {
-  const { structuredContent, content } = result;
+  const { structuredContent } = result;
   if (isObject(structuredContent)) {
     return (
       readBody(structuredContent, `${path}.structuredContent`, origin, options) ?? skip("MCP result that holds no run")
@@ -49,7 +51,9 @@ function readResult(
   }
   return (
     readBody(result, path, origin, options) ??
-    (Array.isArray(content) ? readBody(bodyInText(content), `${path}.content[0].text`, origin, options) : undefined)
+    (Array.isArray(result.content)
+      ? readBody(bodyInText(result.content), `${path}.content[0].text`, origin, options)
+      : undefined)
   );
 }
 

@@ -1,5 +1,5 @@
 // Checks a response. A fault in what spans are made from refuses it; any other departure is a notice.
-import { isNonBlank, isObject, type JsonObject, objectOrEmpty } from "../../json.js";
+import { isList, isNonBlank, isObject, type JsonObject, LazyString, objectOrEmpty } from "../../json.js";
 import { type Notices, Violation } from "../violation.js";
 
 export interface Outcome {
@@ -25,6 +25,8 @@ export interface Response {
 
 const INVALID = "PilotageResponseInvalid";
 const IRREGULAR = "PilotageResponseIrregular";
+/** Shared, since a run may have very many steps. */
+const SUCCESS: Outcome = { ok: true, status: "success" };
 const REFUSALS = new Set(["validation_error", "catalog_drift", "promotion_drift"]);
 
 /** Any two of its three parts tell a response, so that one with a damaged part is refused and not passed over. */
@@ -43,14 +45,17 @@ function objectAt(value: unknown, path: string): JsonObject {
   return value;
 }
 
+export const isText = (value: unknown): boolean => typeof value === "string" || value instanceof LazyString;
+
 function textAt(value: unknown, path: string): string {
-  if (!isNonBlank(value)) throw new Violation(INVALID, path, "must be a string that is not blank");
-  return value;
+  const text = value instanceof LazyString ? [...value.parts()].join("") : value;
+  if (!isNonBlank(text)) throw new Violation(INVALID, path, "must be a string that is not blank");
+  return text;
 }
 
 function listAt<T>(value: unknown, path: string, check: (item: JsonObject, path: string) => T): T[] {
-  if (!Array.isArray(value)) throw new Violation(INVALID, path, "must be an array");
-  return value.map((item, index) => check(objectAt(item, `${path}[${index}]`), `${path}[${index}]`));
+  if (!isList(value)) throw new Violation(INVALID, path, "must be an array");
+  return Array.from(value, (item, index) => check(objectAt(item, `${path}[${index}]`), `${path}[${index}]`));
 }
 
 /** Some serializers write null for a member that is absent. */
@@ -61,8 +66,9 @@ function optional<T>(value: unknown, check: (value: unknown) => T): T | undefine
 function checkOutcome(value: unknown, path: string, notices: Notices): Outcome {
   const { ok, status, error } = objectAt(value, path);
   if (typeof ok !== "boolean") throw new Violation(INVALID, `${path}.ok`, "must be true or false");
+  if (ok && status === "success" && error === null) return SUCCESS;
   const outcome = { ok, status: textAt(status, `${path}.status`) };
-  if (ok ? error !== null : typeof error !== "string")
+  if (ok ? error !== null : !isText(error))
     notices.tolerate(IRREGULAR, `${path}.error`, "must be null when ok is true, and otherwise a string");
   if (ok ? REFUSALS.has(outcome.status) || status === "partial" || status === "error" : status === "success")
     notices.tolerate(IRREGULAR, `${path}.status`, "contradicts ok, which decides");
@@ -72,7 +78,7 @@ function checkOutcome(value: unknown, path: string, notices: Notices): Outcome {
 function checkDecision(decision: JsonObject, path: string, notices: Notices): JsonObject {
   textAt(decision.took, `${path}.took`);
   for (const key of ["at", "because"])
-    if (typeof decision[key] !== "string") notices.tolerate(IRREGULAR, `${path}.${key}`, "must be a string");
+    if (!isText(decision[key])) notices.tolerate(IRREGULAR, `${path}.${key}`, "must be a string");
   return decision;
 }
 

@@ -36,6 +36,7 @@ function typeOf({ calls, decisions }: ProgramStep): StepNode["type"] {
 /** `call#2/dim#1#4` is the step `dim`, in iterations 1 and 4 of two loops, in the program that `call#2` called. */
 export function nestSteps(steps: ProgramStep[], path: string): Nest {
   const root: Nest = { children: [], millis: 0, last: steps.length, depth: 0 };
+  const hasCallers = steps.some(({ id }) => id.includes("/"));
   const byId = new Map<string, StepNode>();
   /** By callers and iterations. A loop's body follows it, so the latest step one level out is the loop. */
   const latestAt = new Map<string, StepNode>();
@@ -65,7 +66,7 @@ export function nestSteps(steps: ProgramStep[], path: string): Nest {
       depth: parent.depth + 1,
     };
     parent.children.push(node);
-    byId.set(id, node);
+    if (hasCallers) byId.set(id, node);
     latestAt.set(place, node);
     return node;
   });

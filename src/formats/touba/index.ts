@@ -21,7 +21,9 @@ function refusal(code: string, message: string): Step[] {
 }
 
 function lookAlike(value: JsonObject, origin: Origin): Step[] | undefined {
-  const version = Object.entries(value).find(([key, item]) => key.endsWith("version") && LOSSY_VERSIONS.has(item))?.[1];
+  // Only these members are asked for: a large one is not parsed until it is.
+  const versions = Object.keys(value).flatMap((key) => (key.endsWith("version") ? [value[key]] : []));
+  const version = versions.find((each) => LOSSY_VERSIONS.has(each));
   if (!version) return undefined;
   if (!origin.named) return [{ kind: "skipped", reason: "report that only summarises a trace" }];
   return refusal(
