@@ -2,7 +2,7 @@ import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
-import { type Refused, refusedOf, reportOf } from "../ingest/report.js";
+import { isValid, type Refused, refusedOf, reportOf } from "../ingest/report.js";
 import { counted, printable } from "../text.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
 import { print, withProgress } from "./terminal.js";
@@ -27,6 +27,5 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   else
     for (const line of [...remarksOf(tally), `${counted(tally.runs, "run")} valid, ${tally.refused} refused`])
       print(printable(line));
-  // A gate in CI must not pass because its traces have gone missing.
-  return Number(tally.refused > 0 || !(tally.runs || tally.skipped.size));
+  return Number(!isValid(tally));
 }

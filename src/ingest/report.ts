@@ -13,7 +13,7 @@ export interface Refused {
 
 /** What was found in some inputs. It holds no value from them but guarded run ids. */
 export interface Report {
-  /** Nothing was refused. */
+  /** Something was found, and nothing was refused. */
   valid: boolean;
   runs: number;
   spans: number;
@@ -34,10 +34,14 @@ export function refusedOf(source: string, { runId, segmentId, code, path, messag
   return { source, run_id: runId ?? null, segment_id: segmentId ?? null, code, path, message };
 }
 
-export function reportOf({ runs, spans, notices, omitted, skipped }: Tally, refusals: Refused[]): Report {
+/** A gate in CI must not pass because its traces have gone missing. */
+export const isValid = ({ runs, refused, skipped }: Tally): boolean => !refused && runs + skipped.size > 0;
+
+export function reportOf(tally: Tally, refusals: Refused[]): Report {
+  const { runs, spans, notices, omitted, skipped } = tally;
   const all = [...notices.values()];
   return {
-    valid: !refusals.length,
+    valid: isValid(tally),
     runs,
     spans,
     refusals,

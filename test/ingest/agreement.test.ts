@@ -1,6 +1,7 @@
 // Every front takes the one ingest path, or for `audit` the same rules, and so must say the same of the same input.
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { validate } from "../../src/index.js";
 import { runCli } from "../support/cli.js";
 import { folderWith, lineOf, runsOf, treesIn, withBadTime } from "../support/conversions.js";
 import { Journal, writeJournal } from "../support/journal.js";
@@ -91,5 +92,6 @@ test.each([
   const folder = folderWith(files);
   const [validated, audited] = await Promise.all([runCli(["validate", folder]), runCli(["audit", folder])]);
   expect(validated).toMatchObject({ code: 1, stdout: expect.stringContaining("no run was found") });
+  expect(await validate(folder)).toMatchObject({ valid: false, runs: 0, refusals: [] });
   expect(audited).toMatchObject({ code: 1, stdout: expect.stringContaining("TraceMissing") });
 });
