@@ -61,11 +61,12 @@ test("a full store refuses posts rather than evict undelivered spans, then evict
   receiver.answer = () => ({ status: 503 });
   const postBulky = () => post(newTrace(strategy("Bulk", loop(299, tool("Step")))), "trace_level=none");
   const kept = [];
-  const refusal = await until(async () => {
+  let refusal;
+  while (!refusal) {
     const answer = await postBulky();
     if (answer.status === 200) kept.push(answer.body.runs[0].trace_id);
-    return answer.status !== 200 && answer;
-  });
+    else refusal = answer;
+  }
   expect([refusal.kind, refusal.headers.get("retry-after")]).toEqual(["store_busy", "1"]);
   for (const id of kept) expect((await ask(`runs/${id}?limit=1`)).status).toBe(200);
 
