@@ -23,6 +23,9 @@ export const SPAN_LIMITS = {
   fieldBytes: 44 * KIB,
 } as const;
 
+/** The diagnostics channel that is told of each JSON value with megabytes beside its events. */
+export const LARGE_VALUE_CHANNEL = "touba-otel:large-value";
+
 export const MAX_REQUEST_BYTES = MIB;
 
 /** The longest that a timer can wait. */

@@ -1,3 +1,6 @@
+import { subscribe } from "node:diagnostics_channel";
+import { LARGE_VALUE_CHANNEL } from "../limits.js";
+
 /** Later than a short command's end: changed flags make Node compile its own modules again. */
 const AFTER_MILLIS = 200;
 
@@ -8,11 +11,18 @@ const FLAGS = [
   "--no-parallel-scavenge",
 ];
 
+/** V8 lets the heap grow to four times what is in use: too much after a huge run, though faster for ordinary ones. */
+function tightenHeap(): void {
+  // At once: the value is parsed before an import would resolve.
+  process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=40");
+}
+
 /**
  * V8 assumes spare cores for its compiler and collector. A backlog keeps every core busy, and each thread compiles the
  * same code for itself, so less eager optimisation finishes sooner. Only the V8 of Node 20 was measured.
  */
 export function tuneEngineSoon(): void {
+  subscribe(LARGE_VALUE_CHANNEL, tightenHeap);
   if (!process.versions.v8.startsWith("11.")) return;
   const tune = async (): Promise<void> => (await import("node:v8")).setFlagsFromString(FLAGS.join(" "));
   setTimeout(() => void tune(), AFTER_MILLIS).unref();

@@ -1,7 +1,8 @@
 // Parses a large JSON value, without ever holding its events, or what is large beside them.
 import { randomUUID } from "node:crypto";
+import { channel } from "node:diagnostics_channel";
 import { type JsonObject, LazyArray } from "../json.js";
-import { LIMITS, MIB } from "../limits.js";
+import { LARGE_VALUE_CHANNEL, LIMITS, MIB } from "../limits.js";
 import type { Bytes } from "../sources/bytes.js";
 import type { Outline } from "../sources/json-outline.js";
 import { formatBytes } from "../text.js";
@@ -39,6 +40,7 @@ export function parseLarge(bytes: Bytes, { start, end, eventLists }: Outline): u
     );
   }
   if (end - start - inLists > SMALL_BYTES) {
+    channel(LARGE_VALUE_CHANNEL).publish(undefined);
     const lists = new Map(eventLists.map((cuts) => [cuts[0]!, cuts]));
     const eventsAt = (at: number): LazyArray | undefined => lists.get(at) && lazyList(bytes, lists.get(at)!);
     return lazyValue({ bytes, start, end, isStreamed: false, eventsAt });

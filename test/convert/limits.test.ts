@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { KIB, LIMITS, MIB, SPAN_LIMITS } from "../../src/limits.js";
 import { convert, folderWith, lineOf, runsOf } from "../support/conversions.js";
 import { writeJournal } from "../support/journal.js";
+import { asReply, response, step } from "../support/pilotage.js";
 import { documentOf, execute, loop, strategy, tool } from "../support/standin/index.js";
 import { assertTrees } from "../support/trees.js";
 import { at, eventOf, insertAfter, type Line, MAIN, spansOf, traceOf, written } from "../touba/documents.js";
@@ -64,6 +65,20 @@ test("just within the limits, all is read", async () => {
   });
   for (const name of ["event", "nested", "deep"])
     expect(await convert([name, "--dry-run"], { cwd }), name).toMatchObject({ code: 0 });
+});
+
+test("business data beside a trace, or in a Pilotage reply, is read in a heap too small to hold it", async () => {
+  const rows = Array.from({ length: 400_000 }, (_, id) => ({ id, name: `customer ${id}`, tags: [{}, {}] }));
+  const body = response([step("query", { output: { rows } })]);
+  const cwd = folderWith({
+    result: { schema_version: "touba-run-result-v1", result: { rows }, trace: documentOf(good) },
+    reply: asReply(body),
+    text: { content: asReply(body).result.content },
+  });
+  const env = { NODE_OPTIONS: "--max-old-space-size=40" };
+  const { code, spans, stderr } = await convert([".", "--threads", "1"], { cwd, env });
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/^3 runs/)]);
+  expect(spans.filter(({ name }) => name === "step query")).toHaveLength(2);
 });
 
 test("a span keeps a bounded number of events, list items and characters", () => {
