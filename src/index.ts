@@ -1,4 +1,5 @@
 // The library. Each function loads what it needs at its first call, so importing this costs nothing and starts nothing.
+import type { SpanContext } from "@opentelemetry/api";
 import type {
   ConvertOptions,
   Converted,
@@ -37,6 +38,11 @@ export async function convert(input: Input | Input[], options: ConvertOptions = 
 /** Sends the spans of an SDK result, or of any other input. Rejects if they were not delivered. */
 export async function exportRun(input: Input | Input[], options: ExportOptions = {}): Promise<Report> {
   return (await import("./library/export-run.js")).exportRun(input, options);
+}
+
+/** The context that the sidecar gives the root of the one run in `input`, for a link to it. It sends nothing. */
+export async function spanContextOf(input: Input, options: ReadOptions = {}): Promise<SpanContext> {
+  return (await import("./library/span-context.js")).spanContextOf(input, options);
 }
 
 /** Runs the daemon in this process, until it is stopped. Resolves once it holds its state folder. */

@@ -3,7 +3,8 @@ import { MIB } from "../limits.js";
 import type { Level, Mappings } from "../model/mappings.js";
 import { leadingSpans } from "../otlp/block.js";
 import type { Staged } from "../model/source.js";
-import type { Caller, Publisher } from "../ingest/publisher.js";
+import { isRootUnsent, isSameSpan, placementOf } from "../ingest/placement.js";
+import type { Admission, Caller, Publisher } from "../ingest/publisher.js";
 import type { RunQueries } from "../query/run-queries.js";
 import { runView, type RunView, traceView } from "../query/run-view.js";
 
@@ -13,7 +14,20 @@ const MAX_INLINE_BYTES = 2 * MIB;
 export interface AnswerOptions {
   level: Level | "none" | undefined;
   caller: Caller;
+  /** With a `traceparent` header: the trace ids of the runs that it was linked to. A repeat is told the same. */
+  linked?: string[] | undefined;
 }
+
+export interface Posted {
+  runs: RunView[];
+  /** What became of the request's header, if it had one. */
+  traceparent?: { linked: string[]; not_linked: string[]; message?: string };
+}
+
+const INVALID = "the traceparent header is not valid, and was ignored";
+const TOO_LATE =
+  "the runs in not_linked had been sent, read further or linked before, so this request added no link to them. " +
+  "To put a journalled run under its caller, end its run id in the traceparent";
 
 interface Inline {
   view: RunView;
@@ -52,17 +66,38 @@ export class PostAnswer {
     this.#maxBytes = options.level === "none" ? 0 : MAX_INLINE_BYTES;
   }
 
+  /** Call it before the run is stored, and not for a repeat. */
+  noteLink(run: Segment, { record, hasNews }: Admission): void {
+    const { caller, linked } = this.#options;
+    const placement = hasNews && isRootUnsent(record) ? placementOf(record, run, caller) : record.placement;
+    if (isSameSpan(caller.link, placement?.link)) linked?.push(record.traceId);
+  }
+
   /** Call it before the run is stored, which uses up its spans. */
   add(publisher: Publisher, run: Segment, staged: Staged | undefined): void {
     const { record, isNew } = publisher.admit(run);
-    const blocks = this.#maxBytes ? publisher.preview(run, record, staged, this.#options.caller) : [];
+    const { caller, linked } = this.#options;
+    // A repeat shows the link that was made, even if the record no longer has it.
+    const shown = linked?.includes(record.traceId)
+      ? { ...record, placement: { ...placementOf(record, run, {}), link: caller.link } }
+      : record;
+    const blocks = this.#maxBytes ? publisher.preview(run, shown, staged, {}) : [];
     const spans = firstSpans(blocks, this.#maxBytes - this.#addedBytes);
     this.#addedBytes += spans.block.length;
     this.#added.push({ view: runView(record.traceId, run.format, run.summary), level: run.level, isNew, ...spans });
   }
 
   /** Call it once they are committed. */
-  runs(): RunView[] {
+  body(): Posted {
+    const runs = this.#runs();
+    const { caller, linked } = this.#options;
+    if (!linked) return { runs };
+    const others = runs.map((run) => run.trace_id).filter((id) => !linked.includes(id));
+    const message = caller.link ? (others.length ? TOO_LATE : undefined) : INVALID;
+    return { runs, traceparent: { linked, not_linked: others, ...(message && { message }) } };
+  }
+
+  #runs(): RunView[] {
     const asked = this.#options.level;
     let room = this.#maxBytes;
     return this.#added.map((added) => {

@@ -18,11 +18,10 @@ import { quarantineKeyOf } from "../model/verdicts.js";
 import { invalidRequest, RequestError } from "../query/errors.js";
 import type { PostParameters } from "../query/parameters.js";
 import type { RunQueries } from "../query/run-queries.js";
-import type { RunView } from "../query/run-view.js";
 import { bytesOf } from "../sources/bytes.js";
 import { firstRequest, saveFirstRequest } from "../store/idempotency.js";
 import type { StoreBatch } from "../store/store-sink.js";
-import { type AnswerOptions, PostAnswer } from "./post-answer.js";
+import { type AnswerOptions, PostAnswer, type Posted } from "./post-answer.js";
 
 const SOURCE = "POST /v1/runs";
 const MAX_RUNS = 1000;
@@ -66,13 +65,13 @@ export class PostedRuns {
   }
 
   /** One at a time, so that two requests with one key cannot both be the first. */
-  post(request: Post): Promise<{ runs: RunView[] }> {
+  post(request: Post): Promise<Posted> {
     const answer = this.#last.then(() => this.#post(request));
     this.#last = answer.catch(() => undefined);
     return answer;
   }
 
-  async #post({ body, query, idempotencyKey, traceparent, tracestate }: Post): Promise<{ runs: RunView[] }> {
+  async #post({ body, query, idempotencyKey, traceparent, tracestate }: Post): Promise<Posted> {
     const { store, settings, reporter, eviction } = this.#daemon;
     const key = idempotencyKey ? hash("sha256", idempotencyKey) : undefined;
     const digest = key && digestOf(body);
@@ -91,6 +90,7 @@ export class PostedRuns {
           level: query.trace_level,
           ceiling: settings.level,
           caller: { link: traceparentOf(traceparent ?? "", tracestate) },
+          linked: traceparent === undefined ? undefined : [],
           source: `${SOURCE} ${randomUUID()}`,
           receivedAt: Date.now(),
         };
@@ -122,13 +122,15 @@ export class PostedRuns {
         );
       },
     };
-    await this.#ingest(body, terms, settings.strict && !first, sink, (publisher, found, { record, hasNews }) => {
+    await this.#ingest(body, terms, settings.strict && !first, sink, (publisher, found, admission) => {
+      const { record, hasNews } = admission;
       const segment = found.item as Segment;
+      if (!first) answer.noteLink(segment, admission);
       answer.add(publisher, segment, found.staged);
       if (!hasNews && record.finished)
         batch?.keepCopy(record, segment, publisher.preview(segment, record, found.staged, terms.caller));
     });
-    return { runs: answer.runs() };
+    return answer.body();
   }
 
   async #ingest(

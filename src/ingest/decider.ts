@@ -59,7 +59,8 @@ export class Decider {
     const hasWoken = !isNew && !record.openSpans && segment.position > record.closedBefore;
     // Most polls of a live segment end no span, and its progress can wait for one that does.
     const isFollowed = mode !== "final" && segment.segmentId !== undefined && !segment.finished && !giveUp;
-    const canWait = isFollowed && record.openSpans && !segment.spans.length && !staged;
+    const isPlaced = !segment.caller || record.closedBefore > segment.caller.knownAt;
+    const canWait = isFollowed && isPlaced && record.openSpans && !segment.spans.length && !staged;
     const blocks =
       hasNews && !canWait
         ? this.#counted(this.#publisher.publish(segment, record, staged, { caller, giveUp }))

@@ -1,12 +1,20 @@
 import { tmpdir } from "node:os";
 import type { Refusal, Segment } from "../model/items.js";
+import type { Placement } from "../model/ledger.js";
 import type { Sink, SpanBlock, WriteBatch } from "../model/source.js";
 import { Spool } from "../sources/bytes.js";
 import { MemoryLedger } from "./memory-ledger.js";
 
 export type Converted =
   /** `blocks` is good until the function that it is given to has settled. */
-  | { kind: "run"; source: string; run: Segment; traceId: string; blocks: Iterable<SpanBlock> }
+  | {
+      kind: "run";
+      source: string;
+      run: Segment;
+      traceId: string;
+      placement?: Placement | undefined;
+      blocks: Iterable<SpanBlock>;
+    }
   | { kind: "refused"; source: string; refusal: Refusal };
 
 /** More blocks than these are a long segment's, and wait in a spool. */
@@ -33,8 +41,11 @@ export class MemorySink implements Sink {
 
   commit(write: (batch: WriteBatch) => void): void {
     write({
-      publish: ({ source, segment, record: { traceId }, blocks }) => {
-        if (blocks) this.#committed.push({ kind: "run", source, run: segment!, traceId, blocks: this.#keep(blocks) });
+      publish: ({ source, segment, record, blocks }) => {
+        if (!blocks) return;
+        const kept = this.#keep(blocks);
+        const { traceId, placement } = record;
+        this.#committed.push({ kind: "run", source, run: segment!, traceId, placement, blocks: kept });
       },
       refuse: (source, refusal) => (this.#committed.push({ kind: "refused", source, refusal }), false),
       skip: () => undefined,

@@ -16,15 +16,15 @@ import type { Ledger, SegmentRecord } from "../model/ledger.js";
 import type { Mappings } from "../model/mappings.js";
 import type { SpanBlock, Staged } from "../model/source.js";
 import type { Published } from "../model/ledger.js";
-import { assignIds, deriveSpanId, rootSpanId } from "../otlp/block.js";
-import { idSeedOf, type RootContext, traceFlagsUnder, withContext } from "../otlp/trace-context.js";
+import { assignIds, deriveSpanId } from "../otlp/block.js";
+import { idSeedOf, withContext } from "../otlp/trace-context.js";
 import { outcomeSpan } from "./own-spans.js";
+import { type Caller, linksOf, placementOf, resumedFrom, rootOf } from "./placement.js";
 import { type Sorted, SpanSorter } from "./span-sorter.js";
 
 const NOTHING_PUBLISHED: Published = { closedBefore: 0, openedBefore: 0 };
 
-/** What the caller knows of a run's place in another trace. */
-export type Caller = Pick<RootContext, "parent" | "link">;
+export type { Caller };
 
 export interface PublishOptions {
   caller?: Caller | undefined;
@@ -81,44 +81,46 @@ export class Publisher {
     staged: Staged | undefined,
     { caller = {}, giveUp }: PublishOptions,
   ): Generator<SpanBlock> {
+    record.placement = placementOf(record, run, caller);
     const hasOutcome = run.summary.status !== "running";
     // A segment that is met for the first time has nothing to be held against.
     const sorter = record.closedBefore > 0 ? new SpanSorter(record) : undefined;
     const ended = (block: Uint8Array): SpanBlock =>
-      sorter ? this.#blockOf(sorter.ended(block), record, caller, run) : this.#assignIds(block, record, caller, run);
+      sorter ? this.#blockOf(sorter.ended(block), record, run) : this.#assignIds(block, record, run);
     for (const block of staged?.blocks() ?? []) yield ended(block);
     yield ended(run.spans);
     const { fingerprint, finished, position: closedBefore, summary } = run;
     let { openSpans } = run;
     if (sorter) {
       const open = sorter.open(run);
-      if (finished) yield this.#blockOf(sorter.leftOver(open), record, caller, run);
+      if (finished) yield this.#blockOf(sorter.leftOver(open), record, run);
       openSpans = finished ? undefined : Buffer.concat(open.map(({ frame }) => frame));
       if (record.openedBefore > 0) record.incompleteSpans = finished ? undefined : sorter.incomplete.encode();
     }
     if (hasOutcome && !record.hasOutcome && record.openedBefore > 0)
-      yield this.#assignIds(outcomeSpan(run, this.#mappings), record, caller);
+      yield this.#assignIds(outcomeSpan(run, this.#mappings), record);
     record.openSpans = openSpans?.length ? openSpans : undefined;
     this.#ledger.save(
       Object.assign(record, { fingerprint, finished, hasOutcome, closedBefore, lastEventAt: summary.end }),
     );
-    for (const key of run.pauses ?? []) this.#ledger.savePause(key, { traceId: record.traceId, endedAt: summary.end });
-    const open = giveUp ? this.abandon(record, caller, run) : undefined;
+    for (const key of run.pauses ?? [])
+      this.#ledger.savePause(key, { traceId: record.traceId, endedAt: summary.end, placement: record.placement });
+    const open = giveUp ? this.abandon(record, run) : undefined;
     if (open) yield open;
   }
 
   /** All of a run's spans, whatever was published before. It changes nothing. */
-  *preview(run: Segment, record: SegmentRecord, staged: Staged | undefined, caller: Caller): Generator<SpanBlock> {
-    for (const block of staged?.blocks() ?? []) yield this.#assignIds(Buffer.from(block), record, caller, run);
-    for (const block of [run.spans, run.openSpans ?? []])
-      yield this.#assignIds(Buffer.from(block), record, caller, run);
+  *preview(run: Segment, known: SegmentRecord, staged: Staged | undefined, caller: Caller): Generator<SpanBlock> {
+    const record = { ...known, placement: placementOf(known, run, caller) };
+    for (const block of staged?.blocks() ?? []) yield this.#assignIds(Buffer.from(block), record, run);
+    for (const block of [run.spans, run.openSpans ?? []]) yield this.#assignIds(Buffer.from(block), record, run);
   }
 
   /** Gives up on a run: its open spans, in error, so that every parent arrives. */
-  abandon(record: SegmentRecord, caller: Caller = {}, run?: Segment): SpanBlock | undefined {
+  abandon(record: SegmentRecord, run?: Segment): SpanBlock | undefined {
     if (!record.openSpans) return undefined;
     const sorter = new SpanSorter(record);
-    const block = this.#blockOf(sorter.givenUp(), record, caller, run);
+    const block = this.#blockOf(sorter.givenUp(), record, run);
     const incompleteSpans = sorter.incomplete.encode();
     this.#ledger.save(
       Object.assign(record, { openSpans: undefined, incompleteSpans, openedBefore: record.closedBefore }),
@@ -135,11 +137,11 @@ export class Publisher {
     return open && open.closedBefore <= run.position ? open : undefined;
   }
 
-  #blockOf({ fresh, late }: Sorted, record: SegmentRecord, caller: Caller, run: Segment | undefined): SpanBlock {
-    const spans = this.#assignIds(Buffer.concat(fresh), record, caller, run);
+  #blockOf({ fresh, late }: Sorted, record: SegmentRecord, run: Segment | undefined): SpanBlock {
+    const spans = this.#assignIds(Buffer.concat(fresh), record, run);
     if (!late.length) return spans;
     const parts = late.map(({ frame, part }) => {
-      const { block } = this.#assignIds(frame, record, caller);
+      const { block } = this.#assignIds(frame, record);
       deriveSpanId(block, `late ${part}`);
       return block;
     });
@@ -147,20 +149,19 @@ export class Publisher {
   }
 
   /** Writes into `block`. */
-  #assignIds(block: Uint8Array, { traceId }: SegmentRecord, { parent, link }: Caller, run?: Segment): SpanBlock {
-    const spans = assignIds(block, idSeedOf(traceId, parent), NOTHING_PUBLISHED, parent?.traceId);
+  #assignIds(block: Uint8Array, record: SegmentRecord, run?: Segment): SpanBlock {
+    const parent = record.placement?.parent;
+    const spans = assignIds(block, idSeedOf(record.traceId, parent), NOTHING_PUBLISHED, parent?.traceId);
     if (!spans.hasRoot && !parent) return spans;
     const pause = spans.hasRoot && run?.resumes !== undefined ? this.#ledger.pause(run.resumes) : undefined;
-    // A ledger's segments all have one parent or none, so the pause went where this segment goes.
+    if (pause) record.placement = resumedFrom(pause, record.placement);
     const resumes = pause && {
-      traceId: parent?.traceId ?? pause.traceId,
-      spanId: rootSpanId(idSeedOf(pause.traceId, parent)),
-      traceFlags: traceFlagsUnder(parent),
-      traceState: parent?.traceState,
+      ...rootOf(pause),
       isRemote: false,
+      ownTraceId: pause.traceId,
       waitedMillis: run!.summary.timed ? Math.max(0, Math.round(run!.summary.start - pause.endedAt)) : undefined,
     };
-    spans.block = withContext(spans.block, { parent, link, resumes });
+    spans.block = withContext(spans.block, { parent, links: linksOf(record.placement ?? {}), resumes });
     return spans;
   }
 }

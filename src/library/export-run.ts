@@ -1,12 +1,12 @@
 import { context, createContextKey } from "@opentelemetry/api";
-import { resourceFromAttributes } from "@opentelemetry/resources";
-import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
+import { type Resource, resourceFromAttributes } from "@opentelemetry/resources";
+import type { ReadableSpan, SpanExporter, SpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { sendingDestinations } from "../config/destinations.js";
 import type { ReadSettings } from "../ingest/settings.js";
 import { readSettings } from "../config/settings.js";
 import type { Destination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
-import { causeOf, OperatorError } from "../errors.js";
+import { causeOf, OperatorError, UsageError } from "../errors.js";
 import type { SpanBlock } from "../model/source.js";
 import { leadingSpans } from "../otlp/block.js";
 import { decodeSpans } from "../otlp/decode.js";
@@ -16,6 +16,7 @@ import { counted } from "../text.js";
 import { layersOf } from "./options.js";
 import { read } from "./read.js";
 import { readableSpan } from "./readable-span.js";
+import { flushThrough } from "./span-processor.js";
 import type { ExportOptions, Input } from "./types.js";
 
 /** The SDK's own key. It keeps the caller's HTTP instrumentation from tracing the export. */
@@ -37,17 +38,29 @@ function exportBatch(exporter: SpanExporter, spans: ReadableSpan[]): Promise<voi
   );
 }
 
+function processBatch(processor: SpanProcessor, spans: ReadableSpan[]): Promise<void> {
+  return flushThrough(processor, spans).catch((error: unknown) => {
+    throw undelivered(`the span processor did not deliver: ${causeOf(error)}`, error);
+  });
+}
+
+async function resourceOf({ resource, serviceName }: ExportOptions, settings: ReadSettings): Promise<Resource> {
+  if (!resource) return resourceFromAttributes(settings.resource, { schemaUrl: RESOURCE_SCHEMA_URL });
+  await resource.waitForAsyncAttributes?.();
+  return serviceName ? resource.merge(resourceFromAttributes({ "service.name": serviceName })) : resource;
+}
+
 /** One batch at a time, each small enough for one request in any encoding. */
-async function toExporter(reader: Reader, exporter: SpanExporter, settings: ReadSettings): Promise<Report> {
-  const resource = resourceFromAttributes(settings.resource, { schemaUrl: RESOURCE_SCHEMA_URL });
+async function inBatches(
+  reader: Reader,
+  resource: Resource,
+  take: (spans: ReadableSpan[]) => Promise<void>,
+): Promise<Report> {
   let pending: Buffer = Buffer.alloc(0);
   const sendSome = (): Promise<void> => {
     const { block } = leadingSpans(pending, MAX_JSON_BLOCK_BYTES);
     pending = pending.subarray(block.length);
-    return exportBatch(
-      exporter,
-      decodeSpans(block).map((span) => readableSpan(span, resource)),
-    );
+    return take(decodeSpans(block).map((span) => readableSpan(span, resource)));
   };
   const report = await reader(async ({ block }) => {
     pending = Buffer.concat([pending, block]);
@@ -57,9 +70,10 @@ async function toExporter(reader: Reader, exporter: SpanExporter, settings: Read
   return report;
 }
 
-async function toOwnSender(reader: Reader, destinations: Destination[], settings: ReadSettings): Promise<Report> {
+async function toOwnSender(reader: Reader, destinations: Destination[], { attributes }: Resource): Promise<Report> {
   const { Dispatch, openTargets } = await import("../delivery/dispatch.js");
-  const targets = await openTargets(destinations, settings.resource);
+  const texts = Object.entries(attributes).map(([key, value]) => [key, String(value)] as const);
+  const targets = await openTargets(destinations, Object.fromEntries(texts));
   const troubles = new Map<string, string | undefined>();
   const dispatch = new Dispatch(
     targets,
@@ -80,10 +94,14 @@ async function toOwnSender(reader: Reader, destinations: Destination[], settings
 }
 
 async function send(input: Input | Input[], options: ExportOptions): Promise<Report> {
+  const { exporter, spanProcessor } = options;
+  if (exporter && spanProcessor) throw new UsageError("give exportRun an exporter or a spanProcessor, not both");
   const layers = await layersOf(options);
   const settings = await readSettings(layers);
   const reader: Reader = (take) => read(input, settings, options, take);
-  if (options.exporter) return toExporter(reader, options.exporter, settings);
+  const resource = await resourceOf(options, settings);
+  if (spanProcessor) return inBatches(reader, resource, (spans) => processBatch(spanProcessor, spans));
+  if (exporter) return inBatches(reader, resource, (spans) => exportBatch(exporter, spans));
   const destinations = sendingDestinations(layers);
   const [only] = destinations;
   // A stock exporter adds the headers of both variables by itself, even when they were given for another endpoint.
@@ -95,9 +113,9 @@ async function send(input: Input | Input[], options: ExportOptions): Promise<Rep
     only.protocol !== "http/json" ||
     hasOtherHeaders
   )
-    return toOwnSender(reader, destinations, settings);
-  const exporter = await (await import("./json-exporter.js")).jsonExporter(only);
-  return toExporter(reader, exporter, settings).finally(() => exporter.shutdown());
+    return toOwnSender(reader, destinations, resource);
+  const stock = await (await import("./json-exporter.js")).jsonExporter(only);
+  return inBatches(reader, resource, (spans) => exportBatch(stock, spans)).finally(() => stock.shutdown());
 }
 
 export function exportRun(input: Input | Input[], options: ExportOptions): Promise<Report> {

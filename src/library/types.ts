@@ -1,6 +1,7 @@
 // What users of the library see. Nothing here may lead to the types of a package that they do not get.
 import type { Context } from "@opentelemetry/api";
-import type { SpanExporter } from "@opentelemetry/sdk-trace-base";
+import type { Resource } from "@opentelemetry/resources";
+import type { SpanExporter, SpanProcessor } from "@opentelemetry/sdk-trace-base";
 import type { FlagName } from "../config/setting.js";
 import type { DESTINATION, GENERAL, READING, RESOURCE, WATCHING } from "../config/table.js";
 import type { LogEntry } from "../log.js";
@@ -53,6 +54,10 @@ export interface Converted extends Omit<Report, "spans"> {
 export interface ExportOptions extends ConvertOptions, Sending {
   /** Takes the spans in place of the configured endpoint. It stays yours: it is never shut down. */
   exporter?: SpanExporter;
+  /** The same for your tracer provider's processor, which is flushed as often as its queue needs. */
+  spanProcessor?: SpanProcessor;
+  /** Stands in place of the configured resource. `serviceName` is laid over it. */
+  resource?: Resource;
 }
 
 /** Nothing listens unless `listen` is configured. */

@@ -63,6 +63,25 @@ export interface SegmentSummary {
   tools: string[];
 }
 
+export interface SpanReference {
+  traceId: string;
+  spanId: string;
+  /** W3C's trace flags: 1 is sampled, 2 promises a random trace id. */
+  traceFlags?: number | undefined;
+  /** W3C's `tracestate` header. */
+  traceState?: string | undefined;
+  /** False for a span of this process. */
+  isRemote?: boolean | undefined;
+}
+
+/** The span that a run says it was started from. */
+export interface NamedCaller {
+  span: SpanReference;
+  isResume: boolean;
+  /** The position of the event that showed it. No span had ended before there. */
+  knownAt: number;
+}
+
 /** A run, read as far as its source goes. Reading it again, or further, is safe: publishing drops what was sent. */
 export interface Segment {
   kind: "segment";
@@ -94,6 +113,7 @@ export interface Segment {
   summary: SegmentSummary;
   /** When the last of its open calls would time out. Until then, silence does not show that the run has died. */
   waitsUntil?: number | undefined;
+  caller?: NamedCaller | undefined;
   /** Opaque keys: a run that `resumes` one of another's `pauses` continues it. */
   resumes?: string | undefined;
   pauses?: string[] | undefined;

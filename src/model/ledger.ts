@@ -1,5 +1,5 @@
 // The ledger says what has been read and published. Sources read it, and only a commit writes it.
-import type { Refusal } from "./items.js";
+import type { Refusal, SpanReference } from "./items.js";
 import type { LogLedger } from "./logs.js";
 import type { Level } from "./mappings.js";
 
@@ -9,6 +9,15 @@ export interface Published {
   closedBefore: number;
   /** Every span that opened before this position, because the run was given up on there. */
   openedBefore: number;
+}
+
+/** A segment's place in other traces. */
+export interface Placement {
+  /** Its spans are in this span's trace, below it. */
+  parent?: SpanReference | undefined;
+  /** Its root links to these: a caller that the run names and that is not its parent, and whoever posted it. */
+  named?: SpanReference | undefined;
+  link?: SpanReference | undefined;
 }
 
 /** What has been published of one segment. It outlives the segment's spans. */
@@ -28,11 +37,13 @@ export interface SegmentRecord extends Published {
   openSpans: Uint8Array | undefined;
   /** What was sent of the spans that were given up on and have not ended since. Empty is not the same as undefined. */
   incompleteSpans?: Uint8Array | undefined;
+  placement?: Placement | undefined;
 }
 
 export interface Pause {
   traceId: string;
   endedAt: number;
+  placement?: Placement | undefined;
 }
 
 /** How far a file was read. */

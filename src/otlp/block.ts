@@ -3,6 +3,7 @@
 // A span begins with its trace id, its span id and, unless it is a root, its parent's id. Projection leaves
 // placeholders there: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
 // place holds a key that is unique in the trace. `assignIds` writes the real ids once the run's identity is known.
+import type { SpanReference } from "../model/items.js";
 import type { Published } from "../model/ledger.js";
 import type { SpanBlock } from "../model/source.js";
 import { hash } from "node:crypto";
@@ -185,13 +186,4 @@ export function assignIds(
   return { block: block.subarray(0, length), count, hasRoot };
 }
 
-export interface SpanReference {
-  traceId: string;
-  spanId: string;
-  /** W3C's trace flags: 1 is sampled, 2 promises a random trace id. */
-  traceFlags?: number | undefined;
-  /** W3C's `tracestate` header. */
-  traceState?: string | undefined;
-  /** False for a span of this process. */
-  isRemote?: boolean | undefined;
-}
+export type { SpanReference };

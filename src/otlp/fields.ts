@@ -54,3 +54,12 @@ export function writePair(out: Writer, tag: number, key: string, value: Attribut
   writeValue(out, PAIR.value, value, double);
   out.close(start);
 }
+
+/** A root has no parent, or one in its caller's process. */
+export const isRootSpan = ({
+  parent_span_id: parentId,
+  flags = 0,
+}: {
+  parent_span_id: string | null;
+  flags?: number;
+}): boolean => parentId === null || (flags & FLAGS.remote) !== 0;

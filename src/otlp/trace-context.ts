@@ -9,8 +9,9 @@ const TRACE_STATE = /^[\t -~]{1,512}$/;
 
 export interface RootContext {
   parent?: SpanReference | undefined;
-  link?: SpanReference | undefined;
-  resumes?: (SpanReference & { waitedMillis: number | undefined }) | undefined;
+  links: SpanReference[];
+  /** `ownTraceId` is what the paused segment is looked up by, which under a caller is not the trace that it is in. */
+  resumes?: (SpanReference & { ownTraceId: string; waitedMillis: number | undefined }) | undefined;
 }
 
 /**
@@ -40,19 +41,20 @@ function writeFlags(out: Writer, tag: number[], flags: number): void {
   out.bytes(Buffer.from([...tag, flags & 0xff, flags >> 8, 0, 0]));
 }
 
-function writeLink(out: Writer, target: SpanReference, type: string): void {
+function writeLink(out: Writer, target: SpanReference, type: string, ownTraceId = target.traceId): void {
   const start = out.open(SPAN.link);
   writeId(out, LINK.traceId, target.traceId);
   writeId(out, LINK.spanId, target.spanId);
   writePair(out, LINK.attribute, "touba.link.type", type);
+  if (ownTraceId !== target.traceId) writePair(out, LINK.attribute, "touba.link.own_trace_id", ownTraceId);
   writeTraceState(out, LINK.traceState, target.traceState);
   writeFlags(out, [LINK.flags], ((target.traceFlags ?? FLAGS.sampled) & 0xff) | remotenessOf(target));
   out.close(start);
 }
 
 /** A block whose ids are assigned, with its context. A span's flags are its last field, so new fields go before them. */
-export function withContext(block: Buffer, { parent, link, resumes }: RootContext): Buffer {
-  if (!parent && !link && !resumes) return block;
+export function withContext(block: Buffer, { parent, links, resumes }: RootContext): Buffer {
+  if (!parent && !links.length && !resumes) return block;
   const out = new Writer(block.length + 256);
   for (const cursor = new SpanCursor(block); cursor.next();) {
     const { body, end } = cursor;
@@ -67,8 +69,8 @@ export function withContext(block: Buffer, { parent, link, resumes }: RootContex
     out.bytes(block.subarray(body + PARENT_TAG_AT, end - FLAGS_BYTES));
     if (isRoot && resumes?.waitedMillis !== undefined)
       writePair(out, SPAN.attribute, "touba.resume.waited_ms", resumes.waitedMillis);
-    if (isRoot && resumes) writeLink(out, resumes, "resumes");
-    if (isRoot && link) writeLink(out, link, "caller");
+    if (isRoot && resumes) writeLink(out, resumes, "resumes", resumes.ownTraceId);
+    if (isRoot) for (const link of links) writeLink(out, link, "caller");
     writeTraceState(out, SPAN.traceState, parent?.traceState);
     const remoteness = isRoot && parent ? remotenessOf(parent) : FLAGS.remoteIsKnown;
     writeFlags(out, [SPAN.flags, 0x01], traceFlagsUnder(parent) | remoteness);

@@ -3,6 +3,7 @@ import { SPAN_LIMITS } from "../limits.js";
 import { rulesOf } from "../mapping/rules.js";
 import type { Mapping } from "../model/mappings.js";
 import type { Span } from "../otlp/decode.js";
+import { isRootSpan } from "../otlp/fields.js";
 
 /** The most parents that a cursor can carry to the next page. */
 export const MAX_AWAITED = 40;
@@ -27,10 +28,10 @@ export function summarised(spans: Span[], mapping: Mapping, awaited: number[]): 
     const fields = Object.entries(attributes).map(([key, value]) => [key.slice(prefix.length), value]);
     return rules.event(name)?.isInSummary(Object.fromEntries(fields)) ?? false;
   };
-  const isDetail = ({ span_id: id, parent_span_id: parentId, attributes }: Span): boolean =>
-    parentId !== null &&
-    rules.ref(String(attributes[`${format}.span.type`]))?.level === "full" &&
-    !awaited.includes(shortHashOf(id));
+  const isDetail = (span: Span): boolean =>
+    !isRootSpan(span) &&
+    rules.ref(String(span.attributes[`${format}.span.type`]))?.level === "full" &&
+    !awaited.includes(shortHashOf(span.span_id));
 
   const onPage = new Set(spans.map((span) => span.span_id));
   const hidden = new Map(spans.filter(isDetail).map((span) => [span.span_id, span]));

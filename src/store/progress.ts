@@ -1,5 +1,13 @@
 import { entriesOf, FinishedSegments } from "../model/finished-segments.js";
-import type { FileProgress, JournalMark, Ledger, Pause, SegmentRecord, SegmentState } from "../model/ledger.js";
+import type {
+  FileProgress,
+  JournalMark,
+  Ledger,
+  Pause,
+  Placement,
+  SegmentRecord,
+  SegmentState,
+} from "../model/ledger.js";
 import type { Level } from "../model/mappings.js";
 import type { StateDatabase } from "./database.js";
 import { Logs } from "./logs.js";
@@ -25,6 +33,7 @@ export interface RunRow {
   last_event_at: number;
   open_spans: Buffer | null;
   incomplete_spans: Buffer | null;
+  placement: string | null;
 }
 
 interface FileRow {
@@ -35,6 +44,10 @@ interface FileRow {
   is_cut: number;
   failure: string | null;
 }
+
+const placementIn = (text: string | null): Placement | undefined =>
+  text ? (JSON.parse(text) as Placement) : undefined;
+const textOf = (placement: Placement | undefined): string | null => (placement ? JSON.stringify(placement) : null);
 
 function recordOf(row: RunRow): SegmentRecord {
   return {
@@ -51,6 +64,7 @@ function recordOf(row: RunRow): SegmentRecord {
     lastEventAt: row.last_event_at,
     openSpans: row.open_spans ? unpack(row.open_spans) : undefined,
     incompleteSpans: row.incomplete_spans ? unpack(row.incomplete_spans) : undefined,
+    placement: placementIn(row.placement),
   };
 }
 
@@ -140,14 +154,15 @@ export class Progress implements Ledger {
       lastEventAt,
       openSpans ? pack(openSpans) : null,
       incompleteSpans ? pack(incompleteSpans) : null,
+      textOf(record.placement),
     ];
     if (record.id !== undefined) {
       const sql = `UPDATE runs SET (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
-        incomplete_spans) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`;
+        incomplete_spans, placement) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`;
       return void this.#db.run(sql, ...values, record.id);
     }
     const sql = `INSERT INTO runs (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
-      incomplete_spans, trace_id, family, level) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+      incomplete_spans, placement, trace_id, family, level) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
     record.id = this.#db.insert(sql, ...values, traceId, family === traceId ? null : family, record.level);
   }
 
@@ -172,11 +187,15 @@ export class Progress implements Ledger {
   }
 
   pause(key: string): Pause | undefined {
-    return this.#db.get("SELECT trace_id AS traceId, ended_at AS endedAt FROM pauses WHERE key = ?", key);
+    const sql = "SELECT trace_id AS traceId, ended_at AS endedAt, placement FROM pauses WHERE key = ?";
+    const row = this.#db.get<Omit<Pause, "placement"> & { placement: string | null }>(sql, key);
+    return row && { ...row, placement: placementIn(row.placement) };
   }
 
-  savePause(key: string, { traceId, endedAt }: Pause): void {
-    this.#permanently(() => this.#db.run("REPLACE INTO pauses VALUES (?, ?, ?)", key, traceId, endedAt));
+  savePause(key: string, { traceId, endedAt, placement }: Pause): void {
+    this.#permanently(() =>
+      this.#db.run("REPLACE INTO pauses VALUES (?, ?, ?, ?)", key, traceId, endedAt, textOf(placement)),
+    );
   }
 
   /** Notes a segment that gives no spans, so that it is not read again. */

@@ -131,6 +131,10 @@ export const MIGRATIONS: readonly string[] = [
   -- What went out as incomplete when a run was given up on, so that its late ends repeat none of it.
   ALTER TABLE runs ADD COLUMN incomplete_spans BLOB;
 
+  -- JSON: a segment's place in its caller's trace. Null for a trace of its own, which all earlier segments stay.
+  ALTER TABLE runs ADD COLUMN placement TEXT;
+  ALTER TABLE pauses ADD COLUMN placement TEXT;
+
   -- Chunks that were sent ahead of a backlog, which a destination's cursor passes over.
   CREATE TABLE overtaken (chunk INTEGER NOT NULL, destination TEXT NOT NULL, PRIMARY KEY (chunk, destination)) STRICT, WITHOUT ROWID;
 

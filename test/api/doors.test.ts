@@ -114,7 +114,13 @@ test("a traceparent becomes a link on the root, and a bad one is ignored", async
   writeJournal(journal, [sentAlready]);
   await settled();
   expect(receiver.spans.flatMap((span) => span.links)).toMatchObject([{ traceId, spanId }]);
-  const [late] = (await post(documentOf(sentAlready), "", { traceparent })).body.runs;
+  const { runs, traceparent: effect } = (await post(documentOf(sentAlready), "", { traceparent })).body;
+  const [late] = runs;
+  expect(effect).toEqual({
+    linked: [],
+    not_linked: [late.trace_id],
+    message: expect.stringContaining("had been sent"),
+  });
   expect(late).toEqual((await ask(`runs/${late.trace_id}`)).body);
 });
 

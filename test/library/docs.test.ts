@@ -23,8 +23,8 @@ async function runInApplication(code: string, env = {}) {
   return (await promisify(execFile)(process.execPath, [put(cwd, "main.mjs", code)], { cwd, env })).stdout;
 }
 
-test.each([0, 1, 2, 3, 4])("example %i prints what its comment says", async (index) => {
-  expect(examples).toHaveLength(5);
+test.each([0, 1, 2, 3, 4, 5])("example %i prints what its comment says", async (index) => {
+  expect(examples).toHaveLength(6);
   const { url } = await startReceiver();
   const code = `const result = ${JSON.stringify(sdkResultOf({ trace }))};\n${examples[index]}`;
   const printed = /console\.log.*\/\/ (.*)/.exec(examples[index])![1];
@@ -37,7 +37,7 @@ test("importing sets no global and adds no listener", async () => {
     const before = state();
     const library = await import("touba-otel");
     console.log(state() === before, Object.keys(library).join());`;
-  expect(await runInApplication(code)).toBe("true convert,exportRun,validate,watch\n");
+  expect(await runInApplication(code)).toBe("true convert,exportRun,spanContextOf,validate,watch\n");
 });
 
 test("the public types lead only to packages that users get", () => {

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { canonicalDigest, CanonicalHash, type JsonObject } from "../../json.js";
+import { Carriers } from "./carriers.js";
 import type { CheckedEvent } from "./rules/event-rules.js";
 
 /** Touba's own counters, which start again at every launch. */
@@ -13,6 +14,7 @@ const shortHash = (...parts: unknown[]): string => hash("sha256", JSON.stringify
 /** Derives a segment's trace id, and the keys that tie it to the segments before and after it, from parsed content. */
 export class Identity {
   fingerprint = 0;
+  readonly carriers: Carriers;
   readonly #header: JsonObject;
   readonly #runId: string;
   readonly #segmentId: string | undefined;
@@ -33,6 +35,7 @@ export class Identity {
     this.#header = header;
     this.#runId = runId;
     this.#segmentId = segmentId;
+    this.carriers = new Carriers(header.run as JsonObject, runId);
   }
 
   add(event: unknown, { kind, index, observedAt, payload }: CheckedEvent): void {
@@ -41,6 +44,7 @@ export class Identity {
     this.#lastIndex = index;
     // From the event itself, so that neither the level nor the mappings change it.
     const name = (event as { kind: string }).kind;
+    if (this.carriers.isOpening) this.carriers.add(name, index, payload);
     let mixed =
       Math.imul(this.fingerprint, 31) + (observedAt | 0) + name.length + (name.charCodeAt(name.length >> 1) << 8);
     if (kind === "call_started" || kind === "agent_capability_selected" || kind === "run_completed") {

@@ -147,6 +147,7 @@ export class SegmentReader {
       openSpans: this.#finished ? undefined : builder.take(),
       summary,
       waitsUntil: this.#finished ? undefined : projector.waitsUntil(),
+      caller: identity.carriers.caller,
       resumes: identity.resumes,
       pauses: summary.status === "stopped" ? identity.pauses : undefined,
       omitted: omissions.values,

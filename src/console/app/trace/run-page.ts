@@ -10,7 +10,7 @@ import { Loader } from "../loader.js";
 import { hashOf, runHash, type View } from "../view.js";
 import { costText } from "./cost.js";
 import { Explorer } from "./explorer.js";
-import { isResume } from "./span-detail.js";
+import { isResume, pausedIdOf } from "./span-detail.js";
 import { SpanTree } from "./span-tree.js";
 
 /** One request of the user's reads this many spans, give or take a page. */
@@ -46,7 +46,7 @@ function summary(run: FetchedRun, tree: SpanTree, spanCount: number): HTMLElemen
     ["Spans", number(spanCount)],
     ["Cost", costText(tree.nodes)],
     ["Level", run.trace.level],
-    ["Resumes", resumed && h("a", { href: runHash(resumed.trace_id) }, `The segment before${wait}`)],
+    ["Resumes", resumed && h("a", { href: runHash(pausedIdOf(resumed)) }, `The segment before${wait}`)],
     [
       "Run id",
       run.run_id && h("a", { class: "mono", href: segmentsHash(run), title: "All segments of this run" }, run.run_id),

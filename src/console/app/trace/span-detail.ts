@@ -10,6 +10,10 @@ import type { SpanEvent, SpanNode, SpanTree } from "./span-tree.js";
 /** A caller's trace is the backend's to show, so only a link of this kind leads to a run here. */
 export const isResume = ({ attributes }: Span["links"][number]): boolean => attributes["touba.link.type"] === "resumes";
 
+/** The id that a paused segment is fetched by. */
+export const pausedIdOf = ({ trace_id: traceId, attributes }: Span["links"][number]): string =>
+  String(attributes["touba.link.own_trace_id"] ?? traceId);
+
 function attributeList(attributes: Attributes): HTMLElement {
   const pairs = Object.entries(attributes).sort(([a], [b]) => a.localeCompare(b));
   return facts(
@@ -45,7 +49,7 @@ export function spanDetail(node: SpanNode, tree: SpanTree): Child[] {
   const routine = span.events.filter((event) => !governance.includes(event));
   const links = span.links.map((link) =>
     isResume(link)
-      ? h("p", {}, "Resumes ", h("a", { class: "mono", href: runHash(link.trace_id) }, link.trace_id))
+      ? h("p", {}, "Resumes ", h("a", { class: "mono", href: runHash(pausedIdOf(link)) }, pausedIdOf(link)))
       : h("p", {}, "Called from trace ", h("code", {}, link.trace_id)),
   );
   return [

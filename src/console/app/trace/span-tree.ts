@@ -2,6 +2,7 @@ import { type Cost, costOf } from "../../../analysis/cost.js";
 import { inTreeOrder, orderOf, type Placed, type TreeItem } from "../../../analysis/span-tree.js";
 import type { Mapping } from "../../../model/mappings.js";
 import type { Span } from "../../../otlp/decode.js";
+import { isRootSpan } from "../../../otlp/fields.js";
 
 export type SpanEvent = Span["events"][number];
 export const SPAN_TYPES = ["workflow", "agent", "model", "tool", "skill", "other"] as const;
@@ -61,7 +62,7 @@ function itemOf(span: Span, mapping: Mapping | undefined): SpanItem {
   const plainType = attributes["touba.span.type"] === "skill" ? "skill" : "other";
   return {
     id: span.span_id,
-    parentId: span.parent_span_id,
+    parentId: isRootSpan(span) ? null : span.parent_span_id,
     span,
     type: TYPE_OF_OPERATION.get(attributes["gen_ai.operation.name"]) ?? plainType,
     verb: name.slice(0, Math.max(0, cut)),
