@@ -19,8 +19,9 @@ export async function withBody<T>(request: IncomingMessage, use: (body: Buffer) 
       `a request's body is at most ${formatBytes(MAX_BODY_BYTES)}; put a larger trace in a watched folder`,
     );
   if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) throw tooLarge();
-  if ((request.headers["content-encoding"] ?? "identity") !== "identity")
-    throw new RequestError("invalid_request", "send the body without compression");
+  // Gzip is known by its first bytes, as in a file.
+  if (!["identity", "gzip"].includes(request.headers["content-encoding"] ?? "identity"))
+    throw new RequestError("invalid_request", "send the body as it is, or with gzip");
   const chunks: Buffer[] = [];
   let size = 0;
   try {

@@ -61,7 +61,11 @@ test("a POST reads the same", async () => {
     fetch(`${url}/v1/runs`, {
       method: "POST",
       body,
-      headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" },
+      headers: {
+        authorization: `Bearer ${TOKEN}`,
+        "content-type": "application/json",
+        "content-encoding": body[0] === 0x1f ? "gzip" : "identity",
+      },
     });
   for (const body of Object.values(files))
     expect(await (await post(body)).json()).toEqual({ runs: [expect.anything()] });

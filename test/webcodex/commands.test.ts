@@ -1,5 +1,6 @@
-import { appendFileSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { runCli, startCli, startReceiver, tempFolder, until } from "../support/cli.js";
 import { response } from "../support/pilotage.js";
@@ -20,6 +21,18 @@ test("the sample converts", async () => {
     "execute_tool run_shell !tool_error",
     "  runner shell",
   ]);
+});
+
+test("a root whose logs were gzipped gives the same spans", async () => {
+  const root = tempFolder();
+  writeRoot(root, 2, 5);
+  const plain = await convert(root);
+  for (const log of readdirSync(root).map((name) => join(root, name, "events.jsonl"))) {
+    writeFileSync(`${log}.gz`, gzipSync(readFileSync(log)));
+    rmSync(log);
+  }
+  expect(plain.length).toBeGreaterThan(0);
+  expect(byId(await convert(root))).toEqual(byId(plain));
 });
 
 test("a root validates, and its payload folders are not entered", async () => {

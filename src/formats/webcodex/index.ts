@@ -10,7 +10,7 @@ import type { Format } from "../format.js";
 import { eventOf, eventsOnLine } from "./events.js";
 import { RequestTrace, traceIdOf } from "./request-trace.js";
 
-const EVENTS_FILE = "events.jsonl";
+const isEventLog = (name: string): boolean => name === "events.jsonl" || name === "events.jsonl.gz";
 const MARKER_FILE = ".webcodex-tool-trace";
 const PAYLOAD_FOLDER = "payloads";
 const PAYLOAD_FILE = /\.json\.zst(?:\.tmp)?$/;
@@ -18,10 +18,9 @@ const PAYLOAD_FILE = /\.json\.zst(?:\.tmp)?$/;
 const LONG_DIAGNOSTIC = /(?:^|\n)\{(?:"client_window_key":[^,]+,)?"diagnostic":\{"max_bytes":/;
 
 function filesIn(names: string[]): string[] | undefined {
-  if (names.includes(MARKER_FILE)) return names.filter((name) => name === EVENTS_FILE);
+  if (names.includes(MARKER_FILE)) return names.filter(isEventLog);
   // A copy may have lost its hidden marker.
-  if (names.includes(EVENTS_FILE) && names.includes(PAYLOAD_FOLDER))
-    return names.filter((name) => name !== PAYLOAD_FOLDER);
+  if (names.some(isEventLog) && names.includes(PAYLOAD_FOLDER)) return names.filter((name) => name !== PAYLOAD_FOLDER);
   return names.every((name) => PAYLOAD_FILE.test(name)) ? [] : undefined;
 }
 
