@@ -30,11 +30,11 @@ export const COMMANDS: Record<string, Command> = {
   convert: {
     operands: "<input...>",
     summary: "Convert files, journals, folders or standard input (-) once",
-    options: ["out", "send", "dry-run", "parent", "tracestate", ...SENDING, ...READING, "journal"],
+    options: ["out", "send", "dry-run", "explain", "parent", "tracestate", ...SENDING, ...READING, "journal"],
     examples: [
       "convert run.trace.json > spans.jsonl",
       "convert .touba/traces.sqlite --endpoint http://localhost:4318",
-      "convert traces/ --dry-run",
+      "convert traces/ --dry-run --explain",
     ],
     load: () => import("./convert.js"),
   },
@@ -51,6 +51,13 @@ export const COMMANDS: Record<string, Command> = {
     options: ["run", "failed", "cost", "max-spans", ...READING, "journal"],
     examples: ["inspect run.trace.json", "inspect .touba --failed --since 24h", "inspect .touba --cost"],
     load: () => import("./inspect.js"),
+  },
+  events: {
+    operands: "<input...>",
+    summary: "List the governance record: approvals, questions, grants, refusals and limits",
+    options: ["kind", "run", "until", "format", ...READING, "journal"],
+    examples: ["events .touba --since 7d", "events .touba --kind human_approval_decided --format csv > approvals.csv"],
+    load: () => import("./events.js"),
   },
   audit: {
     operands: "[trace]",

@@ -2,12 +2,13 @@ import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { spansSwitchedOffBy } from "../config/switches.js";
 import { checkOutputFile } from "../config/written-paths.js";
+import { UsageError } from "../errors.js";
 import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
 import { openOutputs } from "./outputs.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
-import { tell, withProgress } from "./terminal.js";
+import { print, tell, withProgress } from "./terminal.js";
 
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("convert", inputs);
@@ -28,9 +29,14 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     excluded: out === undefined ? [] : [out],
     journal: layers.flag("journal")?.text,
   };
-  const conversion = new Conversion(settings, options);
+  if (layers.flags.explain && !layers.flags["dry-run"]) throw new UsageError("--explain needs --dry-run");
+  const explanation = layers.flags.explain
+    ? new (await import("./explain/explanation.js")).Explanation(settings)
+    : undefined;
+  // An explanation sees only the events that this thread projects.
+  const conversion = new Conversion(explanation ? { ...settings, threads: 1 } : settings, options);
   const { tally } = conversion;
-  const outputs = await openOutputs(layers, settings);
+  const outputs = await openOutputs(layers, settings, (line) => explanation?.sent.addLine(line));
   try {
     const results = await withProgress(
       () => progressLine(conversion),
@@ -43,6 +49,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
         return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();
       },
     );
+    if (explanation) print(explanation.text(tally));
     for (const line of remarksOf(tally)) tell(printable(line));
     const written = results.map(({ label, bytes, undelivered, gaveUp }) => {
       const left = undelivered

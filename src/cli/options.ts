@@ -6,6 +6,7 @@ const ARGUMENTS = {
   journal: { value: "FILE", help: "The journal that trace references point into" },
   send: { help: "Send to the destination in the environment or the config file" },
   "dry-run": { help: "Give only the summary" },
+  explain: { help: "With --dry-run, list every key that would leave, and every field that is withheld" },
   parent: { value: "TRACEPARENT", help: "Put the runs into this caller's trace" },
   tracestate: { value: "TEXT", help: "With --parent, the caller's tracestate" },
 
@@ -24,6 +25,10 @@ const ARGUMENTS = {
   failed: { help: "Only the runs that failed" },
   cost: { help: "Also sum the cost by agent and currency" },
   "max-spans": { value: "N", help: "Spans in a waterfall, and as many more with errors or approvals (default 200)" },
+
+  kind: { value: "KIND", type: "paths", help: "Only events of this kind; repeat it, or use commas" },
+  until: { value: "WHEN", help: "Only events before this, written like --since" },
+  format: { value: "FORMAT", help: "table (default), jsonl or csv" },
 } satisfies Group;
 
 export const AUDITING = {

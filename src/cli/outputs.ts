@@ -3,6 +3,7 @@ import { sendingDestinations } from "../config/destinations.js";
 import type { Layers } from "../config/layers.js";
 import type { ReadSettings } from "../ingest/settings.js";
 import type { Destination } from "../delivery/destination.js";
+import type { WriteLine } from "../delivery/lines.js";
 import { messageOf } from "../delivery/messages.js";
 import { isPipe } from "../delivery/pipe.js";
 import { Log } from "../log.js";
@@ -28,11 +29,11 @@ async function sendingOutput(destinations: Destination[], { resource, logLevel }
 }
 
 /** It sends only when asked: an endpoint in the environment alone does not make a conversion leave the machine. */
-export async function openOutputs(layers: Layers, settings: ReadSettings): Promise<Output[]> {
+export async function openOutputs(layers: Layers, settings: ReadSettings, onDryLine: WriteLine): Promise<Output[]> {
   const { resource } = settings;
   const destinations = layers.flags.send || layers.flag("endpoint") ? sendingDestinations(layers) : undefined;
   if (layers.flags["dry-run"])
-    return [linesOutput("of JSON Lines (dry run: nothing was written)", resource, () => undefined)];
+    return [linesOutput("of JSON Lines (dry run: nothing was written)", resource, onDryLine)];
   const out = layers.flag("out")?.text;
   const outputs = destinations ? [await sendingOutput(destinations, settings)] : [];
   if (out !== undefined && !STANDARD_OUTPUT.has(out))

@@ -16,6 +16,8 @@ export class EventRule {
   readonly encodedName: Uint8Array;
   /** Holds the number of these events on a span, where the level does not keep them. */
   readonly counter: Attribute;
+  /** Sees the fields of each event before anything is left out, for `convert --explain`. */
+  onEvent: ((fields: JsonObject) => void) | undefined;
   readonly #isAlwaysGovernance: boolean;
   readonly #summaryWhen: [string, string][];
 

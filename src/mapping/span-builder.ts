@@ -67,6 +67,7 @@ export class SpanBuilder extends FieldWriter {
    * For a span event it returns a writer: add any further attributes there, then call `endEvent`.
    */
   beginEvent(draft: SpanDraft, rule: EventRule, time: number, fields: JsonObject): Writer | undefined {
+    rule.onEvent?.(fields);
     if (rule.level === "span") return void this.setFields(draft, rule.fields, fields);
     if (this.level === "summary" && !rule.isInSummary(fields)) {
       return void (draft.counts ??= new Map()).set(rule, (draft.counts.get(rule) ?? 0) + 1);
