@@ -103,3 +103,54 @@ groups:
         annotations:
           summary: "touba-otel of {{ $labels.job }} ended with {{ $labels.code }}"
           description: "Some spans had not arrived. They are lost if its state folder ended with it. Its log has the cause."
+
+  # About the agents, not the bridge. Set each threshold to what is unusual for yours.
+  - name: touba-runs
+    rules:
+      # More than a fifth of a workflow's runs, and at least five.
+      - alert: ToubaRunsFailing
+        expr: |
+          (sum by (gen_ai_workflow_name) (
+            last_over_time(touba_runs_total{touba_run_status="failure"}[30m])
+              - last_over_time(touba_runs_total{touba_run_status="failure"}[1d] offset 30m)
+            or last_over_time(touba_runs_total{touba_run_status="failure"}[30m])
+          ) >= 5) / sum by (gen_ai_workflow_name) (
+            last_over_time(touba_runs_total[30m])
+              - last_over_time(touba_runs_total[1d] offset 30m)
+            or last_over_time(touba_runs_total[30m])
+          ) > 0.2
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the runs of {{ $labels.gen_ai_workflow_name }} failed in 30 minutes"
+          description: "`touba-otel inspect .touba --failed --since 30m` lists them."
+
+      - alert: ToubaSpendHigh
+        expr: |
+          sum by (touba_cost_currency) (
+            last_over_time(touba_cost_total[1h])
+              - last_over_time(touba_cost_total[1d] offset 1h)
+            or last_over_time(touba_cost_total[1h])
+          ) > 50
+        labels: { severity: warning }
+        annotations:
+          summary: "Models cost {{ $value | humanize }} {{ $labels.touba_cost_currency }} in an hour"
+          description: "`touba-otel inspect .touba --cost --since 1h` gives the cost by agent."
+
+      - alert: ToubaRefusalsHigh
+        expr: |
+          sum by (touba_event_kind) (
+            last_over_time(touba_refusals_total[15m])
+              - last_over_time(touba_refusals_total[1d] offset 15m)
+            or last_over_time(touba_refusals_total[15m])
+          ) > 10
+        labels: { severity: warning }
+        annotations:
+          summary: "Touba wrote {{ $labels.touba_event_kind }} {{ $value }} times in 15 minutes"
+          description: "`touba-otel events .touba --since 15m --kind {{ $labels.touba_event_kind }}` lists them."
+
+      - alert: ToubaApprovalStale
+        expr: last_over_time(touba_longest_wait_seconds{touba_run_reason="human_approval_pending"}[5m]) > 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "A run of {{ $labels.gen_ai_workflow_name }} has waited {{ $value | humanizeDuration }} for an approval"
+          description: "`touba-otel events .touba --kind human_approval_paused,human_approval_decided` shows which."

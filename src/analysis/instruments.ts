@@ -56,6 +56,18 @@ export const APPROVAL_WAIT: Instrument = {
   bounds: [1, 5, 15, 60, 300, 900, 3600, 14_400, 86_400, 259_200, 604_800],
 };
 
+export const RUNS: Instrument = {
+  name: "touba.runs",
+  unit: "{run}",
+  description: "Runs that ended, by outcome. A pause is no end",
+};
+
+export const APPROVALS: Instrument = {
+  name: "touba.approvals",
+  unit: "{approval}",
+  description: "Approvals that were decided, by decision",
+};
+
 /** The instruments that are fed from spans. */
 export const SPAN_INSTRUMENTS = [
   AGENT_DURATION,
@@ -65,6 +77,8 @@ export const SPAN_INSTRUMENTS = [
   COST,
   REFUSALS,
   APPROVAL_WAIT,
+  RUNS,
+  APPROVALS,
 ];
 
 /** This gauge is sent only in the last push. Nothing scrapes a Job, so this is all that an alert can know of its health. */

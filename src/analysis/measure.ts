@@ -1,11 +1,12 @@
 // Measurements come from spans as they are stored. So each is counted once, and every label has passed its guard.
-import type { SegmentSummary } from "../model/items.js";
+import { PAUSE_REASONS, type SegmentSummary } from "../model/items.js";
 import type { Attributes } from "../otlp/decode.js";
 import { COST_MICROS, IS_INCOMPLETE, LATE_OPERATION } from "../otlp/late-ends.js";
 import { type SkimmedSpan, Skimmer } from "../otlp/skim.js";
 import {
   AGENT_DURATION,
   APPROVAL_WAIT,
+  APPROVALS,
   COST,
   type Instrument,
   type Labels,
@@ -13,12 +14,16 @@ import {
   MODEL_DURATION,
   OLD_MODEL_DURATION,
   REFUSALS,
+  RUNS,
   TOOL_DURATION,
 } from "./instruments.js";
 
 const OPERATION = "gen_ai.operation.name";
 const WAITED = "touba.resume.waited_ms";
 const REASON = "touba.payload.reason";
+const STATUS = "touba.run.status";
+const DECISION = "touba.payload.decision";
+const DECIDED = "human_approval_decided";
 const AGENT = [OPERATION, "gen_ai.agent.name", "error.type"];
 const TOOL = ["gen_ai.tool.name", "gen_ai.agent.name", "error.type"];
 const MODEL = [OPERATION, "gen_ai.provider.name", "gen_ai.request.model", "error.type"];
@@ -33,8 +38,9 @@ const DURATIONS = new Map<unknown, { instruments: Instrument[]; keys: string[] }
 ]);
 
 const skimmer = new Skimmer(
-  [...AGENT, ...TOOL, ...MODEL, ...PAYER, COST_MICROS, WAITED, REASON, LATE_OPERATION, IS_INCOMPLETE],
+  [...AGENT, ...TOOL, ...MODEL, ...PAYER, COST_MICROS, WAITED, REASON, LATE_OPERATION, IS_INCOMPLETE, STATUS, DECISION],
   "_refused",
+  DECIDED,
 );
 
 function labelsOf(attributes: Attributes, keys: string[]): Labels {
@@ -54,13 +60,25 @@ function measure(meter: MeasurementSink, { attributes, events, start_ms: start, 
   if (micros !== undefined) meter.record(COST, Number(micros) / 1e6, labelsOf(attributes, PAYER));
   if (waited !== undefined)
     meter.record(APPROVAL_WAIT, Number(waited) / 1000, labelsOf(attributes, ["gen_ai.agent.name"]));
-  // Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too.
-  for (const refusal of events)
-    if (refusal.attributes[REASON] !== "script_content_not_loaded")
-      meter.record(REFUSALS, 1, { "touba.event.kind": refusal.name });
+  for (const { name, attributes: fields } of events) {
+    if (name === DECIDED)
+      meter.record(APPROVALS, 1, { "touba.approval.decision": String(fields[DECISION] ?? "unknown") });
+    // Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too.
+    else if (fields[REASON] !== "script_content_not_loaded") meter.record(REFUSALS, 1, { "touba.event.kind": name });
+  }
 }
 
-export type Measured = Pick<SegmentSummary, "end" | "timed" | "status" | "lastIndex">;
+function countRun(meter: MeasurementSink, { status, reason, entry }: Measured): void {
+  if (status === "running" || PAUSE_REASONS.has(reason)) return;
+  meter.record(RUNS, 1, {
+    ...(entry && { "gen_ai.workflow.name": entry }),
+    [STATUS]: status,
+    ...(reason && { "touba.run.reason": reason }),
+  });
+}
+
+export type Measured = Pick<SegmentSummary, "end" | "timed" | "status" | "lastIndex"> &
+  Partial<Pick<SegmentSummary, "reason" | "entry">>;
 
 /** What takes a run's newly stored spans, or undefined for a backlog, which is then never decoded. */
 export function observerOf(
@@ -71,9 +89,17 @@ export function observerOf(
   if (!isLive(summary.end)) return undefined;
   // Only an admission refusal fails at its first event. It has no duration, and no span event to count.
   if (summary.status === "failure" && summary.lastIndex === 0)
-    return (block) => void (block.length && meter.record(REFUSALS, 1, { "touba.event.kind": "admission_refused" }));
+    return (block) => {
+      if (!block.length) return;
+      meter.record(REFUSALS, 1, { "touba.event.kind": "admission_refused" });
+      countRun(meter, summary);
+    };
   if (!summary.timed) return undefined;
   return (block) => {
-    for (const span of skimmer.spansOf(block)) if (isLive(span.end_ms)) measure(meter, span);
+    for (const span of skimmer.spansOf(block)) {
+      if (isLive(span.end_ms)) measure(meter, span);
+      // One span has a run's outcome: its root, or a span of its own if the root was sent as incomplete.
+      if (span.attributes[STATUS] === summary.status) countRun(meter, summary);
+    }
   };
 }

@@ -2,6 +2,7 @@ import { AggregatorRegistry, Counter, Gauge, Registry } from "prom-client";
 import type { Metrics } from "../daemon/metrics/metrics.js";
 import { familiesOf } from "../daemon/metrics/prometheus.js";
 import type { DestinationStatus, Status } from "../query/status.js";
+import type { WaitingRuns } from "../store/waits.js";
 import type { Content } from "./http.js";
 
 type Samples = number | [label: string, value: number][];
@@ -101,9 +102,27 @@ function registryOf(status: Status, metricsLostAt: number): Registry {
   return registry;
 }
 
+function waitsRegistry(waits: WaitingRuns[]): Registry {
+  const registry = new Registry();
+  const gauge = (name: string, help: string): Gauge =>
+    new Gauge({ name, help, labelNames: ["gen_ai_workflow_name", "touba_run_reason"], registers: [registry] });
+  const runs = gauge("touba_waiting_runs", "Runs that are paused for an approval or an answer");
+  const longest = gauge("touba_longest_wait_seconds", "How long the first of the paused runs has waited");
+  for (const { workflow, reason, count, since } of waits) {
+    const labels = { ...(workflow && { gen_ai_workflow_name: workflow }), touba_run_reason: reason };
+    runs.set(labels, count);
+    longest.set(labels, Math.max(0, Date.now() - since) / 1000);
+  }
+  return registry;
+}
+
 /** `isScrape` is false for a HEAD request, whose sender never sees the figures. */
 export async function metricsPage(status: Status, metrics: Metrics, isScrape: boolean): Promise<Content> {
   const fromSpans = AggregatorRegistry.aggregate([familiesOf(isScrape ? await metrics.scrape() : [])]);
-  const registry = Registry.merge([registryOf(status, metrics.lostAt), fromSpans as Registry]);
+  const registry = Registry.merge([
+    registryOf(status, metrics.lostAt),
+    waitsRegistry(metrics.waitingRuns()),
+    fromSpans as Registry,
+  ]);
   return { type: registry.contentType, body: await registry.metrics() };
 }

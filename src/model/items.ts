@@ -6,6 +6,9 @@ import type { Level, Mappings } from "./mappings.js";
 /** The `error.type` of spans that were still open when their run was given up on. */
 export const INCOMPLETE = "Incomplete";
 
+/** The reasons of a segment that stops so that a later one can go on. */
+export const PAUSE_REASONS: ReadonlySet<unknown> = new Set(["human_approval_pending", "user_input_pending"]);
+
 export interface ReadOptions {
   mappings: Mappings;
   level: Level;

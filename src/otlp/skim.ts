@@ -15,20 +15,20 @@ const fingerprint = (length: number, lastByte: number): number => length * 256 +
 export class Skimmer {
   readonly #keys: Set<string>;
   readonly #fingerprints: Set<number>;
-  readonly #eventPart: string;
+  readonly #eventParts: string[];
   #block: Buffer = Buffer.alloc(0);
   #at = 0;
 
-  /** It keeps the texts, numbers and booleans under `keys`, and the events whose names hold `eventPart`. */
-  constructor(keys: string[], eventPart: string) {
+  /** It keeps the texts, numbers and booleans under `keys`, and the events whose names hold one of `eventParts`. */
+  constructor(keys: string[], ...eventParts: string[]) {
     this.#keys = new Set(keys);
     this.#fingerprints = new Set(keys.map((key) => fingerprint(key.length, key.charCodeAt(key.length - 1))));
-    this.#eventPart = eventPart;
+    this.#eventParts = eventParts;
   }
 
   spansOf(block: Buffer): SkimmedSpan[] {
     this.#block = block;
-    const mayHaveEvents = block.includes(this.#eventPart);
+    const mayHaveEvents = this.#eventParts.some((part) => block.includes(part));
     const spans: SkimmedSpan[] = [];
     for (const cursor = new SpanCursor(block); cursor.next();) {
       const span: SkimmedSpan = { start_ms: 0, end_ms: 0, attributes: {}, events: [] };
@@ -53,7 +53,7 @@ export class Skimmer {
       const end = this.#enter();
       if (tag === EVENT.name) {
         event.name = this.#block.toString("utf8", this.#at, end);
-        if (!event.name.includes(this.#eventPart)) return;
+        if (!this.#eventParts.some((part) => event.name.includes(part))) return;
       } else if (tag === EVENT.attribute) this.#pair(event.attributes);
       this.#at = end;
     }

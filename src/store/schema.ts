@@ -190,6 +190,11 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE log_ids (key INTEGER PRIMARY KEY) STRICT; -- the beginning of each trace id in log_runs
   DELETE FROM files;
 
+  -- Runs that wait for an approval or an answer: see waits.ts.
+  CREATE TABLE waits (key TEXT PRIMARY KEY, at REAL NOT NULL, trace_id TEXT, workflow TEXT, reason TEXT) STRICT, WITHOUT ROWID;
+  CREATE INDEX waits_times ON waits (at);
+  CREATE INDEX waits_runs ON waits (trace_id) WHERE trace_id IS NOT NULL;
+
   -- Known losses that no operator has acknowledged.
   CREATE TABLE losses (
     code TEXT NOT NULL,

@@ -5,6 +5,7 @@ import type { Publication, Sink, SpanBlock, WriteBatch } from "../model/source.j
 import { cutRefusal, quarantineKeyOf } from "../model/verdicts.js";
 import { NOT_RETAINED, SpanLog } from "./span-log.js";
 import type { Store } from "./store.js";
+import { noteWaits } from "./waits.js";
 
 /** What a commit has done, for whoever counts and logs it. */
 export type Change =
@@ -61,6 +62,7 @@ export class StoreBatch implements WriteBatch {
     const spans = log.count - before;
     if (blocks && segment) log.describe(record, segment, spans, isNew ? expiresAt : NOT_RETAINED);
     else if (blocks && !isNew) log.describeAbandoned(record, spans);
+    if (blocks && segment && (isNew || record.hasOutcome)) noteWaits(this.#store.db, segment, record.traceId);
     if (record.finished && (!isNew || expiresAt === NOT_RETAINED)) this.#retiring.push(record);
     if (segment?.segmentId !== undefined && segment.finished) {
       quarantine.release(segment.segmentId);

@@ -287,7 +287,7 @@ describe("OTLP metrics", () => {
     writeJournal(journal, [...runOf(failing, 2), ...runOf(failing, 3)]);
     const { stderr } = await cli.stop();
     expect(receiver.requests.map(callsIn)).toEqual([1, 2]);
-    expect(stderr).toContain("did not confirm 2 metric points");
+    expect(stderr).toContain("did not confirm 3 metric points");
   });
 
   test.each(["hang", "reset"])("as deltas, are not sent again after a %s", async (fault) => {

@@ -215,3 +215,79 @@ describe("the alerts", () => {
     await expectFiring(timeline, { 1: ["EndedWithProblem"], 50: ["EndedWithProblem"], 70: [] });
   });
 });
+
+describe("the signals about the agents", () => {
+  const firing = (...names: string[]) => Object.fromEntries(names.map((name) => [`{alertname="Touba${name}"}`, 1]));
+  const many = (count: number, program) => Array.from({ length: count }, () => runOf(program, ++seed)).flat();
+  const ask = { do: "approve", pauseMs: 1000 };
+  const pausedFor = (agoMs: number) => runOf(strategy("Refund", ask), ++seed, agoMs)[0];
+  const pays = (error?: string) => strategy("Checkout", tool("Pay", 1, { error }));
+  const spends = (costMicros: number) =>
+    strategy(
+      "Research",
+      agent("Reader", [{ round: round(100, { costMicros }) }], {
+        model: { provider: "openai", id: "gpt-5", currency: "USD" },
+      }),
+    );
+
+  test("each alert is quiet at its threshold, fires beyond it, and clears", async () => {
+    const failed = (count: number) => many(count, pays("ToolExecutionFailed"));
+    const [young, old] = [pausedFor(23 * 3_600_000), runOf(strategy("Refund", ask), ++seed, 25 * 3_600_000)];
+    const usual = [...failed(5), ...many(20, pays()), ...many(1, spends(49e6)), ...runs(10), young];
+    const [rig, timeline] = [await Rig.withRuns(usual), new Timeline()];
+    const { url } = await rig.watch(LISTEN);
+    await rig.settled();
+    await timeline.scrape(url, 1, 4);
+    writeJournal(rig.path, [...failed(1), ...many(1, spends(2e6)), ...runs(1), old[0]]);
+    await rig.settled();
+    await timeline.scrape(url, 5, 9);
+    writeJournal(rig.path, [old[1]]);
+    await rig.settled();
+    await timeline.scrape(url, 10, 70);
+    const query = 'count by (alertname) (ALERTS{alertstate="firing"})';
+    const all = firing("RunsFailing", "SpendHigh", "RefusalsHigh", "ApprovalStale");
+    await timeline.expect(
+      [
+        [query, 4, {}],
+        [query, 6, all],
+        [query, 70, {}],
+      ],
+      [join(CHECKOUT, "deploy", "alerts.yaml")],
+    );
+  });
+
+  test("every query of the dashboard gives its figures", async () => {
+    const decided = [...many(2, strategy("Refund", ask)), ...many(1, strategy("Refund", { ...ask, rejected: true }))];
+    const segments = [...runs(2), ...many(1, pays()), ...many(1, pays("Declined")), ...decided, pausedFor(7_200_000)];
+    const [rig, timeline] = [await Rig.withRuns(segments), new Timeline()];
+    const { url } = await rig.watch(LISTEN);
+    await rig.settled();
+    await timeline.scrape(url, 1, 5);
+    const by = (label: string, figures: object) =>
+      Object.fromEntries(Object.entries(figures).map(([value, figure]) => [`{${label}="${value}"}`, figure]));
+    // Where a figure depends on the clock or on a file's size, the query is rounded or bounded.
+    const expected: [Record<string, number>, string?][] = [
+      [by("touba_run_status", { success: 5, failure: 1, stopped: 1 })],
+      [by("gen_ai_workflow_name", { Checkout: 0.5 })],
+      [{ '{gen_ai_request_model="gpt-5",touba_cost_currency="USD"}': 0.008 }],
+      [by("touba_event_kind", { secret_handle_refused: 2 })],
+      [by("touba_approval_decision", { approved: 2, rejected: 1 })],
+      [by("gen_ai_workflow_name", { Refund: 1 })],
+      [by("gen_ai_workflow_name", { Refund: 2 }), "round(QUERY / 3600)"],
+      [by("gen_ai_tool_name", { Pay: 3 })],
+      [
+        by("gen_ai_tool_name", { Pay: 0.0095 }),
+        'QUERY and on (gen_ai_tool_name) gen_ai_execute_tool_duration_seconds_count{gen_ai_tool_name="Pay"}',
+      ],
+      [by("gen_ai_request_model", { "gpt-5": 0.156 })],
+      [by("destination", { otlp: 0 })],
+      [{ "{}": 1 }, "ceil(QUERY)"],
+    ];
+    const { panels } = JSON.parse(readFileSync(join(CHECKOUT, "deploy", "grafana-dashboard.json"), "utf8"));
+    const queries = panels.flatMap(({ targets }) => targets.map(({ expr }) => expr));
+    expect(queries).toHaveLength(expected.length);
+    await timeline.expect(
+      expected.map(([figures, around = "QUERY"], nth) => [around.replace("QUERY", queries[nth]), 5, figures]),
+    );
+  });
+});

@@ -7,7 +7,8 @@ import { withholdsSpans } from "../../query/problems.js";
 import type { MetricsExporter } from "./exporter.js";
 import { EXIT_PROBLEMS, type Instrument, type Labels, type MeasurementSink } from "../../analysis/instruments.js";
 import { observerOf } from "../../analysis/measure.js";
-import { Meter } from "./meter.js";
+import { type WaitingRuns, waitingRuns } from "../../store/waits.js";
+import { MAX_SERIES, Meter } from "./meter.js";
 import type { Feed } from "./push.js";
 import { Unreported } from "./unreported.js";
 
@@ -63,6 +64,11 @@ export class Metrics implements MeasurementSink {
     this.#noteReader(page);
     page.unreported.take();
     return page.meter.collect();
+  }
+
+  /** They come from the state, so they hold across restarts. */
+  waitingRuns(): WaitingRuns[] {
+    return waitingRuns(this.#daemon.store.db, MAX_SERIES);
   }
 
   async close(): Promise<void> {
