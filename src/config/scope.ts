@@ -2,6 +2,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
+import { Glob, hasWildcard } from "../sources/glob.js";
 
 const TOUBA = ".touba";
 const PROJECT_MARKS = [TOUBA, "touba.project.json"];
@@ -23,8 +24,11 @@ export function realPath(path: string): string {
   }
 }
 
+/** A glob stands for all that it matches, now or later. */
 export const contains = (folder: string, path: string): boolean =>
-  path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+  path === folder ||
+  path.startsWith(folder.endsWith(sep) ? folder : folder + sep) ||
+  (hasWildcard(folder) && new Glob(folder).covers(path));
 
 export const overlap = (some: string[], others: string[]): boolean =>
   some.some((one) => others.some((other) => contains(one, other) || contains(other, one)));
@@ -61,7 +65,11 @@ export const unionOf = (a: Scope, b: Scope): Scope => ({
 });
 
 const reaches = (a: Scope, b: Scope): boolean =>
-  b.projects.some((project) => a.projects.includes(project) || overlap(a.sources, [project]));
+  b.projects.some(
+    (project) =>
+      a.projects.some((own) => own === project || (hasWildcard(own) && contains(own, project))) ||
+      overlap(a.sources, [project]),
+  );
 
 /** Whether two scopes need the same state. Two projects that only share a folder of files do not. */
 export function isRelated(a: Scope, b: Scope): boolean {

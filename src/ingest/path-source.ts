@@ -57,11 +57,9 @@ export class PathSource implements Source {
   readonly #journals = new Map<string, Known>();
   /** By path: why it cannot be listed, or undefined for one that is missing. */
   readonly #unlisted = new Map<string, string | undefined>();
-  readonly #roots: string[];
 
   constructor(paths: string[], options: PathOptions) {
     this.#options = { ...options };
-    this.#roots = paths;
     this.#tree = inputTree(paths, options.excluded);
     this.files = new FileSource(this.#options);
   }
@@ -168,7 +166,7 @@ export class PathSource implements Source {
     if (change.kind === "unreadable") return void this.#unlisted.set(path, causeOf(change.error));
     if (change.kind === "folder") return onFound?.(path, change.entries);
     if (change.kind === "gone") {
-      if (this.#roots.includes(path)) this.#unlisted.set(path, undefined);
+      if (this.#tree.isRoot(path)) this.#unlisted.set(path, undefined);
       this.files.forget(path);
       return onGone?.(path);
     }

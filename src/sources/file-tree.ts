@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, type Stats, statSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
 import { entryOf, type FileEntry, identityOf, signatureOf } from "./file-entry.js";
+import { Glob } from "./glob.js";
 import { PollSchedule } from "./poll-schedule.js";
 
 const IGNORED_FOLDERS = new Set(["node_modules", ".git"]);
@@ -84,9 +85,11 @@ function pathOf({ parent, name, soleFile }: Entry): string {
 const isWithin = ({ parent }: Entry, identity: string): boolean =>
   !!parent && (parent.listing?.identity === identity || isWithin(parent, identity));
 
-/** Finds the files under some paths, and then what changes there, by polling alone. A poll's cost is bounded. */
+/** Finds the files under some paths or globs, and then what changes there, by polling alone. A poll's cost is bounded. */
 export class FileTree {
   readonly #roots: Map<string, Entry>;
+  /** All the paths, if any is a glob. Its base is then a root, of which only what leads to a match is followed. */
+  readonly #globs: Glob[] | undefined;
   readonly #filter: FileFilter;
   readonly #excluded: Set<string>;
   readonly #schedule = new PollSchedule<Entry>();
@@ -94,10 +97,16 @@ export class FileTree {
   readonly #demanded = new Set<Entry>();
 
   /** `excluded` holds our own files, which may lie among the inputs. */
-  constructor(roots: string[], filter: FileFilter, excluded: string[] = []) {
+  constructor(paths: string[], filter: FileFilter, excluded: string[] = []) {
     this.#filter = filter;
-    this.#roots = new Map(roots.map((path) => [path, newEntry(undefined, path)]));
+    const globs = paths.map((path) => new Glob(path));
+    this.#globs = globs.every(({ isPlain }) => isPlain) ? undefined : globs;
+    this.#roots = new Map(globs.map(({ base }) => [base, newEntry(undefined, base)]));
     this.#excluded = new Set(excluded.map((path) => resolve(path)));
+  }
+
+  isRoot(path: string): boolean {
+    return this.#roots.has(path);
   }
 
   /** Treats a path as one that has just changed. With `asNew`, the next poll reports it even if it has not. */
@@ -157,7 +166,7 @@ export class FileTree {
       if (stats.isDirectory()) return yield* this.#list(entry, path, stats, everything);
       if (!isChanged) return;
       if (entry.listing) yield* this.#forgetChildren(entry);
-      if (stats.isFile()) yield { kind: "file", file: entryOf(path, !entry.parent, stats) };
+      if (stats.isFile() && this.#isCovered(path)) yield { kind: "file", file: entryOf(path, !entry.parent, stats) };
       entry.signature = signature;
     } catch (error) {
       if (entry.signature === undefined && entry.parent) this.#schedule.changed(entry);
@@ -204,7 +213,7 @@ export class FileTree {
     const began = performance.now();
     const wasRacy = isRacy(stats);
     const all = readdirSync(path);
-    const chosen = this.#filter.namesIn(all);
+    const chosen = this.#isCovered(path) ? this.#filter.namesIn(all) : undefined;
     const isNew = folder.parent && folder.signature === undefined && !folder.listing && !folder.soleFile;
     if (isNew && chosen?.length === 1 && this.#isWanted(path, chosen[0]!)) {
       folder.soleFile = chosen[0];
@@ -234,10 +243,15 @@ export class FileTree {
     folder.signature = signatureOf(stats);
   }
 
+  #isCovered(path: string): boolean {
+    return this.#globs?.some((glob) => glob.covers(path)) ?? true;
+  }
+
   /** A path that is a root itself is followed as that. */
   #isWanted(folder: string, name: string): boolean {
     const path = inside(folder, name);
     if (IGNORED_FOLDERS.has(name) || this.#filter.ignores(path) || this.#roots.has(path)) return false;
+    if (this.#globs && !this.#globs.some((glob) => glob.relation(path))) return false;
     return !this.#excluded.size || !this.#excluded.has(resolve(path));
   }
 }
