@@ -161,8 +161,9 @@ export class Layers {
 
   /** Undefined if the config file lacks the key. */
   pathsInFile(key: "paths" | "mappings"): string[] | undefined {
-    const paths = this.#valueAt([key]) as string | string[] | undefined;
-    return paths === undefined ? undefined : [paths].flat().map((path) => this.pathInFile(path)!.text);
+    const paths = this.#valueAt([key]) as Config["paths"];
+    if (paths === undefined) return undefined;
+    return [paths].flat().map((item) => this.pathInFile(typeof item === "string" ? item : item.path)!.text);
   }
 
   /** A setting's text, if it is given. */

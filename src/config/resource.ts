@@ -1,6 +1,7 @@
 import { UsageError } from "../errors.js";
 import { KIB } from "../limits.js";
 import type { ResourceAttributes } from "../otlp/request.js";
+import type { ProjectResource } from "../store/resources.js";
 import { VERSION } from "../version.js";
 import type { Layers } from "./layers.js";
 import { RESOURCE } from "./table.js";
@@ -36,4 +37,15 @@ export function resourceOf(layers: Layers): ResourceAttributes {
     layers.variables.peek(RESOURCE["resource-attributes"].variable),
   );
   return { ...base, ...listed, ...named };
+}
+
+/** The items of `paths` that say more than a path, each laid over the general resource. */
+export function projectResourcesOf(layers: Layers): ProjectResource[] {
+  return [layers.config.paths ?? []].flat().flatMap((item) => {
+    if (typeof item === "string" || !(item.service_name || item.resource_attributes)) return [];
+    const { path, service_name: name, resource_attributes: attributes } = item;
+    const resource = { ...resourceOf(layers), ...attributes, ...(name && { "service.name": name }) };
+    if (isTooLarge(resource)) throw new UsageError(`paths: for ${path}, ${TOO_LARGE}`);
+    return [{ path: layers.pathInFile(path)!.text, resource }];
+  });
 }

@@ -5,7 +5,7 @@ import type { ReadSettings } from "../ingest/settings.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import { metricsDestination, type Routes, watchRoutes } from "./destinations.js";
 import type { Layers } from "./layers.js";
-import { resourceOf } from "./resource.js";
+import { projectResourcesOf, resourceOf } from "./resource.js";
 import { stateDirOf } from "./state-dir.js";
 import { whyMetricsAreOff } from "./switches.js";
 import { READING, WATCHING } from "./table.js";
@@ -61,6 +61,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     ...(await readSettings(layers)),
     ...layers.fields(WATCHING),
     paths: watched,
+    projects: projectResourcesOf(layers),
     destinations,
     switchedOffBy,
     stateDir: stateDirOf(layers, watched),

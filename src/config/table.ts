@@ -119,7 +119,7 @@ export const RESOURCE = {
 
 /** For the daemon, and the commands that stand in for it. */
 export const WATCHING = {
-  paths: { type: "paths", flag: false, help: "Paths or globs that `watch` follows when it is given no path" },
+  paths: { type: "projects", flag: false, help: "Paths or globs that `watch` follows when it is given no path" },
   out: { ...FILE, key: false, help: "Write OTLP JSON Lines to this file" },
   "state-dir": {
     value: "DIR",

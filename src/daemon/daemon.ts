@@ -8,6 +8,8 @@ import { withholdsSpans } from "../query/problems.js";
 import { type Status, statusOf } from "../query/status.js";
 import { type DiskSpace, diskSpace, Eviction } from "../store/eviction.js";
 import { stateError } from "../store/state-file.js";
+import type { ResourceAttributes } from "../otlp/request.js";
+import { Resources } from "../store/resources.js";
 import { Store } from "../store/store.js";
 import { type Change, StoreSink } from "../store/store-sink.js";
 import { CommitLog } from "./commit-log.js";
@@ -64,12 +66,13 @@ export class Daemon {
   readonly eviction: Eviction;
   readonly reporter: Reporter;
   /** Offered the spans of each run as they are stored. */
-  observer: ((summary: Measured) => ((block: Buffer) => void) | undefined) | undefined;
+  observer: ((summary: Measured, resource?: ResourceAttributes) => ((block: Buffer) => void) | undefined) | undefined;
   #settings: WatchSettings;
   readonly #options: DaemonOptions;
   readonly #lifetime: Lifetime;
   readonly #delivery: Delivery;
   readonly #room: Room;
+  readonly #resources: Resources;
   readonly #open = new OpenSegments();
   readonly #commitLog: CommitLog;
   readonly #wakeUps: WakeUps;
@@ -90,6 +93,8 @@ export class Daemon {
       this.eviction.endSession();
       this.#lostAtStart = this.#lostCount();
       const delivery = (this.#delivery = new Delivery(store, health));
+      this.#resources = new Resources(store.db, settings.isReplay ? undefined : settings.projects);
+      delivery.storedResources = this.#resources.stored;
       this.#room = new Room(this.eviction, delivery.changed, health);
       this.#commitLog = new CommitLog(store, health);
       const [open, current] = [this.#open, (): WatchSettings => this.#settings];
@@ -148,6 +153,7 @@ export class Daemon {
       ready: (signal) => this.#room.wait(signal),
       expiresAt,
       isLive: origin !== "history",
+      resourceOf: origin === "posted" ? undefined : (source) => this.#resources.numberFor(source),
       observes: (publication) => this.#observerOf(publication) !== undefined,
       onCommit: (changes) => this.#afterCommit(changes, origin),
     });
@@ -224,7 +230,8 @@ export class Daemon {
   /** The open spans of a run that is given up on may hold cost and refusals too. */
   #observerOf({ segment, record, isNew }: Publication): ((block: Buffer) => void) | undefined {
     if (!segment && isNew) return undefined;
-    return this.observer?.(segment?.summary ?? { end: record.lastEventAt, timed: true, status: "running" });
+    const summary = segment?.summary ?? { end: record.lastEventAt, timed: true, status: "running" };
+    return this.observer?.(summary, record.resource ? this.#resources.get(record.resource) : undefined);
   }
 
   #afterCommit(changes: Change[], origin: Origin): void {

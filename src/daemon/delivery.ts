@@ -1,3 +1,4 @@
+import type { StoredResources } from "../otlp/request.js";
 import type { WatchSettings } from "./settings.js";
 import { describe, type Destination } from "../delivery/destination.js";
 import { FanOut } from "../delivery/fan-out.js";
@@ -19,6 +20,8 @@ interface Route {
 /** Delivers the store's queues to the daemon's destinations, and records in `Health` how that goes. */
 export class Delivery extends FanOut {
   readonly #routes = new Map<string, Route>();
+  /** Set it before `start`. */
+  storedResources: StoredResources | undefined;
   readonly #store: Store;
   readonly #health: Health;
   #isStopped = false;
@@ -49,7 +52,7 @@ export class Delivery extends FanOut {
     for (const destination of destinations) {
       const { name } = destination;
       this.#health.delivery.set(name, { sent_spans: 0, rejected_spans: 0, retries: 0, last_sent_at: null });
-      const transport = await openTransport(destination, resource, destinations.length === 1);
+      const transport = await openTransport(destination, resource, destinations.length === 1, this.storedResources);
       const outbox = new StoredOutbox(this.#store, name);
       const sender = this.addSender(outbox, transport, (event) => this.#report(name, event), onFailure);
       sender.flushIntervalMillis = once ? 0 : flushIntervalMillis;
@@ -63,7 +66,7 @@ export class Delivery extends FanOut {
     for (const destination of destinations) {
       const route = this.#routes.get(destination.name);
       if (!route || JSON.stringify(route.destination) === JSON.stringify(destination)) continue;
-      const transport = await openTransport(destination, resource, destinations.length === 1);
+      const transport = await openTransport(destination, resource, destinations.length === 1, this.storedResources);
       if (this.#isStopped) return transport.close();
       route.sender.use(transport);
       this.#store.queues.retarget(destination);

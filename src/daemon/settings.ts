@@ -1,6 +1,7 @@
 import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import type { ReadSettings } from "../ingest/settings.js";
 import type { Retention } from "../query/report.js";
+import type { ProjectResource } from "../store/resources.js";
 
 export const DEFAULT_RETENTION_MILLIS = 7 * 86_400_000;
 
@@ -11,6 +12,7 @@ export interface Address {
 
 export interface WatchSettings extends ReadSettings {
   paths: string[];
+  projects: ProjectResource[];
   destinations: Destination[];
   /** The variable, as `NAME=value`, that has taken network destinations out of `destinations`. */
   switchedOffBy: string | undefined;

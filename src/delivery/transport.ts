@@ -1,9 +1,12 @@
 import {
   jsonRequests,
   MAX_JSON_BLOCK_BYTES,
+  markedRequests,
   maxProtobufBlockBytes,
   protobufRequests,
   type ResourceAttributes,
+  RESOURCES_BYTES,
+  type StoredResources,
 } from "../otlp/request.js";
 import type { Answer, Client, Destination, OtlpDestination } from "./destination.js";
 import { proxyFor } from "../net/proxy.js";
@@ -23,10 +26,13 @@ export class Transport {
   readonly #maxBlockBytes: number;
   #lastBlockBytes = 0;
 
-  constructor(client: Client, encoding: "json" | "protobuf", resource: ResourceAttributes) {
+  constructor(client: Client, encoding: "json" | "protobuf", resource: ResourceAttributes, stored?: StoredResources) {
     this.#client = client;
     this.#encode = encoding === "json" ? jsonRequests(resource) : protobufRequests(resource);
     this.#maxBlockBytes = encoding === "json" ? MAX_JSON_BLOCK_BYTES : maxProtobufBlockBytes(this.#encode);
+    if (!stored) return;
+    this.#encode = markedRequests(encoding, resource, stored);
+    if (encoding === "protobuf") this.#maxBlockBytes -= RESOURCES_BYTES;
   }
 
   /** The most span bytes that keep a request within our limit. A request that is half written must not grow. */
@@ -65,16 +71,19 @@ export async function openTransport(
   destination: Destination,
   resource: ResourceAttributes,
   isOnlyDestination = false,
+  stored?: StoredResources,
 ): Promise<Transport> {
   if (destination.kind === "file")
     return new Transport(
       (await import("./file-client.js")).appendingClient(destination.path, isOnlyDestination),
       "json",
       resource,
+      stored,
     );
   return new Transport(
     await openClient(destination, "traces"),
     destination.protocol === "http/json" ? "json" : "protobuf",
     resource,
+    stored,
   );
 }

@@ -38,6 +38,8 @@ export interface SegmentRecord extends Published {
   /** What was sent of the spans that were given up on and have not ended since. Empty is not the same as undefined. */
   incompleteSpans?: Uint8Array | undefined;
   placement?: Placement | undefined;
+  /** The number of its project's resource, if that is not the general one. */
+  resource?: number | undefined;
 }
 
 export interface Pause {

@@ -111,7 +111,8 @@ class Transcoder {
     else if (tag === SPAN.droppedEvents) this.#integer(TEXT.droppedEvents);
     else if (tag === SPAN.flags) {
       this.#literal(TEXT.flags);
-      this.#digits(this.#source.readUInt32LE(this.#at + 2), 1);
+      // The top half may be a mark: see resource-marks.ts.
+      this.#digits(this.#source.readUInt16LE(this.#at + 2), 1);
       this.#at += 6;
     } else if (tag === SPAN.traceState) this.#escapedString(TEXT.traceState);
     else if (tag === SPAN.status) this.#status();

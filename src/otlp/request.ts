@@ -2,12 +2,16 @@ import { KIB, MAX_REQUEST_BYTES } from "../limits.js";
 import { VERSION } from "../version.js";
 import { writePair } from "./fields.js";
 import { spansToJson } from "./json.js";
+import { byResource } from "./resource-marks.js";
 import { Writer } from "./writer.js";
 
 export const SCOPE = { name: "touba-otel", version: VERSION, schemaUrl: "https://opentelemetry.io/schemas/1.41.0" };
 export const RESOURCE_SCHEMA_URL = "https://opentelemetry.io/schemas/1.45.0";
 
 export type ResourceAttributes = Record<string, string>;
+
+/** The resource that spans with this mark were stored with. */
+export type StoredResources = (number: number) => ResourceAttributes | undefined;
 
 /** Wraps a block of spans into one ExportTraceServiceRequest. The result is in parts, to spare a copy. */
 export type RequestEncoder = (block: Buffer) => Buffer[];
@@ -52,6 +56,37 @@ export function jsonRequests(attributes: ResourceAttributes): RequestEncoder {
   const tail = "]}]}]}";
   const [before, after] = [Buffer.from(empty.slice(0, -tail.length)), Buffer.from(`${tail}\n`)];
   return (block) => [before, spansToJson(block), after];
+}
+
+const JSON_START = Buffer.from('{"resourceSpans":[');
+const JSON_END = Buffer.from("]}\n");
+
+/** Set aside in a request for the resources of about a hundred projects. */
+export const RESOURCES_BYTES = 64 * KIB;
+
+/** For spans that may be marked: a request then has a part for each of their resources. */
+export function markedRequests(
+  encoding: "json" | "protobuf",
+  general: ResourceAttributes,
+  stored: StoredResources,
+): RequestEncoder {
+  const requestsOf = encoding === "json" ? jsonRequests : protobufRequests;
+  const encoders = new Map([[0, requestsOf(general)]]);
+  return (block) => {
+    const requests = [...(block.length ? byResource(block) : [[0, block] as const])].map(([number, spans]) => {
+      if (!encoders.has(number)) encoders.set(number, requestsOf(stored(number) ?? general));
+      return encoders.get(number)!(spans);
+    });
+    // Protobuf messages are merged by joining them.
+    if (encoding === "protobuf") return requests.flat();
+    const items = requests.flatMap(([before, spans, after], nth) => [
+      nth ? Buffer.from(",") : JSON_START,
+      before!.subarray(JSON_START.length),
+      spans!,
+      after!.subarray(0, -JSON_END.length),
+    ]);
+    return [...items, JSON_END];
+  };
 }
 
 /** JSON takes at most five times the bytes of protobuf, so this keeps a line within the limit on a request. */

@@ -34,6 +34,7 @@ export interface RunRow {
   open_spans: Buffer | null;
   incomplete_spans: Buffer | null;
   placement: string | null;
+  resource: number | null;
 }
 
 interface FileRow {
@@ -65,6 +66,7 @@ function recordOf(row: RunRow): SegmentRecord {
     openSpans: row.open_spans ? unpack(row.open_spans) : undefined,
     incompleteSpans: row.incomplete_spans ? unpack(row.incomplete_spans) : undefined,
     placement: placementIn(row.placement),
+    resource: row.resource ?? undefined,
   };
 }
 
@@ -162,8 +164,15 @@ export class Progress implements Ledger {
       return void this.#db.run(sql, ...values, record.id);
     }
     const sql = `INSERT INTO runs (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
-      incomplete_spans, placement, trace_id, family, level) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
-    record.id = this.#db.insert(sql, ...values, traceId, family === traceId ? null : family, record.level);
+      incomplete_spans, placement, trace_id, family, level, resource) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+    record.id = this.#db.insert(
+      sql,
+      ...values,
+      traceId,
+      family === traceId ? null : family,
+      record.level,
+      record.resource ?? null,
+    );
   }
 
   /** Retires those of these rows that are finished and not retained. Their ids may then be given to other segments. */

@@ -135,6 +135,10 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE runs ADD COLUMN placement TEXT;
   ALTER TABLE pauses ADD COLUMN placement TEXT;
 
+  -- The resources of projects, as JSON: see store/resources.ts. A run keeps the one that it began with.
+  CREATE TABLE resources (id INTEGER PRIMARY KEY, attributes TEXT NOT NULL, configured_at REAL NOT NULL) STRICT;
+  ALTER TABLE runs ADD COLUMN resource INTEGER;
+
   -- Chunks that were sent ahead of a backlog, which a destination's cursor passes over.
   CREATE TABLE overtaken (chunk INTEGER NOT NULL, destination TEXT NOT NULL, PRIMARY KEY (chunk, destination)) STRICT, WITHOUT ROWID;
 

@@ -3,6 +3,7 @@ import { type Refusal, type Segment, type Skip, VANISHED } from "../model/items.
 import type { Checkpoint, Ledger, SegmentRecord } from "../model/ledger.js";
 import type { Publication, Sink, SpanBlock, WriteBatch } from "../model/source.js";
 import { cutRefusal, quarantineKeyOf } from "../model/verdicts.js";
+import { markResource } from "../otlp/resource-marks.js";
 import { NOT_RETAINED, SpanLog } from "./span-log.js";
 import type { Store } from "./store.js";
 import { noteWaits } from "./waits.js";
@@ -20,6 +21,8 @@ export interface StoreSinkOptions {
   expiresAt(): number;
   /** Its spans are of runs under way, and are sent ahead of a backlog. */
   isLive: boolean;
+  /** The number of the resource that a source's new runs get, if it is not the general one. */
+  resourceOf?: ((source: string) => number | undefined) | undefined;
   /** Whether a publication's blocks are wanted among the changes. */
   observes(publication: Publication): boolean;
   /** The blocks are good only during the call. */
@@ -52,10 +55,12 @@ export class StoreBatch implements WriteBatch {
     const [log, { quarantine }] = [this.#log, this.#store];
     // The marker of a refusal is no run to look up.
     const expiresAt = isNew && !segment ? NOT_RETAINED : this.#expiresAt;
+    if (isNew) record.resource = this.#options.resourceOf?.(source);
     const observed: Buffer[] = [];
     const isObserved = blocks && this.#options.observes(publication);
     const before = log.count;
     for (const { block } of blocks ?? []) {
+      if (record.resource) markResource(block, record.resource);
       log.add(block, record, expiresAt);
       if (isObserved) observed.push(block);
     }

@@ -10,6 +10,7 @@ import { observerOf } from "../../analysis/measure.js";
 import { type WaitingRuns, waitingRuns } from "../../store/waits.js";
 import { MAX_SERIES, Meter } from "./meter.js";
 import type { Feed } from "./push.js";
+import { labelledBy } from "./services.js";
 import { Unreported } from "./unreported.js";
 
 /** Long enough for a caller whose clock differs. */
@@ -45,7 +46,7 @@ export class Metrics implements MeasurementSink {
   }
 
   async start(): Promise<void> {
-    this.#daemon.observer = (run) => observerOf(this, (end) => this.#isLive(end), run);
+    this.#daemon.observer = (run, resource) => observerOf(labelledBy(this, resource), (end) => this.#isLive(end), run);
     if (!this.#push) return;
     this.#noteReader(this.#push);
     const { MetricsExporter } = await import("./exporter.js");

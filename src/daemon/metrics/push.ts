@@ -12,6 +12,7 @@ import type { Log } from "../../log.js";
 import { SCOPE } from "../../otlp/request.js";
 import { counted } from "../../text.js";
 import type { Meter } from "./meter.js";
+import { byService, joinRequests } from "./services.js";
 import type { Measurements, Unreported } from "./unreported.js";
 
 /** What one reader of the metrics draws on. */
@@ -60,19 +61,23 @@ export class MetricsPush {
     this.#cutShort?.();
   }
 
-  async #post(metrics: MetricData[], { metrics: push, resource }: WatchSettings): Promise<Answer> {
+  async #post(metrics: MetricData[], settings: WatchSettings): Promise<Answer> {
+    const push = settings.metrics;
     const cut = new Promise<Answer>((resolve) => {
       this.#cutShort = () => resolve({ kind: "unanswered", reason: "no answer in time for the exit" });
     });
     let client: Client | undefined;
     try {
-      const serializer = push!.destination.protocol === "http/json" ? JsonMetricsSerializer : ProtobufMetricsSerializer;
-      const request = serializer.serializeRequest({
-        resource: resourceFromAttributes({ "service.instance.id": this.#instanceId, ...resource }),
-        scopeMetrics: [{ scope: { name: SCOPE.name, version: SCOPE.version }, metrics }],
-      })!;
+      const isJson = push!.destination.protocol === "http/json";
+      const serializer = isJson ? JsonMetricsSerializer : ProtobufMetricsSerializer;
+      const requests = byService(metrics, settings).map((own) =>
+        serializer.serializeRequest({
+          resource: resourceFromAttributes({ "service.instance.id": this.#instanceId, ...own.resource }),
+          scopeMetrics: [{ scope: { name: SCOPE.name, version: SCOPE.version }, metrics: own.metrics }],
+        })!,
+      );
       client = await openClient(push!.destination, "metrics");
-      return await Promise.race([client.post([Buffer.from(request)]), cut]);
+      return await Promise.race([client.post([joinRequests(requests, isJson)]), cut]);
     } catch (error) {
       return { kind: "refused", reason: causeOf(error) };
     } finally {
