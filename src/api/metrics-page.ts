@@ -52,6 +52,26 @@ function registryOf(status: Status, metricsLostAt: number): Registry {
     each(({ parked_spans }) => parked_spans),
   );
   add(
+    "undecided_spans",
+    "Spans that wait for their run's outcome",
+    each(({ undecided_spans }) => undecided_spans),
+  );
+  add(
+    "sampled_out_runs_total",
+    "Runs that sampling left out",
+    each(({ sampled_out_runs }) => sampled_out_runs),
+  );
+  add(
+    "sampled_out_spans_total",
+    "The spans of those runs",
+    each(({ sampled_out_spans }) => sampled_out_spans),
+  );
+  add(
+    "omitted_spans_total",
+    "Spans that were over the cap on a trace's size",
+    each(({ omitted_spans }) => omitted_spans),
+  );
+  add(
     "sent_spans_total",
     "Spans that were accepted",
     each(({ sent_spans }) => sent_spans),

@@ -5,6 +5,7 @@ import { AUDITING, type OptionName } from "./options.js";
 
 const READING = flagsOf(table.READING);
 const SENDING = flagsOf({ ...table.DESTINATION, ...table.RESOURCE });
+const PROCESSING = flagsOf(table.PROCESSING);
 const WATCHING = flagsOf(table.WATCHING);
 
 /** Returns the exit code. */
@@ -23,14 +24,25 @@ export const COMMANDS: Record<string, Command> = {
   watch: {
     operands: "<path...>",
     summary: "Follow journals, trace files and folders, and export their spans",
-    options: ["once", ...SENDING, ...READING, ...WATCHING],
+    options: ["once", ...SENDING, ...PROCESSING, ...READING, ...WATCHING],
     examples: ["watch .touba --endpoint http://localhost:4318", "watch .touba --once --since 24h --out spans.jsonl"],
     load: () => import("./watch.js"),
   },
   convert: {
     operands: "<input...>",
     summary: "Convert files, journals, folders or standard input (-) once",
-    options: ["out", "send", "dry-run", "explain", "parent", "tracestate", ...SENDING, ...READING, "journal"],
+    options: [
+      "out",
+      "send",
+      "dry-run",
+      "explain",
+      "parent",
+      "tracestate",
+      ...SENDING,
+      ...PROCESSING,
+      ...READING,
+      "journal",
+    ],
     examples: [
       "convert run.trace.json > spans.jsonl",
       "convert .touba/traces.sqlite --endpoint http://localhost:4318",
@@ -109,7 +121,7 @@ export const COMMANDS: Record<string, Command> = {
   doctor: {
     operands: "[path...]",
     summary: "Check the sources, the state folder and each destination",
-    options: ["json", ...SENDING, ...READING, ...WATCHING],
+    options: ["json", ...SENDING, ...PROCESSING, ...READING, ...WATCHING],
     examples: ["doctor .touba --endpoint http://localhost:4318"],
     load: () => import("./doctor.js"),
   },

@@ -2,6 +2,7 @@ import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { spansSwitchedOffBy } from "../config/switches.js";
 import { checkOutputFile } from "../config/written-paths.js";
+import { leftOutTexts } from "../delivery/processing/description.js";
 import { UsageError } from "../errors.js";
 import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
@@ -51,11 +52,12 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     );
     if (explanation) print(explanation.text(tally));
     for (const line of remarksOf(tally)) tell(printable(line));
-    const written = results.map(({ label, bytes, undelivered, gaveUp }) => {
+    const written = results.map(({ label, bytes, undelivered, gaveUp, leftOut }) => {
       const left = undelivered
         ? ` (${counted(undelivered, "span")} not delivered${gaveUp ? ": gave up after a minute without progress" : ""})`
         : "";
-      return `${formatBytes(bytes)} ${label}${left}`;
+      const reduced = leftOut && leftOutTexts(leftOut).join(", ");
+      return `${formatBytes(bytes)} ${label}${reduced ? ` (${reduced})` : ""}${left}`;
     });
     const off = layers.flags.send && !layers.flag("endpoint") && spansSwitchedOffBy(layers);
     if (off) written.push(`nothing sent because of ${off}`);

@@ -1,5 +1,5 @@
 import type { Group } from "../config/setting.js";
-import { DESTINATION, SETTINGS } from "../config/table.js";
+import { DESTINATION, PROCESSING, SETTINGS } from "../config/table.js";
 
 /** The flags that say what one command is to do. They are no settings: no variable or key stands for them. */
 const ARGUMENTS = {
@@ -48,5 +48,5 @@ export const AUDITING = {
   output: { value: "FORMAT", help: "text (default) or json" },
 } satisfies Group;
 
-export const OPTIONS = { ...SETTINGS, ...DESTINATION, ...ARGUMENTS, ...AUDITING };
+export const OPTIONS = { ...SETTINGS, ...DESTINATION, ...PROCESSING, ...ARGUMENTS, ...AUDITING };
 export type OptionName = keyof typeof OPTIONS;

@@ -1,6 +1,8 @@
 // Where `convert` puts its spans.
 import { sendingDestinations } from "../config/destinations.js";
 import type { Layers } from "../config/layers.js";
+import { processingOf } from "../config/processing.js";
+import type { Processing } from "../delivery/processing/settings.js";
 import type { ReadSettings } from "../ingest/settings.js";
 import type { Destination } from "../delivery/destination.js";
 import type { WriteLine } from "../delivery/lines.js";
@@ -13,9 +15,12 @@ import { tell } from "./terminal.js";
 /** Redirected to a file, /dev/stdout would be replaced like one. */
 const STANDARD_OUTPUT = new Set(["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]);
 
-async function sendingOutput(destinations: Destination[], { resource, logLevel }: ReadSettings): Promise<Output> {
+async function sendingOutput(
+  destinations: Destination[],
+  { resource, logLevel, mappings }: ReadSettings,
+): Promise<Output> {
   const { Dispatch, openTargets } = await import("../delivery/dispatch.js");
-  const targets = await openTargets(destinations, resource);
+  const targets = await openTargets(destinations, resource, mappings);
   const log = new Log(logLevel, ({ message }) => tell(message));
   const dispatch = new Dispatch(targets, (event, label) => {
     const message = messageOf(event, label);
@@ -28,10 +33,36 @@ async function sendingOutput(destinations: Destination[], { resource, logLevel }
   };
 }
 
+async function processed(output: Output, processing: Processing, { mappings }: ReadSettings): Promise<Output> {
+  const { ConversionProcessor } = await import("../delivery/processing/conversion-processor.js");
+  const processor = new ConversionProcessor(processing, mappings);
+  return {
+    add: (batch) => output.add(processor.add(batch)),
+    finish: async (keep) => {
+      await output.add(processor.finish());
+      return (await output.finish(keep)).map((result) => ({ ...result, leftOut: processor.leftOut }));
+    },
+    close: () => output.close(),
+  };
+}
+
 /** It sends only when asked: an endpoint in the environment alone does not make a conversion leave the machine. */
 export async function openOutputs(layers: Layers, settings: ReadSettings, onDryLine: WriteLine): Promise<Output[]> {
-  const { resource } = settings;
   const destinations = layers.flags.send || layers.flag("endpoint") ? sendingDestinations(layers) : undefined;
+  // The flags for processing are the endpoint's, and without one they are the output's. A dry run stands for either.
+  const otlp = destinations?.find(({ name }) => name === "otlp");
+  const processing = destinations ? layers.flags["dry-run"] && otlp?.processing : processingOf(layers);
+  const outputs = await plainOutputs(layers, settings, destinations, onDryLine);
+  return processing ? Promise.all(outputs.map((output) => processed(output, processing, settings))) : outputs;
+}
+
+async function plainOutputs(
+  layers: Layers,
+  settings: ReadSettings,
+  destinations: Destination[] | undefined,
+  onDryLine: WriteLine,
+): Promise<Output[]> {
+  const { resource } = settings;
   if (layers.flags["dry-run"])
     return [linesOutput("of JSON Lines (dry run: nothing was written)", resource, onDryLine)];
   const out = layers.flag("out")?.text;

@@ -8,6 +8,7 @@ import { GIVE_UP_MILLIS } from "../delivery/messages.js";
 import { UsageError } from "../errors.js";
 import { StateClient } from "../query/state-client.js";
 import { remedy } from "../remedy.js";
+import { processingSetupOf } from "../store/processing-setup.js";
 import type { Store } from "../store/store.js";
 import { counted } from "../text.js";
 import { timeoutOf } from "./status.js";
@@ -40,7 +41,7 @@ function destinationOf(layers: Layers, names: string[]): string | undefined {
   throw new UsageError(`--destination: there is no ${name}. The destinations are: ${names.join(", ") || "none"}`);
 }
 
-function requestResend({ queues, resends }: Store, layers: Layers): string {
+function requestResend({ db, queues, resends }: Store, layers: Layers): string {
   const misplaced = ["parked", "quarantined", "run", "discard"].find((name) => layers.flag(name));
   if (misplaced) throw new UsageError(`--${misplaced} does not go with --resend`);
   const names = queues.states().flatMap(({ name, configured }) => (configured ? [name] : []));
@@ -49,6 +50,12 @@ function requestResend({ queues, resends }: Store, layers: Layers): string {
   const since = layers.flag("since");
   if (!since) throw new UsageError("--resend needs --since, such as 24h or 2027-01-31T09:00:00Z");
   const { millis } = parseSince(since.text, since.where);
+  if (processingSetupOf(db, name)) {
+    if (layers.flags.missing)
+      throw new UsageError(`--missing: the spans of ${name} are processed, which takes whole runs. Resend without it`);
+    if (resends.isUnderWay(name))
+      throw new UsageError(`--resend: an earlier resend to ${name} is not through. Run replay alone to finish it`);
+  }
   const spans = resends.request(name, millis, layers.flags.missing === true, Date.now());
   tell(
     `sending ${counted(spans, "retained span")} to ${name} again, of runs that ended since ${new Date(millis).toISOString()}`,

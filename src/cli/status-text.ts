@@ -1,3 +1,4 @@
+import { leftOutTexts } from "../delivery/processing/description.js";
 import type { DestinationStatus, Status } from "../query/status.js";
 import type { QuarantineEntry } from "../store/quarantine.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
@@ -10,9 +11,12 @@ function destinationLine({
   parked_spans,
   rejected_spans,
   lag_seconds,
+  undecided_spans,
+  ...leftOut
 }: DestinationStatus): string {
   const lag = queued_spans ? ` (the oldest for ${formatDuration(1000 * lag_seconds)})` : "";
-  return `${name}: ${target}, ${sent_spans} sent, ${queued_spans} queued${lag}, ${parked_spans} parked${rejected_spans ? `, ${rejected_spans} rejected` : ""}`;
+  const rest = [...(undecided_spans ? [`${undecided_spans} undecided`] : []), ...leftOutTexts(leftOut)];
+  return `${name}: ${target}, ${sent_spans} sent, ${queued_spans} queued${lag}, ${parked_spans} parked${rejected_spans ? `, ${rejected_spans} rejected` : ""}${rest.map((text) => `, ${text}`).join("")}`;
 }
 
 function headline({ ok, running, reading_since: reading, problems, counters, switched_off_by: off }: Status): string {

@@ -5,13 +5,16 @@ import { UsageError } from "../errors.js";
 import type { Layers } from "./layers.js";
 import { otlpDestination } from "./otlp-destination.js";
 import { variableLayer } from "./otlp-layers.js";
+import { processingOf } from "./processing.js";
 import type { DestinationConfig } from "./schema.js";
-import { flagsOf } from "./setting.js";
+import { flagsOf, keyPathOf } from "./setting.js";
 import { spansSwitchedOffBy } from "./switches.js";
-import { DESTINATION } from "./table.js";
+import { DESTINATION, PROCESSING } from "./table.js";
 
 /** The variables that set up the spans' destination. */
-const SPANS_VARIABLES = /^OTEL_EXPORTER_OTLP_(?!METRICS_|LOGS_)/;
+const SPANS_VARIABLES = /^OTEL_(?:EXPORTER_OTLP_(?!METRICS_|LOGS_)|TRACES_SAMPLER)/;
+
+const PROCESSING_KEYS = Object.entries(PROCESSING).flatMap(([name, setting]) => keyPathOf(name, setting));
 
 /** The destinations in force, and what a switch has done to them. */
 export interface Routes {
@@ -36,18 +39,24 @@ function entriesOf(layers: Layers): [string, DestinationConfig][] {
   const hasDefault = listed.otlp !== undefined && listed.otlp.file === undefined;
   const isOverridden = (layers.flag("endpoint") ?? hasEndpointVariable(layers)) && !hasDefault;
   if (isOverridden || !Object.keys(listed).length) return [["otlp", {}]];
-  const idle = hasDefault ? undefined : flagsOf(DESTINATION).find((flag) => layers.flag(flag));
+  const idle = hasDefault ? undefined : flagsOf({ ...DESTINATION, ...PROCESSING }).find((flag) => layers.flag(flag));
   if (idle)
     throw new UsageError(`--${idle}: applies to --endpoint or to a destination named otlp; set it in the config file`);
   for (const [name, config] of Object.entries(listed)) {
     const { where } = layers.inFile("", "destinations", name)!;
-    if (config.file !== undefined && Object.keys(config).length > 1)
-      throw new UsageError(`${where}: a file destination takes no other key`);
+    if (
+      config.file !== undefined &&
+      Object.keys(config).some((key) => key !== "file" && !PROCESSING_KEYS.includes(key))
+    )
+      throw new UsageError(`${where}: a file destination takes no other key but ${PROCESSING_KEYS.join(", ")}`);
     if (config.file === undefined && config.endpoint === undefined && name !== "otlp")
       throw new UsageError(`${where}: needs an endpoint or a file`);
   }
   return Object.entries(listed);
 }
+
+const withProcessing = (destination: Destination, processing: Destination["processing"]): Destination =>
+  processing ? { ...destination, processing } : destination;
 
 /** A destination that is switched off is not set up, so a key that it lacks or a bad endpoint stops nothing. */
 function sendingRoutes(layers: Layers): Routes {
@@ -62,7 +71,8 @@ function sendingRoutes(layers: Layers): Routes {
       file === undefined
         ? otlpDestination(layers, name, "traces")
         : { kind: "file", name, path: layers.pathInFile(file)!.text },
-    );
+    )
+    .map((destination) => withProcessing(destination, processingOf(layers, destination.name)));
   if (off.includes("otlp")) layers.variables.passOverAll(SPANS_VARIABLES, `${switchedOffBy} switches the export off`);
   return { destinations, networkNames, switchedOffBy };
 }
@@ -87,7 +97,10 @@ export function watchRoutes(layers: Layers): Routes {
   // The switches were read by now if there is anything for them to switch off.
   variables.passOverAll(/^OTEL_(?:SDK_DISABLED|TRACES_EXPORTER)$/, "it does not apply to --endpoint or to files");
   if (out === undefined) return routes;
-  const file: Destination = { kind: "file", name: "file", path: out === "-" ? out : resolve(out) };
+  const file = withProcessing(
+    { kind: "file", name: "file", path: out === "-" ? out : resolve(out) },
+    layers.flag("endpoint") ? undefined : processingOf(layers),
+  );
   return { ...routes, destinations: [...routes.destinations.filter(({ name }) => name !== "file"), file] };
 }
 

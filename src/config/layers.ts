@@ -27,6 +27,15 @@ export function readSettingFile({ text: path, where }: Given): string {
   }
 }
 
+type Rule = string | Record<string, string | number>;
+
+/** A list of rules, as its flag would give it. */
+const rulesText = (rules: Rule | Rule[]): string =>
+  [rules]
+    .flat()
+    .flatMap((rule) => (typeof rule === "string" ? rule : Object.entries(rule).map((pair) => pair.join("="))))
+    .join() || "none";
+
 /** The three places a setting can come from. A flag beats the environment, which beats the config file. */
 export class Layers {
   readonly flags: Flags;
@@ -149,6 +158,7 @@ export class Layers {
     const value = setting.key === false ? undefined : this.#valueAt(keys);
     if (value === undefined) return undefined;
     if (setting.type === "path") return this.pathInFile(value as string, ...keys);
+    if (setting.type === "rules") return this.inFile(rulesText(value as Rule | Rule[]), ...keys);
     if (setting.type !== "secret") return this.inFile(typeof value === "object" ? "" : String(value), ...keys);
     const read = (): string => this.secretInFile(value as Secret, ...keys)!.text;
     return {

@@ -1,7 +1,7 @@
 // The config file's schema, made from the table of settings. It checks shapes; the table's parsers check the text.
 import { z } from "zod";
 import { type Group, helpOf, keyPathOf, type Setting } from "./setting.js";
-import { DESTINATION, SETTINGS } from "./table.js";
+import { DESTINATION, PROCESSING, SETTINGS } from "./table.js";
 
 const secret = z
   .union(
@@ -33,6 +33,11 @@ const SHAPES = {
   ),
   secret,
   secrets: z.record(z.string(), secret),
+  share: z.number("must be a share from 0 to 1, such as 0.1"),
+  rules: z.union(
+    [z.string(), z.array(z.union([z.string(), z.record(z.string(), z.union([z.string(), z.number()]))]))],
+    "must be a list such as [failed, governed, slower_than: 5m]",
+  ),
   pairs: z.record(z.string(), z.string()),
 };
 
@@ -61,7 +66,7 @@ export const configSchema = z
   .strictObject({
     $schema: z.string().optional(),
     destinations: z
-      .record(destinationName, z.strictObject(keysOf(DESTINATION)))
+      .record(destinationName, z.strictObject(keysOf({ ...DESTINATION, ...PROCESSING })))
       .optional()
       .describe("By name. Each has its own queue"),
     ...keysOf(SETTINGS),

@@ -8,6 +8,7 @@ import * as values from "./values.js";
 
 const MAX_THREADS = 64;
 const LEVELS = ["summary", "full"] as const;
+export const BACKENDS = ["mlflow", "phoenix", "langfuse", "datadog", "tempo", "jaeger", "honeycomb"] as const;
 const COMPRESSIONS = ["gzip", "none"] as const;
 const SWITCH = { parse: values.parseSwitch, default: "false" } as const;
 const TIME = { value: "TIME", parse: values.parseDuration } as const;
@@ -99,6 +100,26 @@ export const DESTINATION = {
   "ca-file": { ...FILE, variable: "CERTIFICATE", key: "tls.ca_file", help: "Certificates to trust, as PEM" },
   "cert-file": { ...FILE, variable: "CLIENT_CERTIFICATE", key: "tls.cert_file", help: "A client certificate, as PEM" },
   "key-file": { ...FILE, variable: "CLIENT_KEY", key: "tls.key_file", help: "The client certificate's key, as PEM" },
+} as const satisfies Group;
+
+/** What a destination gets. These are its keys too, and `processing.ts` resolves them. */
+export const PROCESSING = {
+  sample: { value: "SHARE", type: "share", help: "Send this share of ordinary runs, from 0 to 1" },
+  keep: {
+    value: "RULES",
+    type: "rules",
+    default: "failed,governed",
+    help: "Runs sent whatever the sample: also slower_than=TIME, costlier_than=COST or none",
+  },
+  "max-trace-size": { value: "SIZE", help: "Leave spans out of a larger trace, ordinary ones first" },
+  "destination-level": {
+    value: "LEVEL",
+    choices: LEVELS,
+    flag: false,
+    key: "level",
+    help: "At most the general level",
+  },
+  backend: { value: "NAME", choices: BACKENDS, help: `Add what this backend reads: ${BACKENDS.join(", ")}` },
 } as const satisfies Group;
 
 /** What is sent with the spans, to every destination. */

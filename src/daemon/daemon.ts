@@ -92,7 +92,7 @@ export class Daemon {
       this.eviction = new Eviction(store, maxStoreBytes, options.diskSpace ?? (() => diskSpace(stateDir)));
       this.eviction.endSession();
       this.#lostAtStart = this.#lostCount();
-      const delivery = (this.#delivery = new Delivery(store, health));
+      const delivery = (this.#delivery = new Delivery(store, health, () => this.#settings.mappings));
       this.#resources = new Resources(store.db, settings.isReplay ? undefined : settings.projects);
       delivery.storedResources = this.#resources.stored;
       this.#room = new Room(this.eviction, delivery.changed, health);

@@ -3,9 +3,11 @@ import type { WatchSettings } from "./settings.js";
 import { describe, type Destination } from "../delivery/destination.js";
 import { FanOut } from "../delivery/fan-out.js";
 import { messageOf } from "../delivery/messages.js";
+import { type LeftOut, nothingLeftOut } from "../delivery/processing/settings.js";
 import type { DeliveryEvent, Sender } from "../delivery/sender.js";
 import { openTransport } from "../delivery/transport.js";
 import { remedy } from "../remedy.js";
+import { processingSetupOf } from "../store/processing-setup.js";
 import type { QueueState } from "../store/queues.js";
 import type { Store } from "../store/store.js";
 import { StoredOutbox } from "../store/stored-outbox.js";
@@ -17,6 +19,9 @@ interface Route {
   sender: Sender;
 }
 
+/** Processing changes only with a restart. */
+const addressOf = (destination: Destination): string => JSON.stringify({ ...destination, processing: undefined });
+
 /** Delivers the store's queues to the daemon's destinations, and records in `Health` how that goes. */
 export class Delivery extends FanOut {
   readonly #routes = new Map<string, Route>();
@@ -24,10 +29,12 @@ export class Delivery extends FanOut {
   storedResources: StoredResources | undefined;
   readonly #store: Store;
   readonly #health: Health;
+  readonly #mappings: () => WatchSettings["mappings"];
   #isStopped = false;
 
-  constructor(store: Store, health: Health) {
+  constructor(store: Store, health: Health, mappings: () => WatchSettings["mappings"]) {
     super();
+    this.#mappings = mappings;
     this.#store = store;
     this.#health = health;
   }
@@ -51,9 +58,15 @@ export class Delivery extends FanOut {
       });
     for (const destination of destinations) {
       const { name } = destination;
-      this.#health.delivery.set(name, { sent_spans: 0, rejected_spans: 0, retries: 0, last_sent_at: null });
+      this.#health.delivery.set(name, {
+        sent_spans: 0,
+        rejected_spans: 0,
+        retries: 0,
+        last_sent_at: null,
+        ...nothingLeftOut(),
+      });
       const transport = await openTransport(destination, resource, destinations.length === 1, this.storedResources);
-      const outbox = new StoredOutbox(this.#store, name);
+      const outbox = await this.#outboxOf(name);
       const sender = this.addSender(outbox, transport, (event) => this.#report(name, event), onFailure);
       sender.flushIntervalMillis = once ? 0 : flushIntervalMillis;
       this.#routes.set(name, { destination, sender });
@@ -65,7 +78,7 @@ export class Delivery extends FanOut {
   async update({ destinations, resource }: WatchSettings): Promise<void> {
     for (const destination of destinations) {
       const route = this.#routes.get(destination.name);
-      if (!route || JSON.stringify(route.destination) === JSON.stringify(destination)) continue;
+      if (!route || addressOf(route.destination) === addressOf(destination)) continue;
       const transport = await openTransport(destination, resource, destinations.length === 1, this.storedResources);
       if (this.#isStopped) return transport.close();
       route.sender.use(transport);
@@ -85,6 +98,22 @@ export class Delivery extends FanOut {
     return super.stop();
   }
 
+  async #outboxOf(name: string): Promise<StoredOutbox> {
+    const setup = processingSetupOf(this.#store.db, name);
+    if (!setup) return new StoredOutbox(this.#store, name);
+    const { ProcessedOutbox } = await import("../store/processed-outbox.js");
+    return new ProcessedOutbox(this.#store, name, setup, {
+      mappings: this.#mappings,
+      onStep: (leftOut) => {
+        const counters = this.#health.delivery.get(name)!;
+        for (const key of Object.keys(leftOut) as (keyof LeftOut)[]) counters[key] += leftOut[key];
+        // Spans that are left out make room, and are progress, as those that are sent.
+        const sender = this.#routes.get(name)?.sender;
+        if (sender) sender.progressAt = performance.now();
+      },
+    });
+  }
+
   /** A name keeps its place when its URL changes, so the new URL is not sent what the old one had. */
   #mentionRunsElsewhere(destination: Destination): void {
     const { name } = destination;
@@ -95,7 +124,7 @@ export class Delivery extends FanOut {
       this.#store.folder,
       "replay",
       "--resend",
-      "--missing",
+      ...(processingSetupOf(this.#store.db, name) ? [] : ["--missing"]),
       "--destination",
       name,
       "--since",

@@ -3,6 +3,7 @@ import { accessSync, constants, existsSync, mkdirSync, realpathSync, statSync } 
 import { dirname } from "node:path";
 import type { WatchSettings } from "./settings.js";
 import { describe, type Destination } from "../delivery/destination.js";
+import { processingText } from "../delivery/processing/description.js";
 import { openTransport } from "../delivery/transport.js";
 import { causeOf, OperatorError } from "../errors.js";
 import { EMPTY_BLOCK } from "../otlp/block.js";
@@ -166,6 +167,14 @@ async function checkDestination(destination: Destination, { resource }: WatchSet
   }
 }
 
+/** Nothing needs saying while all get every span. */
+function whatEachGets({ destinations, level }: WatchSettings): Finding[] {
+  if (!destinations.some(({ processing }) => processing)) return [];
+  return destinations.map(({ name, processing = {} }) =>
+    finding("ok", name, `gets ${processingText(processing, level)}`),
+  );
+}
+
 export async function examine(settings: WatchSettings): Promise<Finding[]> {
   const findings: Finding[] = [];
   if (!settings.paths.length)
@@ -175,5 +184,6 @@ export async function examine(settings: WatchSettings): Promise<Finding[]> {
     ...findings,
     checkState(settings.stateDir),
     ...(await Promise.all(settings.destinations.map((destination) => checkDestination(destination, settings)))),
+    ...whatEachGets(settings),
   ];
 }

@@ -1,3 +1,5 @@
+import type { Processing } from "./processing/settings.js";
+
 export const PROTOCOLS = ["http/protobuf", "http/json", "grpc"] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
 
@@ -13,6 +15,7 @@ export interface OtlpDestination {
   timeoutMillis: number;
   /** PEM text. */
   tls: { ca?: string | undefined; cert?: string | undefined; key?: string | undefined };
+  processing?: Processing | undefined;
 }
 
 interface FileDestination {
@@ -20,6 +23,7 @@ interface FileDestination {
   name: string;
   /** `-` is standard output. */
   path: string;
+  processing?: Processing | undefined;
 }
 
 export type Destination = OtlpDestination | FileDestination;

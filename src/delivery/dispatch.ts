@@ -1,10 +1,14 @@
+import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import { MIB } from "../limits.js";
+import type { Mappings } from "../model/mappings.js";
 import type { ResourceAttributes } from "../otlp/request.js";
 import { describe, type Destination } from "./destination.js";
 import { FanOut } from "./fan-out.js";
 import { GIVE_UP_MILLIS } from "./messages.js";
 import { MemoryOutbox } from "./memory-outbox.js";
 import type { Batch } from "./outbox.js";
+import type { ConversionProcessor } from "./processing/conversion-processor.js";
+import type { LeftOut } from "./processing/settings.js";
 import type { DeliveryEvent, Sender } from "./sender.js";
 import { openTransport, type Transport } from "./transport.js";
 
@@ -14,11 +18,22 @@ export interface Target {
   /** Where it leads, for messages. */
   label: string;
   transport: Transport;
+  processor?: ConversionProcessor | undefined;
 }
 
-export function openTargets(destinations: Destination[], resource: ResourceAttributes): Promise<Target[]> {
+export function openTargets(
+  destinations: Destination[],
+  resource: ResourceAttributes,
+  mappings: Mappings = BUILT_IN_MAPPINGS,
+): Promise<Target[]> {
   return Promise.all(
-    destinations.map(async (each) => ({ label: describe(each), transport: await openTransport(each, resource) })),
+    destinations.map(async (each) => ({
+      label: describe(each),
+      transport: await openTransport(each, resource),
+      processor:
+        each.processing &&
+        new (await import("./processing/conversion-processor.js")).ConversionProcessor(each.processing, mappings),
+    })),
   );
 }
 
@@ -28,6 +43,7 @@ export interface Delivered {
   /** Refused, rejected, or left when it was given up on. */
   undelivered: number;
   gaveUp: boolean;
+  leftOut?: LeftOut | undefined;
 }
 
 interface Route extends Target {
@@ -75,13 +91,16 @@ export class Dispatch {
 
   async finish(): Promise<Delivered[]> {
     this.#release();
+    for (const route of this.#routes) if (route.processor) this.#give(route, route.processor.finish());
+    this.#fanOut.wake();
     await this.#until(({ sender }) => sender.isIdle);
     await this.close();
-    return this.#routes.map(({ label, transport, unsent, outbox, gaveUp }) => ({
+    return this.#routes.map(({ label, transport, unsent, outbox, gaveUp, processor }) => ({
       label,
       bytes: transport.sentBytes,
       undelivered: unsent + outbox.count + outbox.refused,
       gaveUp,
+      ...(processor && { leftOut: processor.leftOut }),
     }));
   }
 
@@ -91,13 +110,15 @@ export class Dispatch {
 
   #release(): void {
     for (const batch of this.#queued.splice(0)) {
-      for (const route of this.#routes) {
-        if (route.gaveUp) route.unsent += batch.count;
-        else route.outbox.add(batch);
-      }
+      for (const route of this.#routes) this.#give(route, route.processor?.add(batch) ?? batch);
     }
     this.#queuedBytes = 0;
     this.#fanOut.wake();
+  }
+
+  #give(route: Route, batch: Batch): void {
+    if (route.gaveUp) route.unsent += batch.count;
+    else route.outbox.add(batch);
   }
 
   async #until(isReady: (route: Route) => boolean): Promise<void> {

@@ -35,6 +35,8 @@ export const rankOf = ({ state, strikes }: Hold): number => (state === "deferred
  * was last peeked. They may throw, and then change nothing.
  */
 export interface Outbox {
+  /** Set when `peek` gave nothing, but may if it is called again after this long. */
+  readonly resumesInMillis?: number | undefined;
   /** The next spans of the queue, up to `maxBytes` but at least one. The next call reuses the block. */
   peek(maxBytes: number): Batch | undefined;
   /** The same for held spans: deferred before parked, then the oldest hold first. */

@@ -154,13 +154,15 @@ export class Sender {
     const batch = held && !heldWait ? held : peekQueue();
     if (batch) return batch;
     const isQueued = queueWait > 0 && this.#peek(0) !== undefined;
+    const { resumesInMillis } = this.#outbox;
+    if (resumesInMillis) return resumesInMillis;
     this.isIdle = held?.state !== "deferred" && !isQueued;
     return isQueued ? Math.min(queueWait, heldWait || Infinity) : heldWait || undefined;
   }
 
   #peek(maxBytes: number): Batch | undefined {
     const batch = this.#mayBeQueued ? this.#outbox.peek(maxBytes) : undefined;
-    this.#mayBeQueued = batch !== undefined;
+    this.#mayBeQueued = batch !== undefined || this.#outbox.resumesInMillis !== undefined;
     return batch;
   }
 

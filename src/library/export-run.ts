@@ -70,10 +70,15 @@ async function inBatches(
   return report;
 }
 
-async function toOwnSender(reader: Reader, destinations: Destination[], { attributes }: Resource): Promise<Report> {
+async function toOwnSender(
+  reader: Reader,
+  destinations: Destination[],
+  { attributes }: Resource,
+  { mappings }: ReadSettings,
+): Promise<Report> {
   const { Dispatch, openTargets } = await import("../delivery/dispatch.js");
   const texts = Object.entries(attributes).map(([key, value]) => [key, String(value)] as const);
-  const targets = await openTargets(destinations, Object.fromEntries(texts));
+  const targets = await openTargets(destinations, Object.fromEntries(texts), mappings);
   const troubles = new Map<string, string | undefined>();
   const dispatch = new Dispatch(
     targets,
@@ -111,9 +116,10 @@ async function send(input: Input | Input[], options: ExportOptions): Promise<Rep
     only?.kind !== "otlp" ||
     only.name !== "otlp" ||
     only.protocol !== "http/json" ||
+    only.processing ||
     hasOtherHeaders
   )
-    return toOwnSender(reader, destinations, resource);
+    return toOwnSender(reader, destinations, resource, settings);
   const stock = await (await import("./json-exporter.js")).jsonExporter(only);
   return inBatches(reader, resource, (spans) => exportBatch(stock, spans)).finally(() => stock.shutdown());
 }

@@ -145,6 +145,15 @@ function assignId(target: DataView, at: number, traceId: number[]): void {
   target.setInt32(at + 4, traceId[1]! ^ scramble(low + 1), true);
 }
 
+/** Whether the span whose fields begin at `body` has ids that follow from its trace id, which under a caller they do not. */
+export function isInOwnTrace(block: Buffer, body: number): boolean {
+  const word = (at: number, nth: number): number =>
+    block.readInt32LE(body + at + 4 * nth) ^ block.readInt32LE(body + TRACE_ID_AT + 4 * nth);
+  const follows = (at: number): boolean => word(at, 1) === scramble(word(at, 0) + 1);
+  // A late end's id is derived anew, but its parent's is not.
+  return follows(SPAN_ID_AT) || block[body + PARENT_TAG_AT] !== SPAN.parentSpanId || follows(PARENT_ID_AT);
+}
+
 export function rootSpanId(traceId: string): string {
   const id = Buffer.alloc(8);
   id.writeUInt32LE(ROOT_KEY);

@@ -44,7 +44,7 @@ const TEXT = {
   array: literal('{"arrayValue":{"values":['),
   endArray: literal("]}}"),
 };
-const [COMMA, CLOSE_LIST, CLOSE_OBJECT] = [0x2c, 0x5d, 0x7d];
+const [COMMA, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x2c, 0x5d, 0x7b, 0x7d];
 const HEX = Buffer.from("0123456789abcdef");
 /** No field grows more than this: an empty list item of 4 bytes takes 19, and an escape takes 6 for 1. */
 const MAX_GROWTH = 8;
@@ -164,8 +164,9 @@ class Transcoder {
     this.#varint();
     const tag = this.#source[this.#at];
     if (tag === VALUE.string || tag === VALUE.int) {
-      if (tag === VALUE.string) this.#string(TEXT.string);
-      else this.#integer(TEXT.int);
+      if (tag === VALUE.int) this.#integer(TEXT.int);
+      else if (this.#source[this.#at + 2] === OPEN_OBJECT) this.#jsonText();
+      else this.#string(TEXT.string);
       this.#literal(TEXT.endQuoted);
     } else if (tag === VALUE.bool) this.#literal(this.#varint() ? TEXT.true : TEXT.false);
     else if (tag === VALUE.double) {
@@ -238,6 +239,15 @@ class Transcoder {
     this.#literal(before);
     const end = this.#varint() + this.#at;
     this.#length += this.#out.write(JSON.stringify(this.#source.toString("utf8", this.#at, end)), this.#length);
+    this.#at = end;
+  }
+
+  /** A backend's preset may write a short JSON object as a string, the only value that has quotes in it. */
+  #jsonText(): void {
+    this.#literal(TEXT.string);
+    const end = this.#varint() + this.#at;
+    const escaped = JSON.stringify(this.#source.toString("utf8", this.#at, end)).slice(1, -1);
+    this.#length += this.#out.write(escaped, this.#length);
     this.#at = end;
   }
 

@@ -1,3 +1,4 @@
+import type { LeftOut } from "../delivery/processing/settings.js";
 import type { Level } from "../model/mappings.js";
 import type { Problem } from "./problems.js";
 
@@ -20,7 +21,7 @@ export interface Counters {
   notices: Record<string, number>;
 }
 
-export interface DeliveryCounters {
+export interface DeliveryCounters extends LeftOut {
   sent_spans: number;
   rejected_spans: number;
   retries: number;

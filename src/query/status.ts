@@ -1,3 +1,4 @@
+import { nothingLeftOut } from "../delivery/processing/settings.js";
 import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
 import { newestRunStart } from "../store/retained-runs.js";
@@ -24,7 +25,13 @@ export interface Status extends Omit<Report, "retention" | "counters" | "deliver
   counters: Counters & { scope: "process_since_start_not_per_run" };
 }
 
-const NOTHING_SENT: DeliveryCounters = { sent_spans: 0, rejected_spans: 0, retries: 0, last_sent_at: null };
+const NOTHING_SENT: DeliveryCounters = {
+  sent_spans: 0,
+  rejected_spans: 0,
+  retries: 0,
+  last_sent_at: null,
+  ...nothingLeftOut(),
+};
 
 function isoDuration(millis: number): string {
   if (millis % 86_400_000 === 0) return `P${millis / 86_400_000}D`;
@@ -41,7 +48,8 @@ export function statusOf(store: Store, report: Report, running: boolean): Status
   const { retention, counters, delivery, max_store_bytes: maxBytes, ...figures } = report;
   const destinations = store.queues.states().map(({ oldest_queued_at: oldest, ...queue }) => ({
     ...queue,
-    ...(Object.hasOwn(delivery, queue.name) ? delivery[queue.name]! : NOTHING_SENT),
+    ...NOTHING_SENT,
+    ...(Object.hasOwn(delivery, queue.name) && delivery[queue.name]),
     lag_seconds: oldest === null || !queue.queued_spans ? 0 : Math.max(0, Date.now() - oldest) / 1000,
   }));
   const quarantined = store.quarantine.count();

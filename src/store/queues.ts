@@ -1,7 +1,9 @@
 import { describe, type Destination } from "../delivery/destination.js";
 import type { StateDatabase } from "./database.js";
+import { saveProcessing } from "./processing-setup.js";
 import type { Resends } from "./resends.js";
 import { nextSpanNumber } from "./span-log.js";
+import { resendRoomOf, StoredWaitingRoom } from "./stored-waiting-room.js";
 
 export interface QueueState {
   name: string;
@@ -15,6 +17,8 @@ export interface QueueState {
   deferred_reason: string | null;
   parked_spans: number;
   parked_reason: string | null;
+  /** Spans that wait for their run's outcome. They are not among the queued. */
+  undecided_spans: number;
   /** When the oldest queued span was stored. */
   oldest_queued_at: number | null;
 }
@@ -37,6 +41,7 @@ export class Queues {
       db.run("UPDATE destinations SET removed_at_span = ? WHERE removed_at_span IS NULL", next);
       const first = db.value<number>("SELECT min(id) FROM chunks WHERE id >= 0") ?? next;
       for (const destination of destinations) {
+        saveProcessing(db, destination);
         db.run(
           "INSERT INTO destinations VALUES (@name, '', '', @first, 0, @first, NULL, @first) ON CONFLICT DO UPDATE SET removed_at_span = NULL",
           { name: destination.name, first },
@@ -64,7 +69,8 @@ export class Queues {
   /** Whether a configured destination is owed spans from behind its place in the log: deferred ones, or a resend. */
   owesEarlierSpans(): boolean {
     const sql = `SELECT 1 FROM destinations WHERE removed_at_span IS NULL
-      AND (EXISTS (SELECT 1 FROM parked WHERE destination = name AND due = 1) OR EXISTS (SELECT 1 FROM resends WHERE destination = name))`;
+      AND (EXISTS (SELECT 1 FROM parked WHERE destination = name AND due = 1) OR EXISTS (SELECT 1 FROM resends WHERE destination = name)
+        OR EXISTS (SELECT 1 FROM cut_segments WHERE room = name))`;
     return this.#db.value(sql) === 1;
   }
 
@@ -91,9 +97,11 @@ export class Queues {
           "UPDATE destinations SET (chunk, byte_offset, next_span) = (removed_at_span, 0, removed_at_span) WHERE name = ? AND removed_at_span IS NOT NULL",
           queue.name,
         );
-        for (const table of queue.configured ? [] : ["resends", "overtaken"])
+        for (const table of queue.configured ? [] : ["resends", "overtaken", "resend_skips"])
           db.run(`DELETE FROM ${table} WHERE destination = ?`, queue.name);
-        count += queue.parked_spans + (queue.configured ? 0 : queue.queued_spans);
+        for (const room of queue.configured ? [] : [queue.name, resendRoomOf(queue.name)])
+          new StoredWaitingRoom(db, room).empty();
+        count += queue.parked_spans + (queue.configured ? 0 : queue.queued_spans + queue.undecided_spans);
       }
       return count;
     });
@@ -122,6 +130,7 @@ export class Queues {
         (SELECT reason FROM parked WHERE destination = name AND due = 1 AND reason <> '' ORDER BY id DESC LIMIT 1) AS deferred_reason,
         (SELECT total(span_count) FROM parked WHERE destination = name AND due = 0) AS parked_spans,
         (SELECT reason FROM parked WHERE destination = name AND due = 0 ORDER BY id DESC LIMIT 1) AS parked_reason,
+        (SELECT total(span_count) FROM undecided WHERE room = name) AS undecided_spans,
         coalesce(
           (SELECT min(stored_at) FROM parked WHERE destination = name AND due = 1),
           (SELECT stored_at FROM chunks WHERE id >= chunk ORDER BY id LIMIT 1)
@@ -135,6 +144,6 @@ export class Queues {
         configured: row.configured === 1,
         queued_spans: Math.max(0, inOrder) + due,
       }))
-      .filter((queue) => queue.configured || queue.queued_spans || queue.parked_spans);
+      .filter((queue) => queue.configured || queue.queued_spans || queue.parked_spans || queue.undecided_spans);
   }
 }

@@ -1,7 +1,10 @@
 import type { Batch } from "../delivery/outbox.js";
 import { SpanCursor } from "../otlp/block.js";
+import { WireSpan } from "../otlp/wire-span.js";
 import type { Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
+import { unpack } from "./packing.js";
+import { processingSetupOf } from "./processing-setup.js";
 
 /** Numbers of spans in the log, or bytes in a chunk: from the first, up to but not including the second. */
 type Range = [first: number, end: number];
@@ -15,6 +18,8 @@ export interface Elsewhere {
   /** When the first of them ended. */
   since: number;
 }
+
+const keyOf = ({ traceId, id }: WireSpan): string => traceId + id;
 
 const covers = (ranges: Range[], at: number): boolean => ranges.some(([first, end]) => first <= at && at < end);
 
@@ -68,18 +73,32 @@ export class Resends {
     const sent: Range[] = onlyElsewhere
       ? this.#ranges(`SELECT first_span AS first, end_span AS "end" FROM sent_ranges WHERE ${foreign}`, { name })
       : [[-Infinity, next]];
-    const held = this.#heldRanges(name);
+    const isProcessed = processingSetupOf(db, name) !== undefined;
+    const held = isProcessed ? [] : this.#heldRanges(name);
     const sql = `SELECT chunk AS id, json_group_array(json_array(byte_offset, byte_offset + bytes)) AS parts
       FROM parts JOIN retained ON retained.id = run WHERE ended_at >= ? AND expires_at > ? GROUP BY chunk ORDER BY chunk`;
     const chunks = db.all<{ id: number; parts: string }>(sql, since, now);
+    const owed = isProcessed ? db.snapshot(() => this.#heldSpans(name)) : [];
     let count = 0;
-    // One transaction for each chunk, so that a running daemon is never kept waiting.
+    const found: (() => void)[] = [];
     for (const { id, parts } of chunks) {
       // A copy that is kept only to be looked up has a negative id, and no numbers in the log.
       const isWanted = (nth: number): boolean =>
         id < 0 ? covers(sent, id) : covers(sent, id + nth) && !covers(held, id + nth);
-      count += db.transaction(() => this.#requestChunk(name, id, JSON.parse(parts) as Range[], isWanted));
+      const ask = (): (() => number) => this.#requestChunk(name, id, JSON.parse(parts) as Range[], isWanted);
+      // One transaction for each chunk, so that a running daemon is never kept waiting.
+      if (!isProcessed) count += db.transaction(() => ask()());
+      else {
+        const save = ask();
+        found.push(() => (count += save()));
+      }
     }
+    // Processing must not meet the end of a resend that is still being asked for.
+    if (found.length)
+      db.transaction(() => {
+        for (const save of found) save();
+        if (count) for (const span of owed) db.run("INSERT OR IGNORE INTO resend_skips VALUES (?, ?)", name, span);
+      });
     // From its first chunk on, the log is now owed to the present target.
     const from = { name, from: chunks.find(({ id }) => id >= 0)?.id ?? next };
     db.transaction(() => {
@@ -94,14 +113,24 @@ export class Resends {
     return count;
   }
 
+  isUnderWay(name: string): boolean {
+    return this.#db.value("SELECT 1 FROM resends WHERE destination = ? LIMIT 1", name) === 1;
+  }
+
+  /** Whether a processed span was still held when the resend was asked for. */
+  isOwedAnyway(name: string, span: WireSpan): boolean {
+    return this.#db.value("SELECT 1 FROM resend_skips WHERE destination = ? AND span = ?", name, keyOf(span)) === 1;
+  }
+
   /** Hands `keep` the next request's worth of a resend, in the transaction that removes it. False if there is none. */
   take(name: string, keep: (batch: Batch) => void): boolean {
     const db = this.#db;
-    if (!db.value("SELECT 1 FROM resends WHERE destination = ? LIMIT 1", name)) return false;
+    if (!this.isUnderWay(name)) return false;
     const sql = `DELETE FROM resends WHERE destination = @name AND chunk IN
       (SELECT chunk FROM resends WHERE destination = @name ORDER BY chunk LIMIT ${CHUNKS_PER_REQUEST}) RETURNING chunk, span_count, slices`;
     db.transaction(() => {
       const rows = db.all<{ chunk: number; span_count: number; slices: string }>(sql, { name });
+      rows.sort((a, b) => a.chunk - b.chunk);
       const slices = rows.flatMap((row) => {
         const spans = this.#chunks.read(row.chunk)!;
         return (JSON.parse(row.slices) as Range[]).map((slice) => spans.subarray(...slice));
@@ -112,8 +141,8 @@ export class Resends {
     return true;
   }
 
-  /** Joins what an earlier request has left of the chunk, so that asking twice sends nothing twice. */
-  #requestChunk(name: string, id: number, parts: Range[], isWanted: (nth: number) => boolean): number {
+  /** Joins what an earlier request has left of the chunk, so that asking twice sends nothing twice. Returns what saves that. */
+  #requestChunk(name: string, id: number, parts: Range[], isWanted: (nth: number) => boolean): () => number {
     const earlier = this.#db.value<string>("SELECT slices FROM resends WHERE chunk = ? AND destination = ?", id, name);
     const asked = JSON.parse(earlier ?? "[]") as Range[];
     const slices: Range[] = [];
@@ -124,8 +153,17 @@ export class Resends {
       else slices.push([span.start, span.end]);
       count++;
     }
-    if (count) this.#db.run("REPLACE INTO resends VALUES (?, ?, ?, ?)", id, name, count, JSON.stringify(slices));
-    return count;
+    const sql = "REPLACE INTO resends SELECT id, ?, ?, ? FROM chunks WHERE id = ?";
+    return () => count && count * this.#db.run(sql, name, count, JSON.stringify(slices), id);
+  }
+
+  /** Processed spans have no numbers in the log, and are known by their ids. */
+  #heldSpans(name: string): string[] {
+    const sql = `SELECT spans FROM parked JOIN parked_spans USING (id) WHERE destination = @name
+      UNION ALL SELECT spans FROM undecided WHERE room = @name`;
+    return this.#db
+      .all<{ spans: Buffer }>(sql, { name })
+      .flatMap(({ spans }) => Array.from(WireSpan.of(unpack(spans)), keyOf));
   }
 
   #heldRanges(name: string): Range[] {

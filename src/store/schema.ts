@@ -199,6 +199,20 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX waits_times ON waits (at);
   CREATE INDEX waits_runs ON waits (trace_id) WHERE trace_id IS NOT NULL;
 
+  -- Processing for one destination: see store/processed-outbox.ts. A room is a destination's, or its resend's.
+  CREATE TABLE segment_states (room TEXT NOT NULL, segment TEXT NOT NULL, state TEXT NOT NULL, PRIMARY KEY (room, segment)) STRICT, WITHOUT ROWID;
+  CREATE TABLE cut_segments (room TEXT PRIMARY KEY, segment TEXT NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE undecided (
+    id INTEGER PRIMARY KEY,
+    room TEXT NOT NULL,
+    segment TEXT NOT NULL,
+    span_count INTEGER NOT NULL,
+    spans BLOB NOT NULL
+  ) STRICT;
+  CREATE INDEX undecided_segments ON undecided (room, segment, span_count);
+  -- Processed spans that were still owed when a resend was asked for, and which it passes over.
+  CREATE TABLE resend_skips (destination TEXT NOT NULL, span TEXT NOT NULL, PRIMARY KEY (destination, span)) STRICT, WITHOUT ROWID;
+
   -- Known losses that no operator has acknowledged.
   CREATE TABLE losses (
     code TEXT NOT NULL,

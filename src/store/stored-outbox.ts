@@ -37,6 +37,9 @@ const MOVE = "UPDATE destinations SET (chunk, byte_offset, next_span) = (?, ?, ?
 /** Spans that are nearer to the cursor than this will be sent soon enough. */
 const OVERTAKE_SPANS = 500;
 
+/** The rank of processed spans that have not been offered yet. They are a `ProcessedOutbox`'s queue. */
+const READY = -1;
+
 type HeldRow = Omit<HeldBatch, "count" | "state"> & Provenance & { due: number };
 
 /** One destination's view of the store. Its queue is the log from its cursor, and what it holds is in `parked`. */
@@ -46,6 +49,7 @@ export class StoredOutbox implements Outbox {
   readonly #name: string;
   readonly #joined = new Writer(0);
   #peeked: Peeked | undefined;
+  #takenStoredAt: number | null = null;
 
   constructor(store: Store, name: string) {
     this.#store = store;
@@ -54,6 +58,10 @@ export class StoredOutbox implements Outbox {
   }
 
   peek(maxBytes: number): Batch | undefined {
+    return this.#peekLog(maxBytes);
+  }
+
+  #peekLog(maxBytes: number): Batch | undefined {
     const stretches: (Omit<Stretch, "block"> & { bytes: number; takenSpans: number })[] = [];
     const log = this.#stretchesFrom(this.#cursor(), maxBytes);
     const batch = joinBlocks(log, maxBytes, this.#joined, ({ block, ...stretch }, part) =>
@@ -76,12 +84,48 @@ export class StoredOutbox implements Outbox {
   }
 
   peekHeld(maxBytes: number): HeldBatch | undefined {
-    const db = this.#db;
-    const sql = `SELECT id, spans AS block, reason, strikes, due, first_span AS firstSpan, stored_at AS storedAt
-      FROM parked JOIN parked_spans USING (id) WHERE destination = ? AND rank IS NOT NULL ORDER BY rank, id LIMIT 1`;
-    let row = db.get<HeldRow>(sql, this.#name);
-    if (!row?.due && this.#deferMore()) row = db.get<HeldRow>(sql, this.#name);
+    let row = this.#firstRow("rank >= 0");
+    if (!row?.due && this.#deferMore()) row = this.#firstRow("rank >= 0");
+    return row && this.#peekRow(row, maxBytes);
+  }
+
+  /** The held lane, without overtaking or resends. */
+  protected peekRefused(maxBytes: number): HeldBatch | undefined {
+    const row = this.#firstRow("rank >= 0");
+    return row && this.#peekRow(row, maxBytes);
+  }
+
+  protected peekReady(maxBytes: number): Batch | undefined {
+    const row = this.#firstRow(`rank = ${READY}`);
     if (!row) return undefined;
+    const { block, count } = this.#peekRow(row, maxBytes);
+    const sql = `SELECT total(span_count) FROM parked WHERE destination = ? AND rank = ${READY}`;
+    return { block, count, hasMore: this.#db.value<number>(sql, this.#name)! > count };
+  }
+
+  protected addReady(batch: Batch): void {
+    const provenance = { firstSpan: null, storedAt: this.#takenStoredAt };
+    this.#insert({ ...batch, reason: "", strikes: 0, state: "deferred" }, provenance, READY);
+  }
+
+  /** Moves the cursor past the log's next spans. */
+  protected takeQueued(maxBytes: number): (Batch & Provenance) | undefined {
+    const batch = this.#peekLog(maxBytes);
+    this.#takenStoredAt = batch ? this.#peeked!.storedAt : null;
+    if (!batch) return undefined;
+    const { take, ...provenance } = this.#peeked!;
+    take(batch.block.length, batch.count);
+    return { ...batch, block: Buffer.from(batch.block), ...provenance };
+  }
+
+  #firstRow(condition: string): HeldRow | undefined {
+    const sql = `SELECT id, spans AS block, reason, strikes, due, first_span AS firstSpan, stored_at AS storedAt
+      FROM parked JOIN parked_spans USING (id) WHERE destination = ? AND ${condition} ORDER BY rank, id LIMIT 1`;
+    return this.#db.get<HeldRow>(sql, this.#name);
+  }
+
+  #peekRow(row: HeldRow, maxBytes: number): HeldBatch {
+    const db = this.#db;
     const { id, reason, strikes, due, firstSpan, storedAt } = row;
     const block = unpack(row.block);
     const take = (bytes: number, count: number): void => {
@@ -120,11 +164,11 @@ export class StoredOutbox implements Outbox {
     });
   }
 
-  #insert(held: Batch & Hold, { firstSpan, storedAt }: Provenance): number {
+  #insert(held: Batch & Hold, { firstSpan, storedAt }: Provenance, turn = rankOf(held)): number {
     const { block, count, reason, strikes, state } = held;
     const sql = `INSERT INTO parked (destination, span_count, reason, due, strikes, rank, first_span, stored_at)
       VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
-    const [due, rank] = [Number(state === "deferred"), state === "final" ? null : rankOf(held)];
+    const [due, rank] = [Number(state === "deferred"), state === "final" ? null : turn];
     const id = this.#db.insert(sql, this.#name, count, reason, due, strikes, rank, firstSpan, storedAt);
     this.#db.run("INSERT INTO parked_spans VALUES (?, ?)", id, pack(block));
     return id;

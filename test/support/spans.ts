@@ -7,6 +7,7 @@ export interface Span {
   traceId: string;
   spanId: string;
   parentSpanId: string | undefined;
+  traceState: string | undefined;
   name: string;
   kind: (typeof KINDS)[number];
   start: number;
@@ -79,6 +80,7 @@ function spanOf(span: Wire, resource: Attributes, scope: Span["scope"]): Span {
     traceId: hex(span.traceId),
     spanId: hex(span.spanId),
     parentSpanId: hex(span.parentSpanId) || undefined,
+    traceState: span.traceState || undefined,
     name: span.name ?? "",
     kind: KINDS[span.kind ?? 0]!,
     start: milliseconds(span.startTimeUnixNano),

@@ -9,6 +9,8 @@ import { readSegment, under } from "./document.js";
 import { readPage, readReference, readServerIndex, REFERENCE_VERSION } from "./references/references.js";
 import { readServerExport } from "./server-export.js";
 
+export { isCounter } from "./identity.js";
+
 const LOSSY_VERSIONS = new Set<unknown>([
   "touba-trace-timeline-v1",
   "touba-trace-explorer-report-v1",

@@ -1,0 +1,64 @@
+// A preset only repeats what a span has already, so it adds nothing that has not passed a guard.
+import { EVENT, SPAN, writePair } from "../../otlp/fields.js";
+import type { Field, Pair, WireSpan } from "../../otlp/wire-span.js";
+import { addedSpan } from "./added-span.js";
+import { isGoverned } from "./sampler.js";
+import type { Preset, Templates } from "./settings.js";
+
+const PLACEHOLDER = /\$\{([^}]+)\}/;
+
+/** Undefined if the span lacks an attribute that the template names. One that stands alone keeps its type. */
+function filled(key: string, template: string, span: WireSpan): Pair | undefined {
+  const parts = template.split(PLACEHOLDER).map((part, nth) => (nth % 2 ? span.attribute(part) : part));
+  if (parts.includes(undefined)) return undefined;
+  const isAlone = parts.length === 3 && parts[0] === "" && parts[2] === "";
+  return isAlone ? [key, parts[1]!, true] : [key, parts.join("")];
+}
+
+function pairsOf(templates: Templates = {}, span: WireSpan): Pair[] {
+  return Object.entries(templates).flatMap(([key, choices]) => {
+    const pair = choices.map((template) => filled(key, template, span)).find(Boolean);
+    return pair ? [pair] : [];
+  });
+}
+
+/** A span's events must lie together, so they all move to its end. */
+function withException(span: WireSpan): WireSpan {
+  if (!span.hasError || span.events.some((event) => span.text(EVENT.name, event) === "exception")) return span;
+  return span.edited(
+    ({ tag }) => tag !== SPAN.event,
+    (out) => {
+      for (const { start, end } of span.events) out.bytes(span.frame.subarray(start, end));
+      const event = out.open(SPAN.event);
+      out.time(EVENT.time, span.millis(SPAN.end));
+      out.string(EVENT.name, "exception");
+      writePair(out, EVENT.attribute, "exception.type", span.attribute("error.type") ?? "_OTHER");
+      out.close(event);
+    },
+  );
+}
+
+function spanOfEvent(span: WireSpan, event: Field, nth: number): WireSpan {
+  const [name, time] = [span.text(EVENT.name, event)!, span.millis(EVENT.time, event)];
+  const child = { parentId: span.id, label: `event ${nth}`, name, type: "event", start: time, end: time };
+  return addedSpan(span, child).edited(
+    () => true,
+    (out) => {
+      for (const { tag, value, end } of span.partsOf(event)) {
+        if (tag !== EVENT.attribute) continue;
+        out.varint(SPAN.attribute, end - value);
+        out.bytes(span.frame.subarray(value, end));
+      }
+    },
+  );
+}
+
+/** The span as a backend reads it best, after any children that it gains. */
+export function withPreset(preset: Preset, span: WireSpan, isRoot: boolean): WireSpan[] {
+  const { attributes, root_attributes: rootAttributes, exception_events: hasExceptions, event_spans: marks } = preset;
+  const children = (marks ? span.events : [])
+    .filter((event) => isGoverned(span, event))
+    .map((event, nth) => spanOfEvent(span, event, nth).withAttributes(Object.entries(marks!)));
+  const pairs = [...pairsOf(attributes, span), ...(isRoot ? pairsOf(rootAttributes, span) : [])];
+  return [...children, (hasExceptions ? withException(span) : span).withAttributes(pairs)];
+}

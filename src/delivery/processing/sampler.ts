@@ -1,0 +1,77 @@
+import { hash } from "node:crypto";
+import { isCounter } from "../../formats/touba/index.js";
+import { EVENT, SPAN } from "../../otlp/fields.js";
+import type { Field, WireSpan } from "../../otlp/wire-span.js";
+import type { Sampling } from "./settings.js";
+import { isRoot, isUnderCaller, RUN_ID, SPAN_TYPE, type Stretch } from "./stretches.js";
+import { KEEP_ALL, passes, randomnessIn, thresholdOf, withThreshold } from "./trace-state.js";
+
+/** The kinds of approvals, questions, refusals and limits that were hit. */
+const GOVERNED =
+  /^(?:human_approval|tool_approval|agent_human_review|user_interaction)_|_refused|_(?:exceeded|limited)$/;
+
+/** Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too. */
+export const isGoverned = (span: WireSpan, event: Field): boolean =>
+  GOVERNED.test(span.text(EVENT.name, event)!) &&
+  span.attribute("touba.payload.reason", event) !== "script_content_not_loaded";
+
+export const hasGovernedEvent = (span: WireSpan): boolean => span.events.some((event) => isGoverned(span, event));
+
+/** What is known of a segment's fate. */
+export interface Verdict {
+  /** It is sent. */
+  isKept?: boolean;
+  /** It has ended and was not kept, and nor is anything that comes late. */
+  isDropped?: boolean;
+  /** What its spans carry. Without it they keep their own. */
+  traceState?: string;
+}
+
+export class Sampler {
+  readonly #sampling: Sampling;
+  readonly #threshold: string | undefined;
+
+  constructor(sampling: Sampling) {
+    this.#sampling = sampling;
+    this.#threshold = thresholdOf(sampling.share);
+  }
+
+  /** Brings a verdict up to date with more of its segment. */
+  judge({ segment, spans }: Stretch, verdict: Verdict): void {
+    // One that was begun without sampling ends without it.
+    if (verdict.isDropped || (verdict.isKept && !verdict.traceState) || !spans.length) return;
+    if (this.#sampling.followsCaller && isUnderCaller(segment)) return void (verdict.isKept = true);
+    // A rule also overrides chance, or a backend would count such a run as many.
+    const matters = spans.some((span) => this.#matters(span, segment));
+    if (verdict.isKept && !matters) return;
+    const given = traceStateOf(spans[0]!, segment);
+    const threshold = matters ? KEEP_ALL : this.#threshold;
+    if (threshold === undefined || !passes(randomnessIn(given) ?? segment.slice(18, 32), threshold)) return;
+    verdict.isKept = true;
+    verdict.traceState = withThreshold(given, threshold);
+  }
+
+  #matters(span: WireSpan, segment: string): boolean {
+    const { failed, governed, slowerThanMillis, costlierThan } = this.#sampling.keep;
+    if (governed && hasGovernedEvent(span)) return true;
+    if (!isRoot(span, segment)) return false;
+    if (failed && span.hasError) return true;
+    if (span.millis(SPAN.end) - span.millis(SPAN.start) > (slowerThanMillis ?? Infinity)) return true;
+    if (!costlierThan) return false;
+    return Number(span.attribute(`touba.total_cost.micros.${costlierThan.currency}`)) > costlierThan.micros;
+  }
+}
+
+/** A run's segments have different trace ids, so they take their randomness from its id. A caller's trace has its own. */
+function traceStateOf(span: WireSpan, segment: string): string {
+  if (isUnderCaller(segment)) return span.text(SPAN.traceState) ?? "";
+  // Only Touba's runs are resumed, and other formats count their ids up.
+  const runId = span.attribute(SPAN_TYPE) && span.attribute(RUN_ID);
+  return typeof runId === "string" && !isCounter(runId) ? `ot=rv:${hash("sha256", runId).slice(0, 14)}` : "";
+}
+
+export const stamped = (span: WireSpan, traceState: string): WireSpan =>
+  span.edited(
+    ({ tag }) => tag !== SPAN.traceState,
+    (out) => out.string(SPAN.traceState, traceState),
+  );

@@ -1,0 +1,69 @@
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import type { Batch } from "../outbox.js";
+import type { Verdict } from "./sampler.js";
+import type { Inheritances } from "./summariser.js";
+
+/** What is remembered of a segment between its stretches. It is plain JSON. */
+export interface SegmentState extends Verdict {
+  /** It was under way when processing was switched on, and is not capped: the parents of its first spans are unknown. */
+  isExempt?: boolean;
+  /** How many of its spans are waiting. */
+  waiting?: number;
+  /** Once its root has been seen. */
+  rootId?: string;
+  /** Its root was incomplete, so more may come at any time. */
+  wasGivenUp?: boolean;
+  /** It is a WebCodex request, whose jobs may end after its root. */
+  isUnsealed?: boolean;
+  inheritances?: Inheritances | undefined;
+  /** Its end is among the spans that are waiting. */
+  isEnding?: boolean;
+  /** The next three are kept only under a cap. */
+  sentBytes?: number;
+  /** The parents of sent spans that have not come yet. */
+  awaited?: string[];
+  /** It has had its share of the cap, and the rest waits for its end. */
+  isLarge?: boolean;
+}
+
+/** Where spans wait until it is known whether they are sent. */
+export interface WaitingRoom {
+  /** The segment whose spans broke off at the end of the last block. */
+  cut: string | undefined;
+  state(segment: string): SegmentState | undefined;
+  /** Undefined forgets the segment. */
+  save(segment: string, state: SegmentState | undefined): void;
+  add(segment: string, spans: Batch): void;
+  /** In the order in which they were added. */
+  blocks(segment: string): Iterable<Buffer>;
+  clear(segment: string): void;
+}
+
+/** A conversion's. Its segments come whole, so only one waits at a time. */
+export class MemoryWaitingRoom implements WaitingRoom {
+  cut: string | undefined;
+  readonly #states = new Map<string, SegmentState>();
+  readonly #blocks = new Map<string, Buffer[]>();
+
+  state(segment: string): SegmentState | undefined {
+    return this.#states.get(segment);
+  }
+
+  save(segment: string, state: SegmentState | undefined): void {
+    if (state) this.#states.set(segment, state);
+    else this.#states.delete(segment);
+  }
+
+  add(segment: string, { block }: Batch): void {
+    if (!this.#blocks.has(segment)) this.#blocks.set(segment, []);
+    this.#blocks.get(segment)!.push(deflateRawSync(block, { level: 1 }));
+  }
+
+  *blocks(segment: string): Iterable<Buffer> {
+    for (const packed of this.#blocks.get(segment) ?? []) yield inflateRawSync(packed);
+  }
+
+  clear(segment: string): void {
+    this.#blocks.delete(segment);
+  }
+}
