@@ -75,6 +75,9 @@ export class PathSource implements Source {
         ? { path, code: "SourceMissing", message: "does not exist" }
         : { path, code: "InputUnreadable", message: `cannot be read: ${cause}` };
     const troubles = [...this.#unlisted, ...this.files.failures].map(unreadable);
+    // A daemon's glob may be there for what is still to come.
+    for (const { pattern, base } of this.#options.isWatched ? [] : this.#tree.unmatched)
+      if (!this.#unlisted.has(base)) troubles.push(unreadable([pattern, undefined]));
     for (const { journal, named } of this.#journals.values()) {
       const {
         trouble,

@@ -87,6 +87,8 @@ const isWithin = ({ parent }: Entry, identity: string): boolean =>
 
 /** Finds the files under some paths or globs, and then what changes there, by polling alone. A poll's cost is bounded. */
 export class FileTree {
+  /** The globs that have matched nothing so far. */
+  readonly unmatched: Set<Glob>;
   readonly #roots: Map<string, Entry>;
   /** All the paths, if any is a glob. Its base is then a root, of which only what leads to a match is followed. */
   readonly #globs: Glob[] | undefined;
@@ -100,7 +102,8 @@ export class FileTree {
   constructor(paths: string[], filter: FileFilter, excluded: string[] = []) {
     this.#filter = filter;
     const globs = paths.map((path) => new Glob(path));
-    this.#globs = globs.every(({ isPlain }) => isPlain) ? undefined : globs;
+    this.unmatched = new Set(globs.filter(({ isPlain }) => !isPlain));
+    this.#globs = this.unmatched.size ? globs : undefined;
     this.#roots = new Map(globs.map(({ base }) => [base, newEntry(undefined, base)]));
     this.#excluded = new Set(excluded.map((path) => resolve(path)));
   }
@@ -157,6 +160,8 @@ export class FileTree {
     try {
       const stats = statSync(path, { throwIfNoEntry: false });
       if (!stats) return yield* this.#miss(entry, path, everything);
+      if (entry.signature === undefined && this.unmatched.size)
+        for (const glob of this.unmatched) if (glob.covers(path)) this.unmatched.delete(glob);
       const signature = signatureOf(stats);
       const isChanged = signature !== entry.signature;
       if (isChanged && entry.parent) {

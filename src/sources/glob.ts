@@ -37,12 +37,14 @@ export class Glob {
   /** The folder before the first wildcard, or the whole of a plain path. */
   readonly base: string;
   readonly isPlain: boolean;
+  readonly pattern: string;
   /** How many names it has: of two that cover a path, the deeper one says more about it. */
   readonly depth: number;
   readonly #steps: (string | RegExp)[];
   readonly #anyDepth = new Set<number>();
 
   constructor(pattern: string) {
+    this.pattern = pattern;
     const written = pattern.split(sep);
     const first = written.findIndex((name, i) => hasWildcard(name) && !existsSync(written.slice(0, i + 1).join(sep)));
     this.isPlain = first < 0;

@@ -58,3 +58,8 @@ test("status finds a glob's daemon from a project that appeared later", async ()
   const { code, stderr } = await runCli(["status", "--wait"], { env, cwd: join(root, "teams/b") });
   expect([code, backend.spans.length], stderr).toEqual([0, 10]);
 });
+
+test("to a conversion, a glob that matches nothing is a missing file", async () => {
+  const { code, stderr } = await runCli(["convert", "fixtures/t*.json", "fixtures/no*.json", "--dry-run"]);
+  expect([code, stderr.match(/\S+ InputUnreadable/g)]).toEqual([1, ["fixtures/no*.json: InputUnreadable"]]);
+});

@@ -7,6 +7,7 @@ import { startReceiver, tempFolder, until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { put } from "../support/shapes.js";
 import { otlp, spansFromJsonLines } from "../support/spans.js";
+import { execute, loop, strategy, tool } from "../support/standin/index.js";
 import { begin, expectRuns, order, Rig, textOf, upTo } from "./rig.js";
 
 const project = (path, name) => ({ path, service_name: name, resource_attributes: { team: name } });
@@ -110,3 +111,13 @@ test.each([[{ service_name: "a" }], [{ path: "a", service: "a" }], [{ path: "a",
     expect(await rig.once()).toMatchObject({ code: 2, stderr: expect.stringContaining("paths") });
   },
 );
+
+test("the spans that a destination's processing adds have their run's resource, under a caller too", async () => {
+  const { rig, journalOf } = await rigWith([project("a", "billing")]);
+  const runId = `00-${"ab".repeat(16)}-${"cd".repeat(8)}-01`;
+  writeJournal(journalOf("a"), execute(strategy("Order", loop(400, tool("Ship"))), { runId }));
+  await rig.once(["--max-trace-size", "128KiB"]);
+  const { spans } = rig.backend;
+  expect(spans.map(({ name }) => name)).toEqual(expect.arrayContaining(["omitted spans", "invoke_workflow Order"]));
+  expect(of(spans, "billing")).toHaveLength(spans.length);
+});
