@@ -40,3 +40,7 @@ service:
       receivers: [otlp]
       processors: [memory_limiter]
       exporters: [otlp_http]
+    logs:
+      receivers: [otlp]
+      processors: [memory_limiter]
+      exporters: [otlp_http]

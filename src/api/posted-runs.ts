@@ -140,8 +140,8 @@ export class PostedRuns {
     sink: Sink,
     beforePublishing: Policy["beforePublishing"],
   ): Promise<void> {
-    const { mappings, stateDir, abandonAfterMillis } = this.#daemon.settings;
-    const pool = new WorkerPool({ mappings, level: terms.ceiling, strict }, 1);
+    const { mappings, logs, stateDir, abandonAfterMillis } = this.#daemon.settings;
+    const pool = new WorkerPool({ mappings, level: terms.ceiling, strict, logs }, 1);
     const source = bytesSource(
       SOURCE,
       bytesOf(body),

@@ -1,3 +1,4 @@
+import { logsDestinations } from "../config/destinations.js";
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { spansSwitchedOffBy } from "../config/switches.js";
@@ -6,15 +7,17 @@ import { leftOutTexts } from "../delivery/processing/description.js";
 import { UsageError } from "../errors.js";
 import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
+import { holdsLogRecords } from "../otlp/log-records.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
-import { openOutputs } from "./outputs.js";
+import { openLogsOutput, openOutputs } from "./outputs.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
 import { print, tell, withProgress } from "./terminal.js";
 
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("convert", inputs);
   layers.logSink = ({ message }) => tell(message);
-  const settings = await readSettings(layers);
+  const ofLogs = logsDestinations(layers, Boolean(layers.flags.send ?? layers.flag("endpoint")));
+  const settings = { ...(await readSettings(layers)), logs: ofLogs.length > 0 };
   const [out, parent] = [layers.flag("out")?.text, layers.flag("parent")];
   if (out !== undefined) checkOutputFile(out, "--out", inputs);
   const options = {
@@ -37,14 +40,19 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   // An explanation sees only the events that this thread projects.
   const conversion = new Conversion(explanation ? { ...settings, threads: 1 } : settings, options);
   const { tally } = conversion;
-  const outputs = await openOutputs(layers, settings, (line) => explanation?.sent.addLine(line));
+  const onDryLine = (line: Buffer): void => explanation?.sent.addLine(line);
+  const spanOutputs = await openOutputs(layers, settings, onDryLine);
+  const logOutputs = settings.logs ? [await openLogsOutput(layers, settings, ofLogs, onDryLine)] : [];
+  const outputs = [...spanOutputs, ...logOutputs];
   try {
     const results = await withProgress(
       () => progressLine(conversion),
       async () => {
         await conversion.read(inputs, async (converted) => {
           if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
-          else for (const block of converted.blocks) for (const output of outputs) await output.add(block);
+          else
+            for (const block of converted.blocks)
+              for (const output of holdsLogRecords(block.block) ? logOutputs : spanOutputs) await output.add(block);
         });
         // When nothing could be converted, an earlier result is worth more than an empty file.
         return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();
@@ -54,7 +62,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     for (const line of remarksOf(tally)) tell(printable(line));
     const written = results.map(({ label, bytes, undelivered, gaveUp, leftOut }) => {
       const left = undelivered
-        ? ` (${counted(undelivered, "span")} not delivered${gaveUp ? ": gave up after a minute without progress" : ""})`
+        ? ` (${counted(undelivered, settings.logs ? "item" : "span")} not delivered${gaveUp ? ": gave up after a minute without progress" : ""})`
         : "";
       const reduced = leftOut && leftOutTexts(leftOut).join(", ");
       return `${formatBytes(bytes)} ${label}${reduced ? ` (${reduced})` : ""}${left}`;

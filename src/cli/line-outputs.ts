@@ -7,7 +7,7 @@ import type { Batch } from "../delivery/outbox.js";
 import { Pipe, type Written } from "../delivery/pipe.js";
 import { ReplacingFile } from "../delivery/replacing-file.js";
 import { causeOf, codeOf, OperatorError } from "../errors.js";
-import type { ResourceAttributes } from "../otlp/request.js";
+import type { LogsToJson, ResourceAttributes } from "../otlp/request.js";
 import { clearProgress, tell } from "./terminal.js";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -20,8 +20,8 @@ export interface Output {
   close(): void | Promise<void>;
 }
 
-export function linesOutput(label: string, resource: ResourceAttributes, write: WriteLine): Output {
-  const lines = new Lines(resource, write);
+export function linesOutput(label: string, resource: ResourceAttributes, write: WriteLine, logs?: LogsToJson): Output {
+  const lines = new Lines(resource, write, logs);
   return {
     add: (batch) => lines.add(batch),
     finish: async () => (await lines.finish(), [{ label, bytes: lines.bytes, undelivered: 0, gaveUp: false }]),

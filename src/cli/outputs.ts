@@ -4,7 +4,7 @@ import type { Layers } from "../config/layers.js";
 import { processingOf } from "../config/processing.js";
 import type { Processing } from "../delivery/processing/settings.js";
 import type { ReadSettings } from "../ingest/settings.js";
-import type { Destination } from "../delivery/destination.js";
+import { type Destination, wordedFor } from "../delivery/destination.js";
 import type { WriteLine } from "../delivery/lines.js";
 import { messageOf } from "../delivery/messages.js";
 import { isPipe } from "../delivery/pipe.js";
@@ -24,7 +24,7 @@ async function sendingOutput(
   const log = new Log(logLevel, ({ message }) => tell(message));
   const dispatch = new Dispatch(targets, (event, label) => {
     const message = messageOf(event, label);
-    if (message) log.write("warn", event.kind, message, { destination: label });
+    if (message) log.write("warn", event.kind, wordedFor(destinations[0]!.name, message), { destination: label });
   });
   return {
     add: (batch) => dispatch.add(batch),
@@ -54,6 +54,18 @@ export async function openOutputs(layers: Layers, settings: ReadSettings, onDryL
   const processing = destinations ? layers.flags["dry-run"] && otlp?.processing : processingOf(layers);
   const outputs = await plainOutputs(layers, settings, destinations, onDryLine);
   return processing ? Promise.all(outputs.map((output) => processed(output, processing, settings))) : outputs;
+}
+
+/** The one output of log records. */
+export async function openLogsOutput(
+  layers: Layers,
+  settings: ReadSettings,
+  destinations: Destination[],
+  onDryLine: WriteLine,
+): Promise<Output> {
+  if (!layers.flags["dry-run"]) return sendingOutput(destinations, settings);
+  const { logRecordsToJson } = await import("../otlp/log-json.js");
+  return linesOutput("of log records (dry run)", settings.resource, onDryLine, logRecordsToJson);
 }
 
 async function plainOutputs(

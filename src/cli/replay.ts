@@ -14,6 +14,7 @@ import { counted } from "../text.js";
 import { timeoutOf } from "./status.js";
 import { tell } from "./terminal.js";
 import { runDaemon } from "./watch.js";
+import { takesLogs } from "../delivery/destination.js";
 
 const both = (spans: number, runs: number): string =>
   `${counted(spans, "parked span")} and ${counted(runs, "quarantined run")}`;
@@ -44,7 +45,7 @@ function destinationOf(layers: Layers, names: string[]): string | undefined {
 function requestResend({ db, queues, resends }: Store, layers: Layers): string {
   const misplaced = ["parked", "quarantined", "run", "discard"].find((name) => layers.flag(name));
   if (misplaced) throw new UsageError(`--${misplaced} does not go with --resend`);
-  const names = queues.states().flatMap(({ name, configured }) => (configured ? [name] : []));
+  const names = queues.states().flatMap(({ name, configured }) => (configured && !takesLogs({ name }) ? [name] : []));
   const name = destinationOf(layers, names) ?? (names.length === 1 ? names[0] : undefined);
   if (name === undefined) throw new UsageError(`--resend needs --destination, one of: ${names.join(", ") || "none"}`);
   const since = layers.flag("since");

@@ -15,6 +15,8 @@ type CredentialKey = "header" | "cert-file" | "key-file";
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
+const isOtherSignal = (kind: OtlpLayer["kind"]): boolean => kind === "metrics" || kind === "logs";
+
 export interface Recipient {
   layers: Layers;
   /** The layers of the signal that is sent, and those of the spans. */
@@ -30,13 +32,13 @@ export interface Recipient {
 function intendedEndpoint({ kind, get }: OtlpLayer, { layers, spansEndpoint }: Recipient): Given | undefined {
   if (kind === "flags" || kind === "file") return get("endpoint") ?? spansEndpoint;
   const inEnvironment = get("endpoint") ?? variableLayer(layers, "general").get("endpoint");
-  if (kind === "metrics") return inEnvironment;
+  if (isOtherSignal(kind)) return inEnvironment;
   return inEnvironment ?? variableLayer(layers, "traces").get("endpoint") ?? spansEndpoint;
 }
 
 function isIntended(intended: Given, layer: OtlpLayer, { layers, stack, spansStack, origin }: Recipient): boolean {
   const isInsecure = (): boolean =>
-    isTrue(layers, ...candidates(layer.kind === "metrics" ? stack : spansStack, "insecure"));
+    isTrue(layers, ...candidates(isOtherSignal(layer.kind) ? stack : spansStack, "insecure"));
   try {
     // gRPC takes the most forms of endpoint, and the protocol has no part in an origin.
     return parseEndpoint(intended, "grpc", isInsecure).origin === origin;
@@ -51,12 +53,12 @@ function warnOfWithheld(given: Given, intended: Given, key: CredentialKey, recip
   const { layers, endpoint, origin, stack } = recipient;
   const reason = `it was given for the endpoint of ${intended.where}, and is not sent to ${origin}`;
   layers.variables.passOver(given, reason);
-  // Metrics that have credentials of their own lack nothing.
-  const own = stack.find(({ kind }) => kind === "metrics");
+  // Metrics or logs that have credentials of their own lack nothing.
+  const own = stack.find(({ kind }) => isOtherSignal(kind));
   if (own?.get("endpoint") && own.get(key)) return;
   const { variable } = DESTINATION[key];
   const beside = layers.variables.isStandard(endpoint) ? endpoint.where.replace("ENDPOINT", variable) : `--${key}`;
-  const remedy = own ? `OTEL_EXPORTER_OTLP_METRICS_${variable}` : beside;
+  const remedy = own ? `OTEL_EXPORTER_OTLP_${own.kind.toUpperCase()}_${variable}` : beside;
   layers.warn("credentials_withheld", `${given.where}: ${reason}. If that needs credentials, give them in ${remedy}`);
 }
 

@@ -1,6 +1,6 @@
 // Which destinations there are. `otlp-destination.ts` sets up each one that has an endpoint.
 import { resolve } from "node:path";
-import type { Destination, OtlpDestination } from "../delivery/destination.js";
+import { type Destination, logsNameOf, type OtlpDestination } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
 import type { Layers } from "./layers.js";
 import { otlpDestination } from "./otlp-destination.js";
@@ -8,6 +8,7 @@ import { variableLayer } from "./otlp-layers.js";
 import { processingOf } from "./processing.js";
 import type { DestinationConfig } from "./schema.js";
 import { flagsOf, keyPathOf } from "./setting.js";
+import { logsDestination, signalsOf } from "./signals.js";
 import { spansSwitchedOffBy } from "./switches.js";
 import { DESTINATION, PROCESSING } from "./table.js";
 
@@ -66,7 +67,7 @@ function sendingRoutes(layers: Layers): Routes {
   const switchedOffBy = switchable.length ? spansSwitchedOffBy(layers) : undefined;
   const off = switchedOffBy ? switchable : [];
   const destinations = entries
-    .filter(([name]) => !off.includes(name))
+    .filter(([name]) => !off.includes(name) && signalsOf(layers, name).includes("traces"))
     .map(([name, { file }]): Destination =>
       file === undefined
         ? otlpDestination(layers, name, "traces")
@@ -82,6 +83,18 @@ export function sendingDestinations(layers: Layers): Destination[] {
   const { destinations, networkNames, switchedOffBy } = sendingRoutes(layers);
   const off = networkNames.filter((name) => !destinations.some((each) => each.name === name));
   if (switchedOffBy) layers.warn("switched_off", `${switchedOffBy} is set, so no span is sent to ${off.join(", ")}`);
+  return destinations;
+}
+
+/** Where log records go. `sends` is false when the only output is `--out` or standard output. */
+export function logsDestinations(layers: Layers, sends: boolean): Destination[] {
+  if (!sends && layers.flag("signals"))
+    throw new UsageError("--signals: applies to --endpoint or to a destination named otlp");
+  const destinations = sends
+    ? entriesOf(layers).flatMap(([name, { file }]) => logsDestination(layers, name, file))
+    : [];
+  if (!destinations.some(({ name }) => name === logsNameOf("otlp")))
+    layers.variables.passOverAll(/^OTEL_(?:LOGS_EXPORTER|EXPORTER_OTLP_LOGS_)/, "no logs go to an endpoint named otlp");
   return destinations;
 }
 

@@ -3,7 +3,7 @@ import type { Protocol } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
 import type { Given } from "./variables.js";
 
-export type Signal = "traces" | "metrics";
+export type Signal = "traces" | "metrics" | "logs";
 
 /** gRPC's own schemes. With only a port after it, such a word is the name of a host. */
 const GRPC_TARGET = /^(dns|unix|unix-abstract|vsock|ipv4|ipv6|xds|passthrough):(?!\d+\/?$)(.*)$/is;

@@ -158,7 +158,8 @@ export class Layers {
     const value = setting.key === false ? undefined : this.#valueAt(keys);
     if (value === undefined) return undefined;
     if (setting.type === "path") return this.pathInFile(value as string, ...keys);
-    if (setting.type === "rules") return this.inFile(rulesText(value as Rule | Rule[]), ...keys);
+    if (setting.type === "rules" || setting.type === "list")
+      return this.inFile(rulesText(value as Rule | Rule[]), ...keys);
     if (setting.type !== "secret") return this.inFile(typeof value === "object" ? "" : String(value), ...keys);
     const read = (): string => this.secretInFile(value as Secret, ...keys)!.text;
     return {

@@ -59,14 +59,14 @@ function fileLayer(layers: Layers, name: string, config: DestinationConfig): Otl
 }
 
 /**
- * The strongest comes first. Flags describe the spans' destination, so the metrics' own variables beat them. Only the
+ * The strongest comes first. Flags describe the spans' destination, so another signal's own variables beat them. Only the
  * destination named `otlp` takes flags and variables: one backend's key must not reach another.
  */
 export function otlpLayers(layers: Layers, name: string, config: DestinationConfig, signal: Signal): OtlpLayer[] {
   const file = fileLayer(layers, name, config);
   if (name !== "otlp") return [file];
   const [flags, own] = [flagLayer(layers), variableLayer(layers, signal)];
-  return [...(signal === "metrics" ? [own, flags] : [flags, own]), variableLayer(layers, "general"), file];
+  return [...(signal === "traces" ? [flags, own] : [own, flags]), variableLayer(layers, "general"), file];
 }
 
 export const candidates = (stack: OtlpLayer[], key: OtlpKey): (Given | undefined)[] =>

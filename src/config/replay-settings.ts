@@ -5,7 +5,7 @@ import type { Flags, Layers } from "./layers.js";
 import type { WatchSettings } from "../daemon/settings.js";
 import { watchSettings } from "./settings.js";
 import { spansSwitchedOffBy } from "./switches.js";
-import { describe, type Destination } from "../delivery/destination.js";
+import { describe, type Destination, takesLogs } from "../delivery/destination.js";
 import { OperatorError, UsageError } from "../errors.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import type { QueueState } from "../store/queues.js";
@@ -49,8 +49,10 @@ export async function replaySettings(
     throw new UsageError("the daemon had mappings of its own, which may hold values back. Give replay --mappings too");
 
   // Without an endpoint of its own, `otlp` would be the default one, and not the daemon's.
-  const named = given.destinations.filter(
-    ({ kind, name }) => kind === "file" || name !== "otlp" || namesEndpoint(layers),
+  const named = given.destinations.filter((each) =>
+    takesLogs(each)
+      ? queues.some(({ name, target, configured }) => configured && name === each.name && target === describe(each))
+      : each.kind === "file" || each.name !== "otlp" || namesEndpoint(layers),
   );
   const known = queues.filter(({ configured }) => configured);
   const destinations: Destination[] = [];
@@ -78,6 +80,7 @@ export async function replaySettings(
     switchedOffBy,
     once: true,
     isReplay: true,
+    logs: known.some(takesLogs),
     listen: undefined,
     metrics: undefined,
     since: last.since,

@@ -38,6 +38,7 @@ const SHAPES = {
     [z.string(), z.array(z.union([z.string(), z.record(z.string(), z.union([z.string(), z.number()]))]))],
     "must be a list such as [failed, governed, slower_than: 5m]",
   ),
+  list: z.union([z.array(z.string()).min(1), z.string()], "must be a list such as [traces, logs]"),
   pairs: z.record(z.string(), z.string()),
 };
 

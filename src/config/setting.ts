@@ -6,7 +6,7 @@ export interface Setting {
   /** The placeholder of its value in `--help`; a switch has none. */
   value?: string;
   /** What the config file holds, where that is neither text nor a switch. The flag of a plural can be repeated. */
-  type?: "count" | "path" | "paths" | "projects" | "secret" | "secrets" | "pairs" | "share" | "rules";
+  type?: "count" | "path" | "paths" | "projects" | "secret" | "secrets" | "pairs" | "share" | "rules" | "list";
   choices?: readonly string[];
   parse?: Parser<unknown>;
   /** As a user would write it. */

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { WatchSettings } from "../daemon/settings.js";
 import type { ReadSettings } from "../ingest/settings.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
-import { metricsDestination, type Routes, watchRoutes } from "./destinations.js";
+import { logsDestinations, metricsDestination, type Routes, watchRoutes } from "./destinations.js";
 import type { Layers } from "./layers.js";
 import { projectResourcesOf, resourceOf } from "./resource.js";
 import { stateDirOf } from "./state-dir.js";
@@ -48,8 +48,10 @@ function metricsOf(layers: Layers, routes: Routes): WatchSettings["metrics"] {
 }
 
 export async function watchSettings(layers: Layers, paths: string[]): Promise<WatchSettings> {
+  const ofLogs = logsDestinations(layers, !layers.flag("out") || layers.flag("endpoint") !== undefined);
   const routes = watchRoutes(layers);
-  const { destinations, switchedOffBy } = routes;
+  const { switchedOffBy } = routes;
+  const destinations = [...routes.destinations, ...ofLogs];
   for (const destination of destinations)
     if (destination.kind === "file") checkOutputFile(destination.path, "the output file");
   const once = layers.flags.once === true;
@@ -63,6 +65,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     paths: watched,
     projects: projectResourcesOf(layers),
     destinations,
+    logs: ofLogs.length > 0,
     switchedOffBy,
     stateDir: stateDirOf(layers, watched),
     files: { config: config && resolve(config), mappings: mappingFiles(layers).map((path) => resolve(path)) },

@@ -13,7 +13,7 @@ export function isTrue(layers: Layers, ...candidates: (Given | undefined)[]): bo
   return layers.firstValid(oneOfAnyCase(["true", "false"]), given) === "true";
 }
 
-const isSdkDisabled = (layers: Layers): boolean => isTrue(layers, layers.variables.peek(SDK_DISABLED));
+export const isSdkDisabled = (layers: Layers): boolean => isTrue(layers, layers.variables.peek(SDK_DISABLED));
 
 /** The variable, as `NAME=value`, that keeps spans from every network destination but that of `--endpoint`. */
 export function spansSwitchedOffBy(layers: Layers): string | undefined {

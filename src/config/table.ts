@@ -119,6 +119,12 @@ export const PROCESSING = {
     key: "level",
     help: "At most the general level",
   },
+  signals: {
+    value: "LIST",
+    type: "list",
+    default: "traces",
+    help: "traces, logs or both; logs are the governance record",
+  },
   backend: { value: "NAME", choices: BACKENDS, help: `Add what this backend reads: ${BACKENDS.join(", ")}` },
 } as const satisfies Group;
 

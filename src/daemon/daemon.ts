@@ -153,6 +153,7 @@ export class Daemon {
       ready: (signal) => this.#room.wait(signal),
       expiresAt,
       isLive: origin !== "history",
+      hasLogs: this.#settings.logs,
       resourceOf: origin === "posted" ? undefined : (source) => this.#resources.numberFor(source),
       observes: (publication) => this.#observerOf(publication) !== undefined,
       onCommit: (changes) => this.#afterCommit(changes, origin),
@@ -240,7 +241,7 @@ export class Daemon {
       this.#commitLog.note(change);
       if (change.kind !== "published") continue;
       this.#open.note(change);
-      spans += change.spans;
+      spans += change.spans + change.logRecords;
       const observe = change.observed.length ? this.#observerOf(change) : undefined;
       for (const block of change.observed) observe?.(block);
     }

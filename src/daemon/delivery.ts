@@ -1,6 +1,6 @@
 import type { StoredResources } from "../otlp/request.js";
 import type { WatchSettings } from "./settings.js";
-import { describe, type Destination } from "../delivery/destination.js";
+import { describe, type Destination, takesLogs, wordedFor } from "../delivery/destination.js";
 import { FanOut } from "../delivery/fan-out.js";
 import { messageOf } from "../delivery/messages.js";
 import { type LeftOut, nothingLeftOut } from "../delivery/processing/settings.js";
@@ -117,7 +117,7 @@ export class Delivery extends FanOut {
   /** A name keeps its place when its URL changes, so the new URL is not sent what the old one had. */
   #mentionRunsElsewhere(destination: Destination): void {
     const { name } = destination;
-    const elsewhere = this.#store.resends.elsewhere(name, Date.now());
+    const elsewhere = !takesLogs(destination) && this.#store.resends.elsewhere(name, Date.now());
     if (!elsewhere) return;
     const since = new Date(Math.floor(elsewhere.since)).toISOString();
     const command = remedy(
@@ -140,7 +140,7 @@ export class Delivery extends FanOut {
     const route = this.#routes.get(name)!;
     const target = describe(route.destination);
     const subject = `destination ${name}`;
-    const message = messageOf(event, target) ?? "";
+    const message = wordedFor(name, messageOf(event, target) ?? "");
     const fields = { destination: name };
     switch (event.kind) {
       case "sent":
@@ -151,7 +151,7 @@ export class Delivery extends FanOut {
         counters.retries++;
         health.problems.set(subject, {
           code: "DeliveryFailing",
-          message: `cannot deliver to ${target}: ${event.reason}. Spans are kept, and tried again without end`,
+          message: `cannot deliver to ${target}: ${event.reason}. ${wordedFor(name, "Spans")} are kept, and tried again without end`,
         });
         return health.log.write("warn", "delivery_retrying", message, fields);
       case "rejected":

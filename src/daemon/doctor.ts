@@ -2,7 +2,7 @@
 import { accessSync, constants, existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { WatchSettings } from "./settings.js";
-import { describe, type Destination } from "../delivery/destination.js";
+import { describe, type Destination, takesLogs, wordedFor } from "../delivery/destination.js";
 import { processingText } from "../delivery/processing/description.js";
 import { openTransport } from "../delivery/transport.js";
 import { causeOf, OperatorError } from "../errors.js";
@@ -163,15 +163,23 @@ async function checkDestination(destination: Destination, { resource }: WatchSet
         `cannot be reached: ${answer.reason}. Check --endpoint and --protocol, and that the backend is up`,
       );
     case "refused":
-      return finding("problem", subject, `refuses requests, so no span would arrive: ${answer.reason}`);
+      return finding(
+        "problem",
+        subject,
+        `refuses requests, so ${wordedFor(destination.name, "no span")} would arrive: ${answer.reason}`,
+      );
   }
 }
 
 /** Nothing needs saying while all get every span. */
 function whatEachGets({ destinations, level }: WatchSettings): Finding[] {
-  if (!destinations.some(({ processing }) => processing)) return [];
+  if (!destinations.some((each) => each.processing ?? takesLogs(each))) return [];
   return destinations.map(({ name, processing = {} }) =>
-    finding("ok", name, `gets ${processingText(processing, level)}`),
+    finding(
+      "ok",
+      name,
+      `gets ${takesLogs({ name }) ? "a log record of every governance event" : processingText(processing, level)}`,
+    ),
   );
 }
 

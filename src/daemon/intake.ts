@@ -201,8 +201,8 @@ export class Intake {
   }
 
   #newAttempt(): Attempt {
-    const { mappings, level, strict, threads } = this.#parts.settings();
-    const read: ReadOptions = { mappings, level, strict };
+    const { mappings, level, strict, logs, threads } = this.#parts.settings();
+    const read: ReadOptions = { mappings, level, strict, logs };
     const journalsFor = (source: string): string[] =>
       likelyJournals(
         source,

@@ -1,4 +1,4 @@
-import { describe } from "../delivery/destination.js";
+import { describe, wordedFor } from "../delivery/destination.js";
 import type { Mappings } from "../model/mappings.js";
 import { mappingVersion } from "../mapping/version.js";
 import { lossProblem } from "../query/problems.js";
@@ -119,7 +119,9 @@ export class Reporter {
 
   farewell({ destinations }: Status): void {
     const left = destinations.flatMap(({ name, configured, queued_spans: queued, parked_spans: parked }) =>
-      configured && queued + parked ? [`${counted(queued, "span")} queued and ${parked} parked for ${name}`] : [],
+      configured && queued + parked
+        ? [`${wordedFor(name, counted(queued, "span"))} queued and ${parked} parked for ${name}`]
+        : [],
     );
     const kept = left.length ? `; left for the next start: ${left.join(", ")}` : "";
     this.#parts.health.log.write(left.length ? "warn" : "info", "stopped", `stopped: ${this.#done()}${kept}`);
@@ -130,7 +132,7 @@ export class Reporter {
     const { runs, quarantined_runs: quarantined } = health.counters;
     const sent = settings().destinations.map(
       (destination) =>
-        `${counted(health.delivery.get(destination.name)?.sent_spans ?? 0, "span")} to ${describe(destination)}`,
+        `${wordedFor(destination.name, counted(health.delivery.get(destination.name)?.sent_spans ?? 0, "span"))} to ${describe(destination)}`,
     );
     return `read ${counted(runs, "new run")}${quarantined ? `, quarantined ${quarantined}` : ""}, exported ${sent.join(" and ") || "nothing"}`;
   }

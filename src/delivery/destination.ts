@@ -28,6 +28,18 @@ interface FileDestination {
 
 export type Destination = OtlpDestination | FileDestination;
 
+/** A destination's log records go to one of their own. No name in a config file has a colon. */
+export const logsNameOf = (name: string): string => `${name}:logs`;
+export const takesLogs = ({ name }: { name: string }): boolean => name.endsWith(":logs");
+
+/** Messages speak of spans. This gives one in the words of the queue that it is about. */
+export const wordedFor = (name: string, message: string): string =>
+  takesLogs({ name })
+    ? message.replace(/(?<=^|[\d.] |the |no |without )([sS])pan(?=s?\b)/g, (_, first) =>
+        first === "s" ? "log record" : "Log record",
+      )
+    : message;
+
 /** Where a destination leads, without its credentials. */
 export function describe(destination: Destination): string {
   if (destination.kind === "file") return destination.path === "-" ? "standard output" : destination.path;

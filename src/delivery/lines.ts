@@ -1,4 +1,10 @@
-import { jsonRequests, MAX_JSON_BLOCK_BYTES, type RequestEncoder, type ResourceAttributes } from "../otlp/request.js";
+import {
+  jsonRequests,
+  type LogsToJson,
+  MAX_JSON_BLOCK_BYTES,
+  type RequestEncoder,
+  type ResourceAttributes,
+} from "../otlp/request.js";
 import { MemoryOutbox } from "./memory-outbox.js";
 import type { Batch } from "./outbox.js";
 
@@ -11,8 +17,8 @@ export class Lines {
   readonly #encode: RequestEncoder;
   readonly #write: WriteLine;
 
-  constructor(resource: ResourceAttributes, write: WriteLine) {
-    this.#encode = jsonRequests(resource);
+  constructor(resource: ResourceAttributes, write: WriteLine, logs?: LogsToJson) {
+    this.#encode = jsonRequests(resource, logs);
     this.#write = write;
   }
 

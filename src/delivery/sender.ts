@@ -71,6 +71,8 @@ export class Sender {
     if (this.isIdle) this.progressAt = performance.now();
     this.isIdle = false;
     this.#mayBeQueued = true;
+    // Stored log records come through the held lane.
+    if (this.#transport.sendsLogs) this.#heldEmptyUntil = 0;
     this.#woken.wake();
   }
 
@@ -208,7 +210,7 @@ export class Sender {
 
   async #accepted(batch: Batch, answer: Extract<Answer, { kind: "accepted" }>, millis: number): Promise<void> {
     const [rejected, { reason }] = [Math.min(answer.rejected, batch.count), answer];
-    this.#old.add(batch.block);
+    if (!this.#transport.sendsLogs) this.#old.add(batch.block);
     await this.#record(() => this.#outbox.deliver(batch, rejected ? { count: rejected, reason } : undefined));
     this.#outage.reset();
     ("id" in batch ? this.#held : this.#queue).accepted(batch.block.length);

@@ -1,5 +1,6 @@
 import {
   jsonRequests,
+  type LogsToJson,
   MAX_JSON_BLOCK_BYTES,
   markedRequests,
   maxProtobufBlockBytes,
@@ -8,7 +9,7 @@ import {
   RESOURCES_BYTES,
   type StoredResources,
 } from "../otlp/request.js";
-import type { Answer, Client, Destination, OtlpDestination } from "./destination.js";
+import { type Answer, type Client, type Destination, type OtlpDestination, takesLogs } from "./destination.js";
 import { proxyFor } from "../net/proxy.js";
 
 const GRPC_METHODS = {
@@ -21,17 +22,25 @@ const GRPC_METHODS = {
 export class Transport {
   /** Bytes of accepted requests, before compression. */
   sentBytes = 0;
+  readonly sendsLogs: boolean;
   readonly #client: Client;
   readonly #encode: (block: Buffer) => Buffer[];
   readonly #maxBlockBytes: number;
   #lastBlockBytes = 0;
 
-  constructor(client: Client, encoding: "json" | "protobuf", resource: ResourceAttributes, stored?: StoredResources) {
+  constructor(
+    client: Client,
+    encoding: "json" | "protobuf",
+    resource: ResourceAttributes,
+    stored?: StoredResources,
+    logs?: LogsToJson,
+  ) {
+    this.sendsLogs = logs !== undefined;
     this.#client = client;
-    this.#encode = encoding === "json" ? jsonRequests(resource) : protobufRequests(resource);
+    this.#encode = encoding === "json" ? jsonRequests(resource, logs) : protobufRequests(resource);
     this.#maxBlockBytes = encoding === "json" ? MAX_JSON_BLOCK_BYTES : maxProtobufBlockBytes(this.#encode);
     if (!stored) return;
-    this.#encode = markedRequests(encoding, resource, stored);
+    this.#encode = markedRequests(encoding, resource, stored, logs);
     if (encoding === "protobuf") this.#maxBlockBytes -= RESOURCES_BYTES;
   }
 
@@ -73,17 +82,20 @@ export async function openTransport(
   isOnlyDestination = false,
   stored?: StoredResources,
 ): Promise<Transport> {
+  const logs = takesLogs(destination) ? (await import("../otlp/log-json.js")).logRecordsToJson : undefined;
   if (destination.kind === "file")
     return new Transport(
       (await import("./file-client.js")).appendingClient(destination.path, isOnlyDestination),
       "json",
       resource,
       stored,
+      logs,
     );
   return new Transport(
-    await openClient(destination, "traces"),
+    await openClient(destination, logs ? "logs" : "traces"),
     destination.protocol === "http/json" ? "json" : "protobuf",
     resource,
     stored,
+    logs,
   );
 }

@@ -2,6 +2,7 @@ import { type Refusal, type Segment, VANISHED } from "../model/items.js";
 import type { Ledger, SegmentRecord } from "../model/ledger.js";
 import type { Found, SpanBlock, WriteBatch } from "../model/source.js";
 import { BEFORE_SINCE, quarantineKeyOf } from "../model/verdicts.js";
+import { holdsLogRecords } from "../otlp/log-records.js";
 import { quarantineRun } from "./own-spans.js";
 import type { Policy } from "./policy.js";
 import { Publisher } from "./publisher.js";
@@ -20,7 +21,7 @@ export class Decider {
     this.#ledger = ledger;
     this.#policy = policy;
     this.#tally = tally;
-    this.#publisher = new Publisher(ledger, policy.pool.options.mappings);
+    this.#publisher = new Publisher(ledger, policy.pool.options.mappings, policy.pool.options.logs);
   }
 
   write(batch: WriteBatch, found: Found): void {
@@ -92,7 +93,7 @@ export class Decider {
 
   *#counted(blocks: Iterable<SpanBlock>): Generator<SpanBlock> {
     for (const block of blocks) {
-      this.#tally.spans += block.count;
+      if (!this.#policy.pool.options.logs || !holdsLogRecords(block.block)) this.#tally.spans += block.count;
       yield block;
     }
   }

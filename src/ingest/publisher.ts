@@ -16,8 +16,9 @@ import type { Ledger, SegmentRecord } from "../model/ledger.js";
 import type { Mappings } from "../model/mappings.js";
 import type { SpanBlock, Staged } from "../model/source.js";
 import type { Published } from "../model/ledger.js";
-import { assignIds, deriveSpanId } from "../otlp/block.js";
-import { idSeedOf, withContext } from "../otlp/trace-context.js";
+import { assignIds, deriveSpanId, EMPTY_BLOCK } from "../otlp/block.js";
+import { setTraceFlags, splitLogRecords } from "../otlp/log-records.js";
+import { idSeedOf, traceFlagsUnder, withContext } from "../otlp/trace-context.js";
 import { outcomeSpan } from "./own-spans.js";
 import { type Caller, linksOf, placementOf, resumedFrom, rootOf } from "./placement.js";
 import { type Sorted, SpanSorter } from "./span-sorter.js";
@@ -42,8 +43,10 @@ export interface Admission {
 export class Publisher {
   readonly #ledger: Ledger;
   readonly #mappings: Mappings;
+  readonly #hasLogs: boolean;
 
-  constructor(ledger: Ledger, mappings: Mappings) {
+  constructor(ledger: Ledger, mappings: Mappings, logs = false) {
+    this.#hasLogs = logs;
     this.#ledger = ledger;
     this.#mappings = mappings;
   }
@@ -74,7 +77,7 @@ export class Publisher {
     return { record: { traceId, family, fingerprint, segmentId, level, ...blank }, isNew: true, hasNews: true };
   }
 
-  /** The run's new spans. The ledger is brought up to date once they have all been taken. */
+  /** The run's new spans, and in blocks of their own its new log records. The ledger is brought up to date once they have all been taken. */
   *publish(
     run: Segment,
     record: SegmentRecord,
@@ -87,8 +90,15 @@ export class Publisher {
     const sorter = record.closedBefore > 0 ? new SpanSorter(record) : undefined;
     const ended = (block: Uint8Array): SpanBlock =>
       sorter ? this.#blockOf(sorter.ended(block), record, run) : this.#assignIds(block, record, run);
-    for (const block of staged?.blocks() ?? []) yield ended(block);
-    yield ended(run.spans);
+    for (const blocks of [staged?.blocks() ?? [], [run.spans]])
+      for (const block of blocks) {
+        if (!this.#hasLogs) yield ended(block);
+        else {
+          const { spans, records } = splitLogRecords(block, record.closedBefore);
+          yield ended(spans);
+          if (records.length) yield signedRecords(records, record);
+        }
+      }
     const { fingerprint, finished, position: closedBefore, summary } = run;
     let { openSpans } = run;
     if (sorter) {
@@ -112,8 +122,9 @@ export class Publisher {
   /** All of a run's spans, whatever was published before. It changes nothing. */
   *preview(run: Segment, known: SegmentRecord, staged: Staged | undefined, caller: Caller): Generator<SpanBlock> {
     const record = { ...known, placement: placementOf(known, run, caller) };
-    for (const block of staged?.blocks() ?? []) yield this.#assignIds(Buffer.from(block), record, run);
-    for (const block of [run.spans, run.openSpans ?? []]) yield this.#assignIds(Buffer.from(block), record, run);
+    for (const blocks of [staged?.blocks() ?? [], [run.spans, run.openSpans ?? EMPTY_BLOCK]])
+      for (const block of blocks)
+        yield this.#assignIds(Buffer.from(splitLogRecords(block, Infinity).spans), record, run);
   }
 
   /** Gives up on a run: its open spans, in error, so that every parent arrives. */
@@ -164,6 +175,13 @@ export class Publisher {
     spans.block = withContext(spans.block, { parent, links: linksOf(record.placement ?? {}), resumes });
     return spans;
   }
+}
+
+function signedRecords(records: Buffer, { traceId, placement }: SegmentRecord): SpanBlock {
+  const parent = placement?.parent;
+  const { block, count } = assignIds(records, idSeedOf(traceId, parent), NOTHING_PUBLISHED, parent?.traceId);
+  if (parent) setTraceFlags(block, traceFlagsUnder(parent));
+  return { block, count };
 }
 
 function isAnotherRun(holder: SegmentRecord, run: Segment): boolean {

@@ -53,6 +53,11 @@ export class SpanBuilder extends FieldWriter {
     return this.#out?.length ?? 0;
   }
 
+  /** Takes a log record, which goes with the spans until they are published. */
+  addFrame(frame: Writer): void {
+    this.#output().append(frame);
+  }
+
   /** The spans ended since the last call, as an unsigned block. */
   take(): Buffer {
     const out = this.#output();

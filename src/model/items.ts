@@ -14,6 +14,8 @@ export interface ReadOptions {
   level: Level;
   /** Refuse what is otherwise only reported. */
   strict: boolean;
+  /** Put a log record of each governance event among the spans: see otlp/log-records.ts. */
+  logs?: boolean | undefined;
 }
 
 /** Where a JSON value came from. */

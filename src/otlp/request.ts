@@ -16,6 +16,9 @@ export type StoredResources = (number: number) => ResourceAttributes | undefined
 /** Wraps a block of spans into one ExportTraceServiceRequest. The result is in parts, to spare a copy. */
 export type RequestEncoder = (block: Buffer) => Buffer[];
 
+/** Given for requests of log records, which differ from those of spans only in JSON. */
+export type LogsToJson = (block: Buffer) => Buffer;
+
 function encoded(write: (out: Writer) => void): Buffer {
   const out = new Writer();
   write(out);
@@ -45,20 +48,22 @@ export function protobufRequests(attributes: ResourceAttributes): RequestEncoder
 }
 
 /** Each request is one line, so the same bytes serve HTTP and files. */
-export function jsonRequests(attributes: ResourceAttributes): RequestEncoder {
+export function jsonRequests(attributes: ResourceAttributes, logs?: LogsToJson): RequestEncoder {
   const resource = {
     attributes: Object.entries(attributes).map(([key, stringValue]) => ({ key, value: { stringValue } })),
   };
   const { schemaUrl, ...scope } = SCOPE;
+  const [resources, scopes, items] = logs
+    ? ["resourceLogs", "scopeLogs", "logRecords"]
+    : ["resourceSpans", "scopeSpans", "spans"];
   const empty = JSON.stringify({
-    resourceSpans: [{ resource, schemaUrl: RESOURCE_SCHEMA_URL, scopeSpans: [{ scope, schemaUrl, spans: [] }] }],
+    [resources]: [{ resource, schemaUrl: RESOURCE_SCHEMA_URL, [scopes]: [{ scope, schemaUrl, [items]: [] }] }],
   });
   const tail = "]}]}]}";
   const [before, after] = [Buffer.from(empty.slice(0, -tail.length)), Buffer.from(`${tail}\n`)];
-  return (block) => [before, spansToJson(block), after];
+  return (block) => [before, (logs ?? spansToJson)(block), after];
 }
 
-const JSON_START = Buffer.from('{"resourceSpans":[');
 const JSON_END = Buffer.from("]}\n");
 
 /** Set aside in a request for the resources of about a hundred projects. */
@@ -69,8 +74,11 @@ export function markedRequests(
   encoding: "json" | "protobuf",
   general: ResourceAttributes,
   stored: StoredResources,
+  logs?: LogsToJson,
 ): RequestEncoder {
-  const requestsOf = encoding === "json" ? jsonRequests : protobufRequests;
+  const jsonStart = Buffer.from(`{"${logs ? "resourceLogs" : "resourceSpans"}":[`);
+  const requestsOf = (resource: ResourceAttributes): RequestEncoder =>
+    encoding === "json" ? jsonRequests(resource, logs) : protobufRequests(resource);
   const encoders = new Map([[0, requestsOf(general)]]);
   return (block) => {
     const requests = [...(block.length ? byResource(block) : [[0, block] as const])].map(([number, spans]) => {
@@ -80,8 +88,8 @@ export function markedRequests(
     // Protobuf messages are merged by joining them.
     if (encoding === "protobuf") return requests.flat();
     const items = requests.flatMap(([before, spans, after], nth) => [
-      nth ? Buffer.from(",") : JSON_START,
-      before!.subarray(JSON_START.length),
+      nth ? Buffer.from(",") : jsonStart,
+      before!.subarray(jsonStart.length),
       spans!,
       after!.subarray(0, -JSON_END.length),
     ]);

@@ -1,5 +1,6 @@
 // What a problem is, and those that the store itself shows, whether or not a daemon runs.
 // Each message ends in its remedy.
+import { wordedFor } from "../delivery/destination.js";
 import { remedy } from "../remedy.js";
 import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
@@ -23,10 +24,12 @@ const ADVISORY_PROBLEMS = new Set([
 /** Whether a problem means that some input was not read or not delivered. */
 export const withholdsSpans = ({ code }: Problem): boolean => !ADVISORY_PROBLEMS.has(code);
 
+const items = (destination: string, count: number): string => wordedFor(destination, counted(count, "span"));
+
 export function lossMessage({ code, subject, count, reason, last_at: at }: Loss): string {
   switch (code) {
     case "SpansRejected":
-      return `${subject} rejected ${counted(count, "span")} of requests that it accepted, most recently at ${at}${reason && `: ${reason}`}`;
+      return `${subject} rejected ${items(subject, count)} of requests that it accepted, most recently at ${at}${reason && `: ${reason}`}`;
     case "SegmentsVanished":
       return `${counted(count, "segment")} vanished from ${subject} unread or half read, as noticed at ${at}`;
     case "JournalMovedUnread":
@@ -48,16 +51,16 @@ export function queueProblems(stateDir: string, queue: Omit<QueueState, "oldest_
   const { name, queued_spans: queued, deferred_spans: deferred, parked_spans: parked } = queue;
   const replay = (...more: string[]): string => remedy(stateDir, "replay", "--parked", "--destination", name, ...more);
   if (!queue.configured) {
-    const message = `${name} is not configured, or is switched off, and is owed ${counted(queued + parked, "span")}. Bring it back, or drop them with ${replay("--discard")}`;
+    const message = `${name} is not configured, or is switched off, and is owed ${items(name, queued + parked)}. Bring it back, or drop them with ${replay("--discard")}`;
     return [{ code: "DestinationRemoved", message }];
   }
   const problems: Problem[] = [];
   if (deferred) {
-    const message = `${name} refused ${counted(deferred, "span")}: ${queue.deferred_reason}. They are kept, and offered again without end`;
+    const message = `${name} refused ${items(name, deferred)}: ${queue.deferred_reason}. They are kept, and offered again without end`;
     problems.push({ code: "DeliveryRefused", message });
   }
   if (parked) {
-    const message = `${name} refused ${counted(parked, "span")}: ${queue.parked_reason}. Mend the cause, then run ${replay()}, or drop them with ${replay("--discard")}`;
+    const message = `${name} refused ${items(name, parked)}: ${queue.parked_reason}. Mend the cause, then run ${replay()}, or drop them with ${replay("--discard")}`;
     problems.push({ code: "SpansParked", message });
   }
   return problems;

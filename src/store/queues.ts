@@ -1,5 +1,6 @@
-import { describe, type Destination } from "../delivery/destination.js";
+import { describe, type Destination, takesLogs } from "../delivery/destination.js";
 import type { StateDatabase } from "./database.js";
+import { passAllSpans } from "./log-queues.js";
 import { saveProcessing } from "./processing-setup.js";
 import type { Resends } from "./resends.js";
 import { nextSpanNumber } from "./span-log.js";
@@ -46,6 +47,7 @@ export class Queues {
           "INSERT INTO destinations VALUES (@name, '', '', @first, 0, @first, NULL, @first) ON CONFLICT DO UPDATE SET removed_at_span = NULL",
           { name: destination.name, first },
         );
+        if (takesLogs(destination)) passAllSpans(db, destination.name);
         this.retarget(destination);
       }
     });

@@ -4,13 +4,15 @@ import type { Checkpoint, Ledger, SegmentRecord } from "../model/ledger.js";
 import type { Publication, Sink, SpanBlock, WriteBatch } from "../model/source.js";
 import { cutRefusal, quarantineKeyOf } from "../model/verdicts.js";
 import { markResource } from "../otlp/resource-marks.js";
+import { holdsLogRecords } from "../otlp/log-records.js";
+import { LogQueues } from "./log-queues.js";
 import { NOT_RETAINED, SpanLog } from "./span-log.js";
 import type { Store } from "./store.js";
 import { noteWaits } from "./waits.js";
 
 /** What a commit has done, for whoever counts and logs it. */
 export type Change =
-  | ({ kind: "published"; spans: number; observed: Buffer[] } & Publication)
+  | ({ kind: "published"; spans: number; logRecords: number; observed: Buffer[] } & Publication)
   | { kind: "refused"; source: string; refusal: Refusal; isNew: boolean }
   | { kind: "skipped"; skip: Skip }
   | { kind: "recovered"; count: number };
@@ -23,6 +25,8 @@ export interface StoreSinkOptions {
   isLive: boolean;
   /** The number of the resource that a source's new runs get, if it is not the general one. */
   resourceOf?: ((source: string) => number | undefined) | undefined;
+  /** Its publications may hold log records. */
+  hasLogs?: boolean | undefined;
   /** Whether a publication's blocks are wanted among the changes. */
   observes(publication: Publication): boolean;
   /** The blocks are good only during the call. */
@@ -35,6 +39,7 @@ export class StoreBatch implements WriteBatch {
   readonly #store: Store;
   readonly #options: StoreSinkOptions;
   readonly #log: SpanLog;
+  readonly #logQueues: LogQueues | undefined;
   readonly #expiresAt: number;
   readonly #hasLosses: boolean;
   #hasQuarantined: boolean;
@@ -45,6 +50,7 @@ export class StoreBatch implements WriteBatch {
     this.#store = store;
     this.#options = options;
     this.#log = new SpanLog(store.db, store.chunks, Date.now(), options.isLive);
+    this.#logQueues = options.hasLogs ? new LogQueues(store.db) : undefined;
     this.#expiresAt = options.expiresAt();
     this.#hasLosses = store.losses.hasSegments();
     this.#hasQuarantined = !store.quarantine.isEmpty;
@@ -59,8 +65,14 @@ export class StoreBatch implements WriteBatch {
     const observed: Buffer[] = [];
     const isObserved = blocks && this.#options.observes(publication);
     const before = log.count;
-    for (const { block } of blocks ?? []) {
+    let logRecords = 0;
+    for (const { block, count } of blocks ?? []) {
       if (record.resource) markResource(block, record.resource);
+      if (this.#logQueues && holdsLogRecords(block)) {
+        this.#logQueues.add(block);
+        logRecords += count;
+        continue;
+      }
       log.add(block, record, expiresAt);
       if (isObserved) observed.push(block);
     }
@@ -74,7 +86,7 @@ export class StoreBatch implements WriteBatch {
       this.#found(segment.segmentId);
     } else if (segment?.segmentId !== undefined) quarantine.releaseReplayed(segment.segmentId, source);
     if (this.#hasQuarantined && segment && segment.summary.status !== "running") quarantine.discardCopiesOf(segment);
-    this.changes.push({ kind: "published", ...publication, spans, observed });
+    this.changes.push({ kind: "published", ...publication, spans, logRecords, observed });
   }
 
   /** Retains a segment that was published before without being retained. */
@@ -125,6 +137,7 @@ export class StoreBatch implements WriteBatch {
 
   finish(): void {
     this.#log.finish();
+    this.#logQueues?.flush();
     this.#store.progress.retire(this.#retiring.flatMap(({ id }) => id ?? []));
   }
 

@@ -105,7 +105,7 @@ test("systemd takes the unit", async () => {
 
 test("the Collector's pipelines name only components that it defines", () => {
   const config = parse(textOf("collector.yaml"));
-  expect(Object.keys(config.service.pipelines)).toEqual(["traces", "metrics"]);
+  expect(Object.keys(config.service.pipelines)).toEqual(["traces", "metrics", "logs"]);
   for (const pipeline of Object.values<Record<string, string[]>>(config.service.pipelines))
     for (const [kind, names] of Object.entries(pipeline)) expect(Object.keys(config[kind])).toEqual(names);
 });

@@ -4,9 +4,15 @@ import { isObject, type JsonObject } from "../../json.js";
 const MAX_SAMPLES = 3;
 
 /** The lists of OTLP JSON, and what their items are called. */
-const PLACES: Record<string, string> = { resource: "resource", spans: "span", events: "event", links: "link" };
-/** The texts that are no attributes. All else is ids, times, flags and counts. */
-const TEXTS = new Set(["name", "message", "traceState"]);
+const PLACES: Record<string, string> = {
+  resource: "resource",
+  spans: "span",
+  events: "event",
+  links: "link",
+  logRecords: "log",
+};
+/** The texts that are no attributes. All else is ids, times, flags, counts and a log's name again. */
+const TEXTS = new Set(["name", "message", "traceState", "eventName"]);
 
 export interface SentKey {
   place: string;

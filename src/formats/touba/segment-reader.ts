@@ -195,7 +195,7 @@ export class SegmentReader {
 
   #start(first: CheckedEvent): void {
     this.isPassedOver = first.payload.execution_kind === "trigger_runner" && !this.#origin.takesAggregate;
-    this.#projector = new Projector(this.#run, first, this.#origin.modifiedAt, this.#rules, this.#options.level);
+    this.#projector = new Projector(this.#run, first, this.#origin.modifiedAt, this.#rules, this.#options);
   }
 
   #readAdmission(event: JsonObject): void {

@@ -2,15 +2,15 @@ import { type JsonObject, objectOrEmpty } from "../../../json.js";
 import type { Rules } from "../../../mapping/rules.js";
 import { errorTypeOf, OVERFLOW_TYPE, SpanBuilder } from "../../../mapping/span-builder.js";
 import { SpanDraft } from "../../../mapping/span-draft.js";
-import type { Level } from "../../../model/mappings.js";
 import { ROOT_KEY } from "../../../otlp/block.js";
 import { Writer } from "../../../otlp/writer.js";
-import type { SegmentSummary } from "../../../model/items.js";
+import type { ReadOptions, SegmentSummary } from "../../../model/items.js";
 import { attributesOf, type ToubaAttributes } from "./attributes.js";
 import type { CheckedEvent } from "../rules/event-rules.js";
 import { type Frame, type Moment, spanTypeOf, visibleDraft } from "./frame.js";
 import type { RunHeader } from "../rules/header-rules.js";
 import { isCounter } from "../identity.js";
+import { LogWriter } from "./log-writer.js";
 import { nameRequest, writeRequest } from "./request-span.js";
 import { TotalCost } from "./total-cost.js";
 import { withoutRunId } from "./withheld-run-id.js";
@@ -43,10 +43,11 @@ export class FrameSpans {
   readonly #hasTimes: boolean;
   readonly #ofRun: Uint8Array;
   readonly #names = { agent: new Set<string>(), tool: new Set<string>() };
+  readonly #logs: LogWriter | undefined;
   #entry: string | undefined;
   #error: string | undefined;
 
-  constructor(run: RunHeader, hasTimes: boolean, firstIndex: number, rules: Rules, level: Level) {
+  constructor(run: RunHeader, hasTimes: boolean, firstIndex: number, rules: Rules, { level, logs }: ReadOptions) {
     this.builder = new SpanBuilder(level, (draft, last) =>
       this.#describeOverflow(draft, firstIndex + draft.openedAt, firstIndex + last),
     );
@@ -61,6 +62,7 @@ export class FrameSpans {
       hasTimes ? undefined : "sequence_projection",
     );
     if (!this.#attributes.span.runId.allow(run.run_id)) this.builder.redact = withoutRunId(run.run_id);
+    this.#logs = logs ? new LogWriter(this.builder, rules, run) : undefined;
   }
 
   summary(start: number, end: number, lastIndex: number): SegmentSummary {
@@ -115,10 +117,12 @@ export class FrameSpans {
     this.builder.set(draft, this.#attributes.span.branchIndex, index);
   }
 
-  record(frame: Frame, { rule, payload, airRef, index }: CheckedEvent, now: Moment): void {
+  record(frame: Frame, event: CheckedEvent, now: Moment): void {
+    const { rule, payload, airRef, index } = event;
     const time = Math.max(now.time, frame.start);
     if (time > frame.latest) frame.latest = time;
     if (!rule) return void this.unknownEvents++;
+    if (this.#logs && rule.isGovernance(payload)) this.#logs.add(frame, rule, event, now.position);
     if (!frame.draft && rule.level === "span") return;
     const draft = visibleDraft(frame);
     const out = this.builder.beginEvent(draft, rule, time, payload);

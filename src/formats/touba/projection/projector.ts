@@ -1,7 +1,6 @@
 import { objectOrEmpty, stringOrNone } from "../../../json.js";
 import type { Rules } from "../../../mapping/rules.js";
-import type { Level } from "../../../model/mappings.js";
-import type { SegmentSummary } from "../../../model/items.js";
+import type { ReadOptions, SegmentSummary } from "../../../model/items.js";
 import { Branches } from "./branches.js";
 import { endCall, endCapability, failCall } from "./calls.js";
 import type { CheckedEvent } from "../rules/event-rules.js";
@@ -39,10 +38,10 @@ export class Projector {
   #triggerTimeout: unknown;
 
   /** Without times, events are set a millisecond apart from `anchor` on. */
-  constructor(run: RunHeader, first: CheckedEvent, anchor: number, rules: Rules, level: Level) {
+  constructor(run: RunHeader, first: CheckedEvent, anchor: number, rules: Rules, options: ReadOptions) {
     this.#hasTimes = !Number.isNaN(first.observedAt);
     this.#now = { time: this.#hasTimes ? first.observedAt : Math.floor(anchor), index: first.index, position: 0 };
-    this.spans = new FrameSpans(run, this.#hasTimes, first.index, rules, level);
+    this.spans = new FrameSpans(run, this.#hasTimes, first.index, rules, options);
     this.spans.resumed = first.index > 0 || run.segment_id !== undefined;
     const entry = stringOrNone(run.entry_ref);
     this.#tree = new FrameTree(this.spans, this.#now, ROOT_TYPES.has(typeOfRef(entry ?? "") ?? "") ? entry : undefined);

@@ -1,0 +1,179 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import protobuf from "protobufjs";
+import { expect, test } from "vitest";
+import { runCli, startReceiver, until } from "../support/cli.js";
+import { writeJournal } from "../support/journal.js";
+import { spansFromProtobuf } from "../support/spans.js";
+import { generateRuns, PRIVATE, Random } from "../support/standin/index.js";
+import { begin, expectRuns, order, Rig, upTo } from "../watch/rig.js";
+
+const LOGS = { env: { OTEL_LOGS_EXPORTER: "otlp" } };
+const INDEX = "touba.event.sequence_index";
+
+const wire = protobuf
+  .parse(
+    `syntax = "proto3";
+    message Request { repeated ResourceLogs resource_logs = 1; }
+    message ResourceLogs { repeated ScopeLogs scope_logs = 2; }
+    message ScopeLogs { repeated LogRecord log_records = 2; }
+    message LogRecord {
+      fixed64 time_unix_nano = 1; int32 severity_number = 2; AnyValue body = 5; repeated KeyValue attributes = 6;
+      fixed32 flags = 8; bytes trace_id = 9; bytes span_id = 10; fixed64 observed_time_unix_nano = 11; string event_name = 12;
+    }
+    message KeyValue { string key = 1; AnyValue value = 2; }
+    message ArrayValue { repeated AnyValue values = 1; }
+    message AnyValue {
+      oneof value { string string_value = 1; bool bool_value = 2; int64 int_value = 3; double double_value = 4; ArrayValue array_value = 5; }
+    }`,
+  )
+  .root.lookupType("Request");
+
+const valueOf = ({ arrayValue, intValue, ...other }) =>
+  arrayValue?.values.map(valueOf) ?? (intValue === undefined ? Object.values(other)[0] : Number(intValue));
+const hex = (id) => (typeof id === "string" ? id : Buffer.from(id).toString("hex"));
+
+/** A request's records, in the shape of the rows of `events`. */
+const rowsIn = ({ resourceLogs = [] }) =>
+  resourceLogs
+    .flatMap(({ scopeLogs }) => scopeLogs.flatMap(({ logRecords = [] }) => logRecords))
+    .map(({ attributes, eventName, timeUnixNano, traceId, spanId }) => {
+      const all = Object.fromEntries(attributes.map(({ key, value }) => [key, valueOf(value)]));
+      const { "touba.run.id": run_id, [INDEX]: sequence_index, "touba.air.digest": air_digest, ...rest } = all;
+      const { "touba.target.ref": target = null, "touba.entry.ref": _, ...fields } = rest;
+      const time = new Date(Number(timeUnixNano.slice(0, -6))).toISOString();
+      const kind = eventName.replace(/^touba\./, "");
+      return {
+        time,
+        run_id,
+        sequence_index,
+        kind,
+        air_digest,
+        trace_id: hex(traceId),
+        span_id: hex(spanId),
+        target,
+        ...fields,
+      };
+    });
+
+const acceptedAt = ({ requests }, path) => requests.filter((request) => request.accepted && request.path === path);
+const rowsOf = ({ isJson, content }) =>
+  rowsIn(isJson ? JSON.parse(content) : wire.toObject(wire.decode(content), { longs: String }));
+const received = (backend) => acceptedAt(backend, "/v1/logs").flatMap(rowsOf);
+const keyOf = ({ trace_id, sequence_index }) => `${trace_id} ${sequence_index}`;
+const sorted = (rows) => rows.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+
+async function listed(path: string) {
+  const { stdout } = await runCli(["events", path, "--format", "jsonl"]);
+  const rows = stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  for (const row of rows) delete row.entry;
+  return sorted(rows);
+}
+
+test.each(["http/protobuf", "http/json"])("over %s the records are the rows of events, once", async (protocol) => {
+  const rig = await Rig.withRuns([...generateRuns(8, 60, { hardCases: true })]);
+  for (let round = 0; round < 2; round++) await rig.once(["--protocol", protocol, "--sample", "0.1"], LOGS);
+  expect(sorted(received(rig.backend))).toEqual(await listed(rig.path));
+  expect(rig.backend.requests.some(({ body }) => body.includes(PRIVATE))).toBe(false);
+});
+
+test("a grant leaves while its span is still open, and the spans are as without logs", async () => {
+  const [rig, run] = [await Rig.create(), order()];
+  const journal = rig.journal();
+  const count = upTo(run, "Reserve") + 1;
+  expect(run.events[count - 1].kind).toBe("tool_binding_authorized");
+  await rig.watch([], LOGS);
+  begin(journal, run, count);
+  await until(() => received(rig.backend).length);
+  expect(acceptedAt(rig.backend, "/v1/traces")).toEqual([]);
+  journal.append(run.id, run.events.slice(count));
+  await rig.settled();
+  expect(sorted(received(rig.backend))).toEqual(await listed(rig.path));
+  expectRuns(
+    acceptedAt(rig.backend, "/v1/traces").flatMap(({ content }) => spansFromProtobuf(content)),
+    [run],
+  );
+});
+
+test("through kills and outages none is lost, and a kill repeats at most one request", async () => {
+  const [rig, random, kills] = [await Rig.create(), new Random(Number(process.env.SEED ?? 1)), 8];
+  const journal = rig.journal();
+  const segments = [...generateRuns(9, 10 * kills, { startMs: Date.now() })];
+  rig.backend.answer = async () => (await sleep(10), random.chance(0.15) ? { status: 503 } : undefined);
+  let open = [];
+  for (let round = 0; round < kills; round++) {
+    const daemon = await rig.watch(["--flush-interval", "0s"], LOGS);
+    const before = rig.backend.requests.length;
+    for (const { id, events } of open) journal.append(id, events.slice(events.length >> 1));
+    open = segments.filter((_, nth) => nth % kills === round);
+    for (const segment of open) begin(journal, segment, segment.events.length >> 1);
+    // Every other kill comes while a request of records waits for its answer.
+    if (round % 2) await until(() => rig.backend.requests.slice(before).some(({ path }) => path === "/v1/logs"));
+    else await sleep(random.int(0, 150));
+    await daemon.stop("SIGKILL");
+  }
+  for (const { id, events } of open) journal.append(id, events.slice(events.length >> 1));
+  rig.backend.answer = undefined;
+  await rig.once([], LOGS);
+  const seen = new Map();
+  let repeats = 0;
+  for (const rows of acceptedAt(rig.backend, "/v1/logs").map(rowsOf)) {
+    repeats += Number(rows.some((row) => seen.has(keyOf(row))));
+    for (const row of rows) seen.set(keyOf(row), row);
+  }
+  expect(sorted([...seen.values()])).toEqual(await listed(rig.path));
+  expect(repeats).toBeLessThanOrEqual(kills);
+});
+
+test("a backend that takes no logs fails status, holds up no span, and loses no record", async () => {
+  const rig = await Rig.withRuns([order()]);
+  rig.backend.answer = ({ path }) => (path === "/v1/logs" ? { status: 404 } : undefined);
+  const daemon = await rig.watch([], LOGS);
+  const { message } = await until(async () =>
+    (await rig.status()).problems.find(({ code }) => code === "DeliveryRefused"),
+  );
+  expect(message).toMatch(/^otlp:logs refused 3 log records/);
+  await until(() => acceptedAt(rig.backend, "/v1/traces").length);
+  await daemon.stop("SIGKILL");
+  rig.backend.answer = undefined;
+  await rig.once([], LOGS);
+  expect(sorted(received(rig.backend))).toEqual(await listed(rig.path));
+});
+
+test("convert and watch give each destination its own signals, and no other's key", async () => {
+  const [rig, siem] = [await Rig.create(), await startReceiver()];
+  writeJournal(rig.path, generateRuns(10, 5));
+  const [config, file, rows] = [join(rig.root, "otel.json"), join(rig.root, "logs.jsonl"), await listed(rig.path)];
+  const destinations = {
+    vendor: { endpoint: rig.backend.url, headers: { key: "vendor" } },
+    siem: { endpoint: siem.url, signals: ["logs"] },
+    archive: { file, signals: ["logs"] },
+  };
+  writeFileSync(config, JSON.stringify({ destinations }));
+  for (const command of [
+    ["convert", "--send"],
+    ["watch", "--once"],
+  ]) {
+    expect(await runCli([...command, rig.path, "--config", config])).toMatchObject({ code: 0 });
+    expect(sorted(received(siem))).toEqual(rows);
+    expect(siem.requests.splice(0).filter(({ path, headers }) => path !== "/v1/logs" || headers.key)).toEqual([]);
+    const lines = readFileSync(file, "utf8").trim().split("\n");
+    expect(sorted(lines.flatMap((line) => rowsIn(JSON.parse(line))))).toEqual(rows);
+    writeFileSync(file, "");
+  }
+  expect(new Set(rig.backend.requests.map(({ path }) => path))).toEqual(new Set(["/v1/traces"]));
+  const { stdout } = await runCli(["convert", rig.path, "--config", config, "--send", "--dry-run", "--explain"]);
+  expect(stdout).toMatch(/^ {2}log +touba.payload.handler_kind/m);
+});
+
+test("the spans' key does not follow the logs to another endpoint", async () => {
+  const [rig, siem] = [await Rig.withRuns([order()]), await startReceiver()];
+  const env = { ...LOGS.env, OTEL_EXPORTER_OTLP_LOGS_ENDPOINT: `${siem.url}/v1/logs` };
+  await rig.once(["--header", "key=vendor"], { env });
+  expect(siem.requests.map(({ headers }) => headers.key)).toEqual([undefined]);
+  expect(await runCli(["watch", rig.path, "--signals", "metrics"])).toMatchObject({ code: 2 });
+});
