@@ -120,7 +120,8 @@ export function watchRoutes(layers: Layers): Routes {
 /** Metrics go where the OTEL_ variables say, or else to the first destination that has an endpoint. */
 export function metricsDestination(layers: Layers, { destinations, networkNames }: Routes): OtlpDestination {
   const hasOwn = variableLayer(layers, "metrics").get("endpoint") ?? networkNames.includes("otlp");
-  const name = (hasOwn ? undefined : networkNames[0]) ?? "otlp";
+  const ofSpans = networkNames.find((each) => signalsOf(layers, each).includes("traces"));
+  const name = (hasOwn ? undefined : (ofSpans ?? networkNames[0])) ?? "otlp";
   if (name !== "otlp") {
     const reason = `it applies only to an endpoint named otlp, and metrics go to ${name}`;
     layers.variables.passOverAll(/^OTEL_EXPORTER_OTLP_METRICS_/, reason);

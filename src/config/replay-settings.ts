@@ -4,8 +4,9 @@ import { namesEndpoint, sendingDestinations } from "./destinations.js";
 import type { Flags, Layers } from "./layers.js";
 import type { WatchSettings } from "../daemon/settings.js";
 import { watchSettings } from "./settings.js";
-import { spansSwitchedOffBy } from "./switches.js";
-import { describe, type Destination, takesLogs } from "../delivery/destination.js";
+import { otlpDestination } from "./otlp-destination.js";
+import { isSdkDisabled, spansSwitchedOffBy } from "./switches.js";
+import { describe, type Destination, logsNameOf, takesLogs } from "../delivery/destination.js";
 import { OperatorError, UsageError } from "../errors.js";
 import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import type { QueueState } from "../store/queues.js";
@@ -16,6 +17,15 @@ async function rememberedDestinations(layers: Layers, { name, target, protocol }
   if (protocol === "file") {
     const standardOutput: Destination = { kind: "file", name, path: "-" };
     return [target === describe(standardOutput) ? standardOutput : { ...standardOutput, path: target }];
+  }
+  if (name === logsNameOf("otlp")) {
+    // Credentials go only to the origin that they were given for, so the target must be the one that is worked out.
+    const withLogs = await layers.reload({
+      protocol: layers.flags.protocol ?? protocol,
+      endpoint: target.replace(/\/v1\/logs$/, ""),
+    });
+    const destination = { ...otlpDestination(withLogs, "otlp", "logs"), name };
+    return describe(destination) === target && !isSdkDisabled(layers) ? [destination] : [];
   }
   // The target goes in as a flag, which no switch would stop.
   if (name !== "otlp" || spansSwitchedOffBy(layers)) return [];

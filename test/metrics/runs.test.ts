@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { writeJournal } from "../support/journal.js";
 import { generateRuns } from "../support/standin/index.js";
-import { Rig } from "../watch/rig.js";
+import { begin, order, Rig, upTo } from "../watch/rig.js";
 
 const LISTEN = ["--listen", "127.0.0.1:0", "--retention", "none"];
 const outcomeOf = ({ events }) => events.at(-1).payload;
@@ -46,4 +46,15 @@ test("a run waits until its resume is read, in any order and across a restart", 
   );
   await rig.settled();
   expect(await total(url, /^touba_waiting_runs/)).toBe(0);
+});
+
+test("a run that was given up on counts once, when it ends", async () => {
+  const [rig, run] = [await Rig.create(), order()];
+  const [journal, count] = [rig.journal(), upTo(run, "Ship")];
+  begin(journal, run, count);
+  await rig.once(["--abandon-on-exit"]);
+  const { url } = await rig.watch(LISTEN);
+  journal.append(run.id, run.events.slice(count));
+  await rig.settled();
+  expect(await total(url, /^touba_runs_total/)).toBe(1);
 });

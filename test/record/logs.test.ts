@@ -1,13 +1,15 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Server, ServerCredentials } from "@grpc/grpc-js";
 import protobuf from "protobufjs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { startDaemon } from "../api/daemon.js";
 import { runCli, startReceiver, until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { spansFromProtobuf } from "../support/spans.js";
-import { generateRuns, PRIVATE, Random } from "../support/standin/index.js";
-import { begin, expectRuns, order, Rig, upTo } from "../watch/rig.js";
+import { documentOf, generateRuns, PRIVATE, Random } from "../support/standin/index.js";
+import { begin, expectRuns, logged, order, Rig, upTo } from "../watch/rig.js";
 
 const LOGS = { env: { OTEL_LOGS_EXPORTER: "otlp" } };
 const INDEX = "touba.event.sequence_index";
@@ -16,7 +18,8 @@ const wire = protobuf
   .parse(
     `syntax = "proto3";
     message Request { repeated ResourceLogs resource_logs = 1; }
-    message ResourceLogs { repeated ScopeLogs scope_logs = 2; }
+    message Resource { repeated KeyValue attributes = 1; }
+    message ResourceLogs { Resource resource = 1; repeated ScopeLogs scope_logs = 2; }
     message ScopeLogs { repeated LogRecord log_records = 2; }
     message LogRecord {
       fixed64 time_unix_nano = 1; int32 severity_number = 2; AnyValue body = 5; repeated KeyValue attributes = 6;
@@ -58,8 +61,9 @@ const rowsIn = ({ resourceLogs = [] }) =>
     });
 
 const acceptedAt = ({ requests }, path) => requests.filter((request) => request.accepted && request.path === path);
-const rowsOf = ({ isJson, content }) =>
-  rowsIn(isJson ? JSON.parse(content) : wire.toObject(wire.decode(content), { longs: String }));
+const decoded = ({ isJson, content }) =>
+  isJson ? JSON.parse(content) : wire.toObject(wire.decode(content), { longs: String });
+const rowsOf = (request) => rowsIn(decoded(request));
 const received = (backend) => acceptedAt(backend, "/v1/logs").flatMap(rowsOf);
 const keyOf = ({ trace_id, sequence_index }) => `${trace_id} ${sequence_index}`;
 const sorted = (rows) => rows.toSorted((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
@@ -176,4 +180,62 @@ test("the spans' key does not follow the logs to another endpoint", async () => 
   await rig.once(["--header", "key=vendor"], { env });
   expect(siem.requests.map(({ headers }) => headers.key)).toEqual([undefined]);
   expect(await runCli(["watch", rig.path, "--signals", "metrics"])).toMatchObject({ code: 2 });
+});
+
+test("over gRPC, a long run's records all arrive, with its caller's ids", async () => {
+  const traceId = "4bf92f3577b34da6a3ce929d0e0e4736";
+  const runId = `00-${traceId}-00f067aa0ba902b7-01`;
+  const rig = await Rig.withRuns([...generateRuns(11, 1, { shape: "long", events: 30_000, runId })]);
+  const [server, rows, same] = [new Server(), [], (bytes) => bytes];
+  const take = ({ request }, reply) => (rows.push(...rowsOf({ content: request })), reply(null, Buffer.alloc(0)));
+  server.register("/opentelemetry.proto.collector.logs.v1.LogsService/Export", take, same, same, "unary");
+  const port = await new Promise((resolve) =>
+    server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (_, bound) => resolve(bound)),
+  );
+  onTestFinished(() => server.forceShutdown());
+  rig.sending = ["--endpoint", `http://127.0.0.1:${port}`, "--protocol", "grpc", "--signals", "logs"];
+  expect(await rig.once()).toMatchObject({ code: 0 });
+  expect(sorted(rows)).toEqual(await listed(rig.path));
+  expect(rows[0].trace_id).toBe(traceId);
+});
+
+test.each(["http/protobuf", "http/json"])("over %s a record has its project's resource", async (protocol) => {
+  const [billing, support] = await Promise.all([Rig.withRuns([order()]), Rig.withRuns([order()])]);
+  billing.paths = [];
+  billing.configure({
+    paths: [{ path: billing.folder, service_name: "billing" }, support.folder],
+    destinations: { siem: { endpoint: billing.backend.url, protocol, signals: "logs" } },
+  });
+  await billing.once();
+  const parts = billing.backend.requests.flatMap((request) => decoded(request).resourceLogs);
+  for (const [name, { path }] of [
+    ["billing", billing],
+    ["touba", support],
+  ]) {
+    const resourceLogs = parts.filter(({ resource }) =>
+      resource.attributes.some(({ key, value }) => key === "service.name" && value.stringValue === name),
+    );
+    expect(sorted(rowsIn({ resourceLogs }))).toEqual(await listed(path));
+    expect(resourceLogs[0].scopeLogs[0].logRecords[0].flags).toBe(3);
+  }
+});
+
+test("a posted run gives its records once, and an answer of spans alone", async () => {
+  const [{ posted, status, receiver }, run] = [await startDaemon(["--signals", "traces,logs"]), order()];
+  expect((await posted(documentOf(run))).trace.spans).toHaveLength(5);
+  await posted(documentOf(run));
+  await status("--wait");
+  expect(received(receiver).map(({ kind }) => kind)).toEqual(Array(3).fill("tool_binding_authorized"));
+});
+
+test("replay sends records that were refused, and resends no span to their queue", async () => {
+  const rig = await Rig.withRuns([order()]);
+  rig.backend.answer = ({ path }) => (path === "/v1/logs" ? { status: 401 } : undefined);
+  const daemon = await rig.watch([], LOGS);
+  await logged(daemon, "spans_deferred");
+  await daemon.stop("SIGKILL");
+  rig.backend.answer = undefined;
+  expect(await rig.run("replay", ...rig.sending)).toMatchObject({ code: 0 });
+  expect(sorted(received(rig.backend))).toEqual(await listed(rig.path));
+  expect(await rig.run("replay", "--resend", "--since", "1h", "--destination", "otlp:logs")).toMatchObject({ code: 2 });
 });
