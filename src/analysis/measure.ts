@@ -1,7 +1,7 @@
 // Measurements come from spans as they are stored. So each is counted once, and every label has passed its guard.
 import { PAUSE_REASONS, type SegmentSummary } from "../model/items.js";
 import type { Attributes } from "../otlp/decode.js";
-import { COST_MICROS, IS_INCOMPLETE, LATE_OPERATION } from "../otlp/late-ends.js";
+import { COST_MICROS, IS_INCOMPLETE, LATE_END, LATE_OPERATION } from "../otlp/late-ends.js";
 import { type SkimmedSpan, Skimmer } from "../otlp/skim.js";
 import {
   AGENT_DURATION,
@@ -38,7 +38,20 @@ const DURATIONS = new Map<unknown, { instruments: Instrument[]; keys: string[] }
 ]);
 
 const skimmer = new Skimmer(
-  [...AGENT, ...TOOL, ...MODEL, ...PAYER, COST_MICROS, WAITED, REASON, LATE_OPERATION, IS_INCOMPLETE, STATUS, DECISION],
+  [
+    ...AGENT,
+    ...TOOL,
+    ...MODEL,
+    ...PAYER,
+    COST_MICROS,
+    WAITED,
+    REASON,
+    LATE_OPERATION,
+    IS_INCOMPLETE,
+    LATE_END,
+    STATUS,
+    DECISION,
+  ],
   "_refused",
   DECIDED,
 );
@@ -98,8 +111,8 @@ export function observerOf(
   return (block) => {
     for (const span of skimmer.spansOf(block)) {
       if (isLive(span.end_ms)) measure(meter, span);
-      // One span has a run's outcome: its root, or a span of its own if the root was sent as incomplete.
-      if (span.attributes[STATUS] === summary.status) countRun(meter, summary);
+      // A run's root has its outcome. If that was sent as incomplete, a span of its own has it, and so does a late end.
+      if (span.attributes[STATUS] === summary.status && !span.attributes[LATE_END]) countRun(meter, summary);
     }
   };
 }
