@@ -51,7 +51,7 @@ export function queueProblems(stateDir: string, queue: Omit<QueueState, "oldest_
   const { name, queued_spans: queued, deferred_spans: deferred, parked_spans: parked } = queue;
   const replay = (...more: string[]): string => remedy(stateDir, "replay", "--parked", "--destination", name, ...more);
   if (!queue.configured) {
-    const message = `${name} is not configured, or is switched off, and is owed ${items(name, queued + parked)}. Bring it back, or drop them with ${replay("--discard")}`;
+    const message = `${name} is not configured, or is switched off, and is owed ${items(name, queued + parked + queue.undecided_spans)}. Bring it back, or drop them with ${replay("--discard")}`;
     return [{ code: "DestinationRemoved", message }];
   }
   const problems: Problem[] = [];

@@ -26,7 +26,12 @@ function exemptRunsUnderWay(db: StateDatabase, name: string): void {
   const room = new StoredWaitingRoom(db, name);
   for (const { own, caller, givenUpAt, spans } of db.all<Row>(sql)) {
     const [span] = caller && spans ? WireSpan.of(unpack(spans)) : [];
-    room.save(span ? segmentUnder(caller!, span) : own, { isKept: true, isExempt: true, wasGivenUp: givenUpAt > 0 });
+    room.save(span ? segmentUnder(caller!, span) : own, {
+      isKept: true,
+      isUncapped: true,
+      isUnsummarised: true,
+      wasGivenUp: givenUpAt > 0,
+    });
   }
 }
 
@@ -42,6 +47,10 @@ export function saveProcessing(db: StateDatabase, { name, processing }: Destinat
   }
   const isSwitchedOn = !before && db.value("SELECT 1 FROM destinations WHERE name = ?", name) === 1;
   if (isSwitchedOn) exemptRunsUnderWay(db, name);
+  const exempt =
+    "UPDATE segment_states SET state = json_set(state, ?, json('true')) WHERE room = ? AND state ->> 'isKept'";
+  if (processing?.maxTraceBytes && !before?.processing.maxTraceBytes) db.run(exempt, "$.isUncapped", name);
+  if (processing?.isSummarised && !before?.processing.isSummarised) db.run(exempt, "$.isUnsummarised", name);
   const firstSpan = isSwitchedOn ? nextSpanNumber(db) : (before?.firstSpan ?? 0);
   db.setMeta(keyOf(name), { processing: processing ?? {}, firstSpan } satisfies ProcessingSetup);
 }

@@ -5,6 +5,7 @@ import { thresholdOf } from "../../src/delivery/processing/trace-state.js";
 import { runCli, startReceiver, tempFolder, until } from "../support/cli.js";
 import { response, step } from "../support/pilotage.js";
 import { agent, call, execute, generateRuns, round, strategy, tool } from "../support/standin/index.js";
+import { writeRoot } from "../support/webcodex.js";
 import { begin, expectRuns, order, Rig, runs, spanCount, upTo } from "../watch/rig.js";
 import { converted, fileOf, idsOf, runIdThat } from "./support.js";
 
@@ -198,4 +199,16 @@ test.each([
 ])("%j is refused", async (flags, text) => {
   const { code, stderr } = await runCli(["convert", "fixtures/ticket.trace.json", ...flags]);
   expect([code, stderr]).toEqual([2, expect.stringContaining(text)]);
+});
+
+test("a WebCodex request is sent with the jobs that end after it, and none is left undecided", async () => {
+  const rig = await Rig.create();
+  rig.paths = [tempFolder()];
+  writeRoot(rig.paths[0], 1, 60);
+  await rig.once([...HALF, "--abandon-on-exit"]);
+  const traces = new Set(rig.backend.spans.map(({ traceId }) => traceId));
+  const all = await converted(rig.paths[0]);
+  expect(traces.size).toBeGreaterThan(10);
+  expect(idsOf(rig.backend.spans)).toEqual(idsOf(all.filter(({ traceId }) => traces.has(traceId))));
+  expect((await rig.status()).destinations).toMatchObject([{ undecided_spans: 0 }]);
 });

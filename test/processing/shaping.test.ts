@@ -135,3 +135,36 @@ test("spans that are added have their project's resource", async () => {
   expect(spans.map(({ name }) => name)).toEqual(expect.arrayContaining(["omitted spans", "human_approval_decided"]));
   expect(new Set(spans.map(({ resource }) => resource["service.name"]))).toEqual(new Set(["shop"]));
 });
+
+test("a cap that comes while a run is being sent leaves it whole", async () => {
+  const rig = await Rig.create();
+  await inParts(rig, long(), [["--backend", "datadog"], CAP]);
+  expect(idsOf(rig.backend.spans)).toEqual(idsOf(await converted(rig.path)));
+});
+
+test("under one caller, each segment of a run is a root to the preset", async () => {
+  const path = fileOf(execute(strategy("Order", { do: "approve", pauseMs: 1000 }, tool("Ship")), { seed: 1 }));
+  const spans = await converted(path, "--backend", "phoenix", "--parent", `00-${"1".repeat(32)}-${"2".repeat(16)}-01`);
+  expect(spans.flatMap(({ attributes }) => attributes["input.value"] ?? [])).toEqual(["Order", "Order"]);
+});
+
+test("random runs stay well formed, and keep their cost, with every setting at once", async () => {
+  const rig = await Rig.withRuns([...generateRuns(Number(process.env.SEED ?? 1), 60, { hardCases: true })]);
+  const otlp = {
+    endpoint: rig.backend.url,
+    sample: 0.5,
+    level: "summary",
+    backend: "langfuse",
+    max_trace_size: "16KiB",
+  };
+  rig.configure({ level: "full", destinations: { otlp } });
+  expect((await rig.once()).code).toBe(0);
+  const { spans } = rig.backend;
+  const traces = new Set(spans.map(({ traceId }) => traceId));
+  const ids = new Set(spans.map(({ spanId }) => spanId));
+  expect([ids.size, spans.filter(({ parentSpanId }) => !ids.has(parentSpanId)).length]).toEqual([
+    spans.length,
+    traces.size,
+  ]);
+  expect(costOf(spans)).toBe(costOf((await converted(rig.path)).filter(({ traceId }) => traces.has(traceId))));
+});

@@ -1,19 +1,14 @@
-import { INCOMPLETE } from "../../model/items.js";
 import type { Mappings } from "../../model/mappings.js";
 import { EMPTY_BLOCK } from "../../otlp/block.js";
-import { IS_INCOMPLETE } from "../../otlp/late-ends.js";
 import { WireSpan } from "../../otlp/wire-span.js";
 import { sendWithinCap } from "./cap-shares.js";
 import { withPreset } from "./preset.js";
 import { Sampler, stamped } from "./sampler.js";
 import { type LeftOut, nothingLeftOut, type Processing } from "./settings.js";
-import { isRoot, type Stretch, stretchesOf } from "./stretches.js";
+import { isIncomplete, isRoot, type Stretch, stretchesOf } from "./stretches.js";
 import { type Inheritances, summarised } from "./summariser.js";
 import { isOutcome } from "./trace-cap.js";
 import type { SegmentState, WaitingRoom } from "./waiting-room.js";
-
-const isIncomplete = (span: WireSpan): boolean =>
-  span.attribute(IS_INCOMPLETE) === true || span.attribute("error.type") === INCOMPLETE;
 
 function noteEnd({ segment, spans }: Stretch, state: SegmentState): void {
   for (const span of spans) {
@@ -47,7 +42,7 @@ export class Processor {
     const stretches = [...stretchesOf(block)];
     if (cut !== undefined && stretches[0]?.segment !== cut)
       stretches.unshift({ segment: cut, block: EMPTY_BLOCK, spans: [] });
-    const last = hasMore ? stretches.at(-1) : undefined;
+    const last = hasMore && !stretches.at(-1)?.isLast ? stretches.at(-1) : undefined;
     for (const stretch of stretches) this.#take(stretch, stretch === last);
     if (cut !== last?.segment) this.#room.cut = last?.segment;
   }
@@ -84,10 +79,13 @@ export class Processor {
       this.#shaped(
         stretch,
         state,
-        (inheritances = this.#processing.isSummarised ? structuredClone(state.inheritances ?? {}) : undefined),
+        (inheritances =
+          this.#processing.isSummarised && !state.isUnsummarised
+            ? structuredClone(state.inheritances ?? {})
+            : undefined),
       );
     const { maxTraceBytes, backend } = this.#processing;
-    if (maxTraceBytes === undefined || state.isExempt) for (const span of spans()) this.#send(span);
+    if (maxTraceBytes === undefined || state.isUncapped) for (const span of spans()) this.#send(span);
     else {
       const finish = (span: WireSpan): WireSpan => (backend ? withPreset(backend.preset, span, false).at(-1)! : span);
       const omitted = sendWithinCap(spans, state, { maxTraceBytes, finish, send: this.#send });

@@ -5,8 +5,9 @@ import type { Inheritances } from "./summariser.js";
 
 /** What is remembered of a segment between its stretches. It is plain JSON. */
 export interface SegmentState extends Verdict {
-  /** It was under way when processing was switched on, and is not capped: the parents of its first spans are unknown. */
-  isExempt?: boolean;
+  /** It was under way when that setting came. The parents of its sent spans are unknown, so none may be left out. */
+  isUncapped?: boolean;
+  isUnsummarised?: boolean;
   /** How many of its spans are waiting. */
   waiting?: number;
   /** Once its root has been seen. */
