@@ -5,9 +5,10 @@ import { LARGE_VALUE_CHANNEL } from "../limits.js";
 const AFTER_MILLIS = 200;
 
 const FLAGS = [
-  "--max-inlined-bytecode-size-cumulative=200",
+  "--always-sparkplug",
+  "--interrupt-budget=400000",
+  "--no-turbo-inlining",
   "--no-turbo-loop-peeling",
-  "--no-use-osr",
   "--no-parallel-scavenge",
 ];
 
@@ -18,8 +19,9 @@ function tightenHeap(): void {
 }
 
 /**
- * V8 assumes spare cores for its compiler and collector. A backlog keeps every core busy, and each thread compiles the
- * same code for itself, so less eager optimisation finishes sooner. Only the V8 of Node 20 was measured.
+ * V8 assumes spare cores for its compiler and collector. A backlog keeps every core busy, each thread compiles the same
+ * code for itself, and most of a live poll runs only once a second. So quick code early, and optimised code late and
+ * cheaply, costs least. Only the V8 of Node 20 was measured.
  */
 export function tuneEngineSoon(): void {
   subscribe(LARGE_VALUE_CHANNEL, tightenHeap);

@@ -4,6 +4,7 @@ import type { Database as Connection, Statement } from "better-sqlite3";
 export class StateDatabase {
   readonly connection: Connection;
   readonly #statements = new Map<string, Statement>();
+  #pageBytes: number | undefined;
 
   constructor(connection: Connection) {
     this.connection = connection;
@@ -70,8 +71,8 @@ export class StateDatabase {
   }
 
   get usedBytes(): number {
-    const pragma = (name: string): number => this.value<number>(`PRAGMA ${name}`)!;
-    return (pragma("page_count") - pragma("freelist_count")) * pragma("page_size");
+    this.#pageBytes ??= this.value<number>("PRAGMA page_size")!;
+    return (this.value<number>("PRAGMA page_count")! - this.value<number>("PRAGMA freelist_count")!) * this.#pageBytes;
   }
 
   /** Changes only when another connection, such as that of `replay`, has written. */

@@ -60,7 +60,7 @@ export class Quarantine {
   }
 
   get isEmpty(): boolean {
-    return !this.#db.value("SELECT 1 FROM quarantine WHERE state <> 'discarded' LIMIT 1");
+    return !this.#db.value("SELECT 1 FROM quarantine LIMIT 1");
   }
 
   /** This run has come whole. Its broken copies are discarded, not forgotten, since they may be read again. */

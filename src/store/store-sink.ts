@@ -82,9 +82,10 @@ export class StoreBatch implements WriteBatch {
     if (blocks && segment && (isNew || record.hasOutcome)) noteWaits(this.#store.db, segment, record.traceId);
     if (record.finished && (!isNew || expiresAt === NOT_RETAINED)) this.#retiring.push(record);
     if (segment?.segmentId !== undefined && segment.finished) {
-      quarantine.release(segment.segmentId);
+      if (this.#hasQuarantined) quarantine.release(segment.segmentId);
       this.#found(segment.segmentId);
-    } else if (segment?.segmentId !== undefined) quarantine.releaseReplayed(segment.segmentId, source);
+    } else if (this.#hasQuarantined && segment?.segmentId !== undefined)
+      quarantine.releaseReplayed(segment.segmentId, source);
     if (this.#hasQuarantined && segment && segment.summary.status !== "running") quarantine.discardCopiesOf(segment);
     this.changes.push({ kind: "published", ...publication, spans, logRecords, observed });
   }
