@@ -59,6 +59,34 @@ export const throughput = {
       "library `validate`": library("validate(input)", journal),
     }));
   },
+  async processing() {
+    const { journal, folder } = makeWorkload(USUAL_EVENTS, {}, { withFiles: false });
+    const url = await startSink();
+    const [sample, preset, logs] = [
+      ["--sample", "0.1"],
+      ["--backend", "mlflow"],
+      ["--signals", "traces,logs"],
+    ];
+    const settings = {
+      none: [],
+      sample,
+      cap: ["--max-trace-size", "4MB"],
+      preset,
+      logs,
+      "sample, preset and logs": [...sample, ...preset, ...logs],
+    };
+    const rowsOf = (contender: (flags: string[]) => Rows[string]) =>
+      Object.fromEntries(Object.entries(settings).map(([name, flags]) => [name, contender([...FULL, ...flags])]));
+    await compare(
+      "`watch --once` of mixed runs, by setting",
+      rowsOf((flags) => watchOnce(journal, url, flags)),
+    );
+    await compare(
+      "`convert` of the same",
+      rowsOf((flags) => cli(["convert", journal, "--endpoint", url, ...flags])),
+    );
+    rmSync(folder, { recursive: true });
+  },
   short: shaped("Many short runs", USUAL_EVENTS, { shape: "short" }),
   agents: shaped("Agent-heavy runs", USUAL_EVENTS, { shape: "agents" }),
   loops: shaped("Loop-heavy runs", USUAL_EVENTS, { shape: "loops" }),

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runCli, startCli, tempFolder, until } from "../support/cli.js";
-import { Journal } from "../support/journal.js";
+import { Journal, writeJournal } from "../support/journal.js";
 import { answers, freePort, start } from "../support/processes.js";
 import { spansFromJsonLines } from "../support/spans.js";
 import { generateRuns } from "../support/standin/index.js";
@@ -108,3 +108,28 @@ test("MLflow gets each trace whole, across a restart of each side", { timeout: 4
   expect([...types]).toEqual(expect.arrayContaining(Object.values(TYPES)));
   expect(states).toEqual(new Set(["OK", "ERROR"]));
 });
+
+test(
+  "with the preset, MLflow's list has each run's workflow, outcome and cost",
+  { timeout: 2 * PATIENCE },
+  async () => {
+    const [folder, port] = [tempFolder(), await freePort()];
+    const url = `http://127.0.0.1:${port}`;
+    const journal = writeJournal(join(folder, "traces.sqlite"), [...runOf(ticket, 1), ...runOf(failing, 2)]);
+    await startMlflow(folder, port);
+    const flags = ["--endpoint", url, "--header", "x-mlflow-experiment-id=0", "--backend", "mlflow"];
+    expect(await runCli(["convert", journal, ...flags])).toMatchObject({ code: 0 });
+
+    const spans = spansFromJsonLines((await runCli(["convert", journal])).stdout);
+    const roots = spans.filter(({ parentSpanId }) => !parentSpanId);
+    expect(roots.filter(({ attributes }) => attributes["touba.total_cost.micros.USD"])).not.toEqual([]);
+    for (const { traceId, attributes } of roots) {
+      const { trace_info: info } = (await (await fetch(`${url}/api/3.0/mlflow/traces/tr-${traceId}`)).json()).trace;
+      const { total_cost: dollars = 0 } = JSON.parse(info.trace_metadata["mlflow.trace.cost"] ?? "{}");
+      expect(info.request_preview).toContain(attributes["gen_ai.workflow.name"]);
+      expect(info.response_preview).toContain(attributes["touba.run.status"]);
+      if (dollars) expect(info.response_preview).toContain(`${attributes["touba.total_cost.micros.USD"] / 1e6} USD`);
+      expect(Math.round(dollars * 1e6)).toBe(Number(attributes["touba.total_cost.micros.USD"] ?? 0));
+    }
+  },
+);

@@ -7,9 +7,15 @@ import type { Preset, Templates } from "./settings.js";
 
 const PLACEHOLDER = /\$\{([^}]+)\}/;
 
+function valueOf(placeholder: string, span: WireSpan): ReturnType<WireSpan["attribute"]> {
+  const [key, divisor] = placeholder.split("/");
+  const value = span.attribute(key!);
+  return divisor && value !== undefined ? Number(value) / Number(divisor) : value;
+}
+
 /** Undefined if the span lacks an attribute that the template names. One that stands alone keeps its type. */
 function filled(key: string, template: string, span: WireSpan): Pair | undefined {
-  const parts = template.split(PLACEHOLDER).map((part, nth) => (nth % 2 ? span.attribute(part) : part));
+  const parts = template.split(PLACEHOLDER).map((part, nth) => (nth % 2 ? valueOf(part, span) : part));
   if (parts.includes(undefined)) return undefined;
   const isAlone = parts.length === 3 && parts[0] === "" && parts[2] === "";
   return isAlone ? [key, parts[1]!, true] : [key, parts.join("")];

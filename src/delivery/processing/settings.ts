@@ -14,7 +14,7 @@ export interface Sampling {
   followsCaller?: boolean;
 }
 
-/** By attribute: texts with `${another.attribute}` in them. The first that a span can fill gives the value. */
+/** By attribute: texts with `${attribute}` or `${attribute/divisor}` in them. The first that a span can fill is used. */
 export type Templates = Record<string, string[]>;
 
 /** What a file in `mappings/backends` adds to spans. */
