@@ -9,7 +9,7 @@ import { generateRuns } from "../support/standin/index.js";
 import { failing, runOf, ticket } from "../support/ticket.js";
 
 const PATIENCE = 180_000;
-const TYPES = { invoke_workflow: "CHAIN", invoke_agent: "AGENT", execute_tool: "TOOL", chat: "CHAT_MODEL" };
+const TYPES = { invoke_workflow: "CHAIN", invoke_agent: "AGENT", execute_tool: "TOOL", chat: "LLM" };
 
 async function startMlflow(folder: string, port: number) {
   const args = ["--host", "127.0.0.1", "--port", `${port}`, "--workers", "1"];

@@ -20,7 +20,7 @@ const AGGREGATE = "aggregate segment, which repeats other runs";
  * Each stage takes this many events before the next stage does. With every stage run for each event in turn, their code
  * does not stay in the processor's caches, and reading takes a fifth longer.
  */
-export const BATCH_EVENTS = 128;
+export const BATCH_EVENTS = 32;
 
 const headerLeaks = new LeakScan();
 
