@@ -3,7 +3,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { until } from "../support/cli.js";
+import { keyOf, received } from "../record/log-records.js";
+import { startReceiver, until } from "../support/cli.js";
 import { partialSuccess } from "../support/receiver.js";
 import { spansFromJsonLines } from "../support/spans.js";
 import { Random } from "../support/standin/index.js";
@@ -48,8 +49,18 @@ async function undisturbed(written) {
   const rig = await Rig.create();
   const journal = rig.journal();
   journal.db.transaction(() => written.forEach((count, segment) => begin(journal, segment, count)))();
-  expect((await rig.once(["--abandon-on-exit"])).code).toBe(0);
-  return rig.backend.spans;
+  expect((await rig.once(["--abandon-on-exit", "--signals", "traces,logs"])).code).toBe(0);
+  const spans = rig.backend.requests.flatMap((request) => (request.path === "/v1/traces" ? request.spans : []));
+  return { spans, records: received(rig.backend) };
+}
+
+/** A sampled segment is whole, and every failed one is among them. `all` is what an unsampled destination got. */
+function expectSampled(sampled, all) {
+  const traceIds = new Set(sampled.map(({ traceId }) => traceId));
+  expect(new Set(sampled.map(idOf))).toEqual(new Set(all.filter(({ traceId }) => traceIds.has(traceId)).map(idOf)));
+  const leftOut = all.filter(({ traceId, parentSpanId }) => !parentSpanId && !traceIds.has(traceId));
+  expect(leftOut.filter(({ status }) => status.code === "ERROR")).toEqual([]);
+  expect(leftOut).not.toEqual([]);
 }
 
 /** The requests that hold a span which a later one holds too. */
@@ -70,6 +81,8 @@ test(
   async () => {
     const random = new Random(SEED);
     const rig = await Rig.create();
+    const flaky = { answer: ({ index }) => (index % 7 ? undefined : { status: 503 }) };
+    const [siem, vendor] = [await startReceiver(flaky), await startReceiver(flaky)];
     const project = new TroubledProject(rig, random);
     const file = join(rig.root, "spans.jsonl");
     const faults = {
@@ -84,7 +97,15 @@ test(
     };
     const killed = new Set();
     let life = 0;
-    const flags = () => ["--out", file, "--header", `x-life=${++life}`];
+    const beginLife = () =>
+      rig.configure({
+        destinations: {
+          file: { file },
+          otlp: { endpoint: rig.backend.url, headers: { "x-life": `${++life}` } },
+          siem: { endpoint: siem.url, signals: ["logs"] },
+          vendor: { endpoint: vendor.url, sample: 0.2 },
+        },
+      });
 
     while (faults.kills < KILLS) {
       const room = random.chance(0.3) ? ["--max-store-size", "2MiB"] : [];
@@ -92,7 +113,8 @@ test(
       const drain = ["--drain-timeout", random.pick(["0s", "300ms"])];
       const flush = ["--flush-interval", random.pick(["0s", "0s", "50ms", "200ms"])];
       const env = { ...JUMPING_CLOCK, OTEL_EXPORTER_OTLP_TIMEOUT: "60000" };
-      const daemon = rig.start([...flags(), ...room, ...retention, ...drain, ...flush], { env });
+      beginLife();
+      const daemon = rig.start([...room, ...retention, ...drain, ...flush], { env });
       const isTerminated = random.chance(0.2);
       // A request that is never answered would keep SIGTERM waiting, and may be repeated whatever we do.
       const changeBackend = () => {
@@ -136,7 +158,8 @@ test(
     rig.journal([poisoned]);
     const isPoison = (span) => runIdOf(span) === poisoned.header.run.run_id && span.name === "execute_tool Ship";
     rig.backend.answer = ({ spans }) => (spans.some(isPoison) ? { status: 400 } : undefined);
-    const last = await rig.once([...flags(), "--abandon-on-exit"]);
+    beginLife();
+    const last = await rig.once(["--abandon-on-exit"]);
     expect(logOf(last).at(-1), last.stderr).toMatchObject({ event: "stopped" });
     const status = await rig.status();
     expect(status, (await rig.run("status")).stdout).toMatchObject({
@@ -146,9 +169,11 @@ test(
     expect(status.destinations).toMatchObject([
       { name: "file", queued_spans: 0, parked_spans: 0 },
       { name: "otlp", queued_spans: 0, parked_spans: 1 },
+      { name: "siem:logs", queued_spans: 0, parked_spans: 0 },
+      { name: "vendor", queued_spans: 0, parked_spans: 0 },
     ]);
 
-    const expected = await undisturbed(project.written);
+    const { spans: expected, records } = await undisturbed(project.written);
     const expectedIds = new Set(expected.map(idOf));
     const accepted = rig.backend.requests.filter((request) => request.accepted && !request.isPage);
     // A rejection is on record unless the daemon was killed before it could note the answer.
@@ -209,6 +234,12 @@ test(
     };
     const figures = account(accepted, expected.filter(isPoison));
     account(written, []);
+    expectSampled(
+      vendor.spans,
+      written.flatMap(({ spans }) => spans),
+    );
+    expect(new Set(received(siem).map(keyOf))).toEqual(new Set(records.map(keyOf)));
+    expect(repeatedAmong(vendor.requests.filter(({ accepted }) => accepted)).length).toBeLessThanOrEqual(faults.kills);
 
     const repeated = repeatedAmong(accepted);
     const lifeOf = ({ headers }) => headers["x-life"];
@@ -223,6 +254,8 @@ test(
     const spans = {
       expected: expected.length,
       ...figures,
+      sampled: new Set(vendor.spans.map(idOf)).size,
+      logRecords: records.length,
       parked: status.destinations[1].parked_spans,
       rejections,
       losses: status.losses,
