@@ -142,9 +142,11 @@ test(
         } else if (roll === 8) {
           faults.freezes += Number(process.kill(daemon.pid, "SIGTSTP"));
           await sleep(50).then(() => project.step());
-          process.kill(daemon.pid, "SIGCONT");
+          // A shell continues a job only once it has stopped, and a busy daemon may be late to stop.
+          for (const _ of [1, 2, 3]) await sleep(process.kill(daemon.pid, "SIGCONT") && 30);
         }
       }
+      if (!diesEarly) process.kill(daemon.pid, "SIGCONT");
       const ending = await daemon.stop(isTerminated ? "SIGTERM" : "SIGKILL");
       expect(ending.code, ending.stderr).toBe(isTerminated ? 0 : null);
       faults[isTerminated ? "terms" : "kills"]++;
