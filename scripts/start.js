@@ -1,4 +1,4 @@
-// `npm start`: runs the real daemon on the sample journal, with a state folder of its own that is removed afterwards.
+// `npm start`: runs the real daemon beside a made-up shop, in a folder of their own that is removed afterwards.
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -6,9 +6,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
+import { tsImport } from "tsx/esm/api";
 
 const COMMAND = "dist/touba-otel.cjs";
-const JOURNAL = "fixtures/sample/traces.sqlite";
 const OUT = "out/sample.otlp.jsonl";
 /** A backend that is down must not keep the link from being shown. */
 const PATIENCE = "5s";
@@ -16,12 +16,15 @@ const PATIENCE = "5s";
 const extra = process.argv.slice(2);
 const { OTEL_EXPORTER_OTLP_ENDPOINT: base, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: exact } = process.env;
 const hasDestination = base || exact || extra.some((argument) => /^--(endpoint|out|config)\b/.test(argument));
-const stateDir = mkdtempSync(join(tmpdir(), "touba-otel-sample-"));
+const { Host } = await tsImport("./sample/host.ts", import.meta.url);
+const folder = mkdtempSync(join(tmpdir(), "touba-otel-sample-"));
+const [journal, stateDir] = [join(folder, ".touba", "traces.sqlite"), join(folder, "state")];
+process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
 if (!hasDestination) rmSync(OUT, { force: true });
 
 const args = [
   "watch",
-  JOURNAL,
+  journal,
   "--state-dir",
   stateDir,
   "--level",
@@ -29,9 +32,11 @@ const args = [
   ...(hasDestination ? [] : ["--out", OUT]),
   ...extra,
 ];
+// A signal is handled only once this code has run, and so the daemon is there by then.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => daemon.kill("SIGTERM"));
+const host = new Host(journal);
 const daemon = spawn(process.execPath, [COMMAND, ...args], { stdio: "inherit" });
 const exited = once(daemon, "exit");
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => daemon.kill("SIGTERM"));
 
 async function statusOnceDelivered() {
   while (daemon.exitCode === null && daemon.signalCode === null) {
@@ -56,11 +61,11 @@ const status = await statusOnceDelivered();
 if (status?.running) {
   for (const { target, sent_spans: sent, queued_spans: queued, parked_spans: parked } of status.destinations) {
     const left = queued + parked ? `; ${queued + parked} are still waiting` : "";
-    console.log(`\nExported ${sent} spans of ${status.counters.runs} run segments from ${JOURNAL} to ${target}${left}`);
+    console.log(`\nExported ${sent} spans of a made-up shop's past week to ${target}${left}`);
   }
   if (status.console_url) console.log(`Look at them: ${status.console_url}`);
-  console.log("Still watching. Press Ctrl-C to stop.\n");
+  console.log(`The shop goes on, and its journal is ${journal}\nPress Ctrl-C to stop.\n`);
 }
 const [code] = await exited;
-rmSync(stateDir, { recursive: true, force: true });
+host.close();
 process.exitCode = code ?? 1;

@@ -9,7 +9,7 @@ import { spansFromJsonLines } from "../support/spans.js";
 /** `npm start` in a folder of links to the project, so that its output lands there. */
 function npmStart(args: string[], env: Record<string, string> = {}) {
   const [cwd, temp] = [tempFolder(), tempFolder()];
-  for (const name of ["package.json", "scripts", "dist", "fixtures"]) symlinkSync(resolve(name), join(cwd, name));
+  for (const name of ["package.json", "scripts", "dist"]) symlinkSync(resolve(name), join(cwd, name));
   const inherited = Object.fromEntries(
     Object.entries(process.env).filter(([name]) => !/^(OTEL|TOUBA|npm)_/.test(name)),
   );
@@ -32,11 +32,15 @@ function npmStart(args: string[], env: Record<string, string> = {}) {
 test("npm start exports the sample, prints a link that is signed in, and cleans up after Ctrl-C", async () => {
   const { cwd, output, signal, stateFolders } = npmStart(["--listen", "127.0.0.1:0"]);
   await until(() => output.text.includes("Ctrl-C"));
-  const spans = spansFromJsonLines(readFileSync(join(cwd, "out/sample.otlp.jsonl"), "utf8"));
-  expect(output.text).toContain(`Exported ${spans.length} spans of 12 run segments`);
+  const lines = readFileSync(join(cwd, "out/sample.otlp.jsonl"), "utf8");
+  const spans = spansFromJsonLines(lines.slice(0, lines.lastIndexOf("\n")));
+  // The shop goes on meanwhile.
+  const exported = Number(/Exported (\d+) spans/.exec(output.text)![1]);
+  expect(exported).toBeGreaterThan(3000);
+  expect(spans.length).toBeGreaterThanOrEqual(exported);
   const [, url, pass] = /(http:\S+)\/#pass=(\S+)/.exec(output.text)!;
-  const found = await fetch(`${url}/v1/runs?until=2025-06-03`, { headers: { authorization: `Bearer ${pass}` } });
-  expect((await found.json()).runs).toHaveLength(12);
+  const found = await fetch(`${url}/v1/runs?status=running`, { headers: { authorization: `Bearer ${pass}` } });
+  expect((await found.json()).runs.map(({ entry }) => entry)).toContain("WriteMarketReport");
   expect(stateFolders()).toHaveLength(1);
   await signal("SIGINT");
   expect(stateFolders()).toEqual([]);

@@ -13,6 +13,8 @@ export interface ExecuteOptions {
   runId?: string;
   startMs?: number;
   generation?: Generation;
+  /** The version of the program. By default each run has one of its own. */
+  airDigest?: string;
 }
 
 /** Runs a program to its end. It gives one segment, and one more for each pause. */
@@ -22,7 +24,7 @@ export function execute(input: Program | Graph, options: ExecuteOptions = {}): S
   const random = new Random(seed);
   const digest = program.compensation && `sha256:${random.hex(64)}`;
   const runId = options.runId ?? (digest ? `run:${digest}` : `run-${random.uuid()}`);
-  const run = new Recorder(program, { runId, startMs, generation, random });
+  const run = new Recorder(program, { runId, startMs, generation, random, airDigest: options.airDigest });
   if (digest) {
     const effect = `effect:sha256:${random.hex(64)}`;
     run.compensation = { compensation_id: `compensation:${digest}`, compensates_effect_id: effect };

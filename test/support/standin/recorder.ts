@@ -70,6 +70,7 @@ interface RunSettings {
   startMs: number;
   generation: Generation;
   random: Random;
+  airDigest?: string;
 }
 
 const OPERATIONS = {
@@ -116,7 +117,8 @@ export class Recorder {
     this.now = settings.startMs;
     this.module = program.module ?? "shop";
     this.#generation = settings.generation;
-    this.#airDigest = `sha256:${this.random.hex(64)}`;
+    const ownDigest = `sha256:${this.random.hex(64)}`;
+    this.#airDigest = settings.airDigest ?? ownDigest;
   }
 
   since(generation: Generation): boolean {
