@@ -53,6 +53,8 @@ export async function startServer(
   server.on("error", (error) => log.write("error", "server_failed", causeOf(error)));
   return {
     url: urlOf(server.address() as AddressInfo),
+    // `status` signs its next link with what the new token leaves in the state folder.
+    reload: token,
     async close(): Promise<void> {
       const timer = setTimeout(() => server.closeAllConnections(), CLOSE_MILLIS);
       await once(server.close(), "close");

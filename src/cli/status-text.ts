@@ -31,6 +31,12 @@ function headline({ ok, running, reading_since: reading, problems, counters, swi
       : "Working. No new run has been seen since it started.";
 }
 
+function whyNoLink({ running, url }: Status): string {
+  if (!running) return "none, since the daemon serves it";
+  if (!url) return "none, since the daemon listens nowhere. Start it with a free address in --listen";
+  return `${url}, which will ask for the API token: the key that signs links is gone from the state folder`;
+}
+
 export function statusText(status: Status, quarantined: QuarantineEntry[], link: string | undefined): string {
   const { counters, store } = status;
   const rows: [string, string[]][] = [
@@ -76,7 +82,7 @@ export function statusText(status: Status, quarantined: QuarantineEntry[], link:
       ),
     ],
     ["Store", [`${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}, retention ${status.retention}`]],
-    ["Console", link ? [link] : []],
+    ["Console", [link ?? whyNoLink(status)]],
   ];
   const lines = rows.flatMap(([label, values]) =>
     values.map((value, index) => (index ? "" : label).padEnd(12) + printable(value)),

@@ -1,11 +1,10 @@
 import type { Layers } from "../config/layers.js";
-import { tokenOf } from "../config/settings.js";
 import { stateDirOf } from "../config/state-dir.js";
 import { parseDuration } from "../config/values.js";
 import { withholdsSpans } from "../query/problems.js";
 import type { Status } from "../query/status.js";
 import { StateClient } from "../query/state-client.js";
-import { consoleLink, storedToken } from "../api/token.js";
+import { consoleLink, storedPassKey } from "../api/token.js";
 import { statusText } from "./status-text.js";
 import { print, tell } from "./terminal.js";
 
@@ -35,8 +34,8 @@ export function run(layers: Layers): Promise<number> {
   return StateClient.with(stateDir, async (client) => {
     const hasWaited = layers.flags.wait ? await client.awaitDelivery(timeoutMillis) : undefined;
     const status = await client.status();
-    const token = status.running && status.url ? (tokenOf(layers) ?? storedToken(stateDir)) : undefined;
-    const link = token && consoleLink(status.url!, token);
+    const key = status.running && status.url ? storedPassKey(stateDir) : undefined;
+    const link = key && consoleLink(status.url!, key);
     print(
       layers.flags.json
         ? JSON.stringify({ ...status, console_url: link ?? null }, null, 2)

@@ -28,10 +28,6 @@ export async function readSettings(layers: Layers): Promise<ReadSettings> {
   };
 }
 
-export function tokenOf(layers: Layers): string | undefined {
-  return layers.setting("token")?.text;
-}
-
 function metricsOf(layers: Layers, routes: Routes): WatchSettings["metrics"] {
   const { variables } = layers;
   const whyOff = whyMetricsAreOff(layers);
@@ -70,7 +66,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     stateDir: stateDirOf(layers, watched),
     files: { config: config && resolve(config), mappings: mappingFiles(layers).map((path) => resolve(path)) },
     listen: listen === "off" ? undefined : { ...listen, isDefault },
-    token: tokenOf(layers),
+    token: layers.setting("token")?.text,
     once,
     metrics: metricsOf(layers, routes),
   };

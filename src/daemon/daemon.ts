@@ -36,6 +36,8 @@ type Origin = "live" | "history" | "posted";
 /** Something that runs beside the daemon and ends with it, such as its HTTP server. */
 export interface Service {
   url?: string;
+  /** Called when the daemon has taken up new settings. */
+  reload?(): void;
   close(): Promise<void>;
 }
 
@@ -218,6 +220,7 @@ export class Daemon {
       await this.#delivery.update(fresh);
       const metrics = this.#settings.metrics && (fresh.metrics ?? this.#settings.metrics);
       this.#settings = { ...this.#settings, mappings: fresh.mappings, token: fresh.token, metrics };
+      for (const service of this.#services) service.reload?.();
       const names = ({ destinations }: WatchSettings): string => destinations.map(({ name }) => name).join();
       const rest = names(fresh) === names(this.#settings) ? "" : "; adding or removing a destination takes a restart";
       health.log.write("info", "reloaded", `reloaded the mappings (${reporter.mappingVersion}) and credentials${rest}`);

@@ -2,7 +2,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { accessOf, consoleLink } from "../../src/api/token.js";
-import { tempFolder } from "../support/cli.js";
+import { runCli, tempFolder } from "../support/cli.js";
 import { newTrace, OPENAPI, startDaemon, TOKEN } from "./daemon.js";
 
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
@@ -67,6 +67,28 @@ test("the link that status gives holds a pass that reads and cannot post", async
   expect([link.startsWith(`${url}/#pass=`), link.includes(TOKEN)]).toEqual([true, false]);
   expect((await ask("runs", { headers: bearer(passOf(link)) })).status).toBe(200);
   expect((await post(newTrace(), "", bearer(passOf(link)))).status).toBe(401);
+});
+
+test("status gives a live link without the daemon's token, also after the token has changed", async () => {
+  const folder = tempFolder();
+  const [config, file] = [join(folder, "config.json"), join(folder, "secret")];
+  // This leaves a token of its own in the state folder.
+  await (await startDaemon([], { folder, env: {} })).cli.stop();
+  writeFileSync(config, JSON.stringify({ token: { file } }));
+  writeFileSync(file, TOKEN);
+  const { ask, reload, stateDir, cli } = await startDaemon(["--config", config], { folder, env: {} });
+  const printed = async () => (await runCli(["status", "--state-dir", stateDir])).stdout;
+  const newPass = async () => /#pass=(\S+)/.exec(await printed())[1];
+  const statusWith = async (pass: string) => (await ask("runs", { headers: bearer(pass) })).status;
+  const first = await newPass();
+  expect(await statusWith(first)).toBe(200);
+  const key = readFileSync(join(stateDir, "console-key"), "utf8").trim();
+  expect([key.includes(TOKEN), await statusWith(key)]).toEqual([false, 401]);
+  writeFileSync(file, "second");
+  await reload();
+  expect([await statusWith(await newPass()), await statusWith(first)]).toEqual([200, 401]);
+  await cli.stop();
+  expect(await printed()).toMatch(/Console +none, since the daemon serves it/);
 });
 
 test("a pass ends after twelve hours or with its token, and cannot be extended", () => {
