@@ -23,3 +23,8 @@ export function formatDuration(millis: number): string {
   if (millis < 172_800_000) return `${Math.round(millis / 3_600_000)} h`;
   return `${Math.round(millis / 86_400_000)} days`;
 }
+
+const LAST_DATE = 8.64e15;
+
+/** ISO 8601. A trace can hold a time that no `Date` can. */
+export const instantOf = (millis: number): string => new Date(Math.min(millis, LAST_DATE)).toISOString();

@@ -1,9 +1,6 @@
 export const GROUPINGS = ["entry", "agent", "tool", "model", "version"] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
-/** Stands for a name that a trace lacks, or that may not be exported. */
-export const UNNAMED = "(unnamed)";
-
 /** Of runs, or by agent, tool and model of calls. */
 export interface Figures {
   count: number;

@@ -27,8 +27,24 @@ const ARGUMENTS = {
   "max-spans": { value: "N", help: "Spans in a waterfall, and as many more with errors or approvals (default 200)" },
 
   kind: { value: "KIND", type: "paths", help: "Only events of this kind; repeat it, or use commas" },
-  until: { value: "WHEN", help: "Only events before this, written like --since" },
+  until: { value: "WHEN", help: "Only what began before this, written like --since" },
   format: { value: "FORMAT", help: "table (default), jsonl or csv" },
+} satisfies Group;
+
+/** The filters of a search, beside `since` and `until`. Names match in any letter case. */
+export const RUN_FILTERS = {
+  status: { value: "WORD", help: "Only runs that are: error, waiting, running, success, or any status or reason" },
+  entry: { value: "NAME", help: "Only runs of this entry point" },
+  agent: { value: "NAME", help: "Only runs in which this agent took part" },
+  tool: { value: "NAME", help: "Only runs that used this tool" },
+  model: { value: "NAME", help: "Only runs that asked this model" },
+  version: { value: "DIGEST", help: "Only runs whose AIR digest starts with this" },
+  "failed-call": { value: "NAME", help: "Only runs in which a call of this agent, tool or model failed" },
+  "min-cost": { value: "AMOUNT", help: "Only runs that cost at least this, such as 0.05" },
+  "max-cost": { value: "AMOUNT", help: "Only runs that cost at most this" },
+  currency: { value: "CODE", help: "Only runs with a cost in this currency, which the two bounds are then in" },
+  "min-duration": { value: "TIME", help: "Only runs that took at least this, without their waits" },
+  "max-duration": { value: "TIME", help: "Only runs that took at most this" },
 } satisfies Group;
 
 export const AUDITING = {
@@ -48,5 +64,5 @@ export const AUDITING = {
   output: { value: "FORMAT", help: "text (default) or json" },
 } satisfies Group;
 
-export const OPTIONS = { ...SETTINGS, ...DESTINATION, ...PROCESSING, ...ARGUMENTS, ...AUDITING };
+export const OPTIONS = { ...SETTINGS, ...DESTINATION, ...PROCESSING, ...ARGUMENTS, ...RUN_FILTERS, ...AUDITING };
 export type OptionName = keyof typeof OPTIONS;

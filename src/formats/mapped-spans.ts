@@ -4,6 +4,7 @@ import type { EventRule, Rules } from "../mapping/rules.js";
 import { inferenceKindOf } from "../mapping/inference-kind.js";
 import { OVERFLOW_TYPE, SpanBuilder } from "../mapping/span-builder.js";
 import { SpanDraft } from "../mapping/span-draft.js";
+import { CallTally } from "../model/figures.js";
 import type { Level } from "../model/mappings.js";
 import type { Writer } from "../otlp/writer.js";
 
@@ -27,10 +28,13 @@ interface Closing {
   /** Follows the mapping's word in the span's name. It must have passed `allow`. */
   label: string | undefined;
   error?: unknown;
+  /** False when its duration is invented. */
+  isTimed?: boolean;
 }
 
 export class MappedSpans {
   readonly builder: SpanBuilder;
+  readonly #tally = new CallTally();
   readonly #rules: Rules;
   readonly #typeKey: string;
   readonly #ofRun: Values;
@@ -72,14 +76,27 @@ export class MappedSpans {
   }
 
   /** Encodes the span. It can still be given children, but takes no more events. */
-  close({ type, draft, isHidden, state }: MappedSpan, { end, closedAt, label, error }: Closing, values: Values): void {
+  close(
+    { type, draft, isHidden, state }: MappedSpan,
+    { end, closedAt, label, error, isTimed = true }: Closing,
+    values: Values,
+  ): void {
     if (isHidden) return;
-    const { name = type } = this.#rules.ref(type) ?? {};
+    const { name = type, operation } = this.#rules.ref(type) ?? {};
     draft.name = label ? `${name} ${label}` : name;
     this.#write(this.builder.beginSpan(draft, Math.max(end, draft.overflow?.end ?? end), closedAt), type, values);
     this.builder.endSpan(draft, error);
+    if (operation === "execute_tool" && !values["touba.span.incomplete"]) {
+      const tool = this.allow("gen_ai.tool.name", values["gen_ai.tool.name"]);
+      this.#tally.addCall("tool", tool, isTimed ? end - draft.start : undefined, error !== undefined);
+    }
     draft.release();
     state.isClosed = true;
+  }
+
+  /** `isTimed` says whether the run's own duration is known. */
+  figures(isTimed: boolean): string {
+    return this.#tally.encode(undefined, 0, isTimed);
   }
 
   #write(out: Writer, type: string, values: Values): void {

@@ -66,6 +66,8 @@ export interface SegmentSummary {
   timed: boolean;
   agents: string[];
   tools: string[];
+  /** `SegmentFigures` as JSON, of all that has been read of the segment. */
+  figures?: string | undefined;
 }
 
 export interface SpanReference {
@@ -121,6 +123,8 @@ export interface Segment {
   caller?: NamedCaller | undefined;
   /** Opaque keys: a run that `resumes` one of another's `pauses` continues it. */
   resumes?: string | undefined;
+  /** The position of the event that showed it to be a resume. */
+  resumesAt?: number | undefined;
   pauses?: string[] | undefined;
   /** Values that guards left out since the last step. */
   omitted: number;

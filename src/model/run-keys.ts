@@ -3,7 +3,7 @@
 import type { Segment } from "./items.js";
 
 /** Ids with this much hex in them are drawn at random. Others may be used again. */
-const RANDOM_ID = /[\da-f]{8}(?:-?[\da-f]{4}){2}/i;
+export const RANDOM_ID: RegExp = /[\da-f]{8}(?:-?[\da-f]{4}){2}/i;
 
 export const RUN_KEYS = {
   family: (family: string): string => family,

@@ -72,7 +72,7 @@ class StepSpans {
     const passes = type === "loop" ? decisions!.filter(({ took }) => took === "continue").length : 0;
     spans.close(
       span,
-      { end, closedAt: last, label, error: failureOf(outcome) },
+      { end, closedAt: last, label, error: failureOf(outcome), isTimed: millis !== undefined },
       {
         "gen_ai.tool.name": calls,
         "pilotage.step.id": id,
@@ -151,6 +151,7 @@ export function* readResponse(body: JsonObject, path: string, origin: Origin, op
       timed: false,
       agents: [],
       tools: [...steps.tools],
+      figures: spans.figures(response.steps.some(({ millis }) => millis !== undefined)),
     },
     omitted: spans.builder.omissions.values,
     notices: [...notices.take(), ...spans.builder.omissions.notices(runId, traceId)],

@@ -14,6 +14,8 @@ const shortHash = (...parts: unknown[]): string => hash("sha256", JSON.stringify
 /** Derives a segment's trace id, and the keys that tie it to the segments before and after it, from parsed content. */
 export class Identity {
   fingerprint = 0;
+  /** The position of the event from which on `resumes` is known. */
+  resumesAt = 0;
   readonly carriers: Carriers;
   readonly #header: JsonObject;
   readonly #runId: string;
@@ -42,6 +44,8 @@ export class Identity {
     if (!this.#family) this.#begin(event, index, observedAt);
     this.#content?.add(event);
     this.#lastIndex = index;
+    const mayShowResume = kind === "human_approval_checkpoint_loaded" || kind === "parallel_group_resumed";
+    if (mayShowResume && this.#firstIndex === 0 && this.resumes === undefined) this.resumesAt = index;
     // From the event itself, so that neither the level nor the mappings change it.
     const name = (event as { kind: string }).kind;
     if (this.carriers.isOpening) this.carriers.add(name, index, payload);

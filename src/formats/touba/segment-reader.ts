@@ -149,6 +149,7 @@ export class SegmentReader {
       waitsUntil: this.#finished ? undefined : projector.waitsUntil(),
       caller: identity.carriers.caller,
       resumes: identity.resumes,
+      resumesAt: identity.resumesAt,
       pauses: summary.status === "stopped" ? identity.pauses : undefined,
       omitted: omissions.values,
       notices: [...this.#notices.take(), ...omissions.notices(summary.runId, traceId)],

@@ -98,6 +98,7 @@ export class RequestTrace {
         timed: true,
         agents: [],
         tools: tool ? [tool] : [],
+        figures: this.#spans.figures(true),
       },
       omitted: builder.omissions.values,
       notices: [...this.#notices.take(), ...builder.omissions.notices(runId, traceId)],

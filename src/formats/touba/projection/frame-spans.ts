@@ -10,6 +10,7 @@ import type { CheckedEvent } from "../rules/event-rules.js";
 import { type Frame, type Moment, spanTypeOf, visibleDraft } from "./frame.js";
 import type { RunHeader } from "../rules/header-rules.js";
 import { isCounter } from "../identity.js";
+import { FrameFigures } from "./frame-figures.js";
 import { LogWriter } from "./log-writer.js";
 import { nameRequest, writeRequest } from "./request-span.js";
 import { TotalCost } from "./total-cost.js";
@@ -37,6 +38,7 @@ export class FrameSpans {
   resumed = false;
   /** Of the requests that have ended. */
   readonly cost: TotalCost = new TotalCost();
+  readonly figures: FrameFigures;
   readonly #rules: Rules;
   readonly #attributes: ToubaAttributes;
   readonly #run: RunHeader;
@@ -53,6 +55,7 @@ export class FrameSpans {
     );
     this.#rules = rules;
     this.#attributes = attributesOf(rules);
+    this.figures = new FrameFigures(run, firstIndex, hasTimes, rules);
     this.#run = run;
     this.#hasTimes = hasTimes;
     this.#ofRun = this.#attributes.ofRun(
@@ -65,7 +68,7 @@ export class FrameSpans {
     this.#logs = logs ? new LogWriter(this.builder, rules, run) : undefined;
   }
 
-  summary(start: number, end: number, lastIndex: number): SegmentSummary {
+  summary(start: number, end: number, lastIndex: number, open: Frame[]): SegmentSummary {
     const { span } = this.#attributes;
     return {
       runId: span.runId.allow(this.#run.run_id),
@@ -79,6 +82,7 @@ export class FrameSpans {
       timed: this.#hasTimes,
       agents: [...this.#names.agent],
       tools: [...this.#names.tool],
+      figures: this.figures.encode(open),
     };
   }
 
@@ -94,7 +98,7 @@ export class FrameSpans {
   }
 
   begin(frame: Frame, key: number, position: number): void {
-    const name = this.#draft(frame, frame.ref, key, position);
+    const name = (frame.name = this.#draft(frame, frame.ref, key, position));
     if (frame.draft && frame.implied && this.resumed)
       this.builder.set(frame.draft, this.#attributes.span.restored, true);
     const names = frame.type === "agent" || frame.type === "tool" ? this.#names[frame.type] : undefined;

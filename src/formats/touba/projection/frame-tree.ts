@@ -153,6 +153,7 @@ export class FrameTree {
     if (request) this.#spans.cost.add(request);
     const end = Math.max(at.time, frame.latest);
     this.#spans.encode(frame, ending, end, at.index, this.#now.position, this.#spans.cost);
+    this.#spans.figures.add(frame, end, (ending.error ?? frame.error) !== undefined);
     frame.draft?.release();
     this.#openCount--;
     if (!parent) return;

@@ -39,6 +39,8 @@ export class Frame {
   depth: number;
   /** Undefined when the level hides the span; its events and children then go to the nearest visible ancestor. */
   draft: SpanDraft | undefined;
+  /** The last part of its ref, if that may be exported. */
+  name: string | undefined;
   start: number;
   firstIndex: number;
   /** The latest time inside it. A span ends no earlier, whatever the clock did. */

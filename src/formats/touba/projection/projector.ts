@@ -52,7 +52,7 @@ export class Projector {
   summary(): SegmentSummary {
     const { root } = this.#tree;
     const end = Math.max(root.latest, this.#now.time);
-    return this.spans.summary(root.start, end, this.#now.index);
+    return this.spans.summary(root.start, end, this.#now.index, this.spans.outcome ? [] : this.#tree.openFrames());
   }
 
   /** When the last open call with a `timeout_ms` of its own would time out. */
