@@ -23,10 +23,12 @@ interface Launch {
   env?: Record<string, string>;
   /** Pin it to one core, on Linux. */
   oneCore?: boolean;
+  /** The exit code that it must end with. */
+  exitCode?: number;
 }
 
 /** Starts Node. Its standard output is discarded; a failure rejects `usage`. */
-export function launch(args: string[], { stdin, env, oneCore }: Launch = {}) {
+export function launch(args: string[], { stdin, env, oneCore, exitCode = 0 }: Launch = {}) {
   const clean = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(OTEL|TOUBA)_/.test(name)));
   const [program, ...rest] = [
     ...(oneCore ? ["taskset", "-c", "0"] : []),
@@ -41,7 +43,7 @@ export function launch(args: string[], { stdin, env, oneCore }: Launch = {}) {
   if (input !== "ignore") closeSync(input);
   const ended = Promise.all([once(child, "close"), text(child.stderr!), text(child.stdio[3] as NodeJS.ReadableStream)]);
   const usage = ended.then(([[code], log, report]): Usage => {
-    if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}: ${log.slice(-2000)}`);
+    if (code !== exitCode) throw new Error(`${args.join(" ")} exited with ${code}: ${log.slice(-2000)}`);
     return { wallMillis: performance.now() - began, ...JSON.parse(report) };
   });
   return { child, usage };

@@ -6,9 +6,17 @@ import { formats } from "./formats.js";
 import { live } from "./live.js";
 import { ROUNDS, SCRATCH, SEED } from "./measure.js";
 import { shapes } from "./shapes.js";
+import { stories } from "./stories.js";
 import { throughput } from "./throughput.js";
 
-const scenarios: Record<string, () => Promise<void>> = { ...throughput, ...live, ...daemon, ...shapes, ...formats };
+const scenarios: Record<string, () => Promise<void>> = {
+  ...throughput,
+  ...live,
+  ...daemon,
+  ...shapes,
+  ...formats,
+  ...stories,
+};
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
 
 try {

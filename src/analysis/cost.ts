@@ -13,7 +13,7 @@ export interface Cost {
 }
 
 /** Undefined for a span that is not a provider request. */
-export function costOf({ attributes }: Span): Cost | undefined {
+export function costOf({ attributes }: Pick<Span, "attributes">): Cost | undefined {
   const micros = attributes["touba.cost.micros"];
   if (micros === undefined && attributes["gen_ai.operation.name"] !== "chat") return undefined;
   return {

@@ -5,7 +5,6 @@ import { rulesOf } from "../mapping/rules.js";
 import { OVERFLOW_TYPE } from "../mapping/span-builder.js";
 import type { SegmentSummary } from "../model/items.js";
 import type { Mapping, Mappings } from "../model/mappings.js";
-import type { SpanBlock } from "../model/source.js";
 import { type Attributes, decodeSpans } from "../otlp/decode.js";
 import type { AttributeValue } from "../otlp/fields.js";
 
@@ -28,23 +27,25 @@ export interface SegmentEvents {
   events: GovernanceEvent[];
 }
 
-/** A segment's governance events, in the order of its trace. `blocks` must have been made under `recordMappings`. */
-export function governanceEventsOf(
-  summary: SegmentSummary,
-  blocks: Iterable<SpanBlock>,
-  mapping: Mapping,
-): SegmentEvents {
+/** Tells whether a span event of this format is in the record. */
+export function governanceTest(mapping: Mapping): (kind: string, attributes: Attributes) => boolean {
   const rules = rulesOf(mapping);
   const kinds = new Set(governanceKinds(mapping));
-  const isGovernance = (kind: string, attributes: Attributes): boolean => {
+  return (kind, attributes) => {
     if (!kinds.has(kind)) return false;
+    if (SEQUENCE_INDEX in attributes) return true;
     const fields = Object.entries(attributes).map(([key, value]) => [key.slice(mapping.prefix?.length ?? 0), value]);
-    return SEQUENCE_INDEX in attributes || rules.event(kind)!.isGovernance(Object.fromEntries(fields));
+    return rules.event(kind)!.isGovernance(Object.fromEntries(fields));
   };
+}
+
+/** A segment's governance events, in the order of its trace. `blocks` must have been made under `recordMappings`. */
+export function governanceEventsOf(summary: SegmentSummary, blocks: Iterable<Buffer>, mapping: Mapping): SegmentEvents {
+  const isGovernance = governanceTest(mapping);
   const events: GovernanceEvent[] = [];
   const targets = new Map<string, AttributeValue | undefined>();
   let airDigest: AttributeValue | undefined;
-  for (const { block } of blocks) {
+  for (const block of blocks) {
     for (const span of decodeSpans(block)) {
       // Which overflow spans there are depends on the level, so their events are given to the span that was full.
       const isOverflow = span.attributes[`${mapping.format}.span.type`] === OVERFLOW_TYPE;

@@ -87,7 +87,15 @@ export async function run(layers: Layers, operands: string[]): Promise<number> {
     ...["air", "manifest", "audit-manifest"].flatMap((name) => flag(name) ?? []),
   ]);
   const labels = { retentionClass: flag("retention-class"), redactionPolicy: flag("redaction-policy") };
-  const result = await audit(artifacts, labels, rulesOf((await readSettings(layers)).mappings.touba!));
+  const settings = await readSettings(layers);
+  const rules = rulesOf(settings.mappings.touba!);
+  let result = await audit(artifacts, labels, rules);
+  const { collection } = artifacts;
+  // A whole run id is the usual case, and needs no reading of the other runs.
+  if (collection?.runId !== undefined && !result.validationReport.journal?.segments) {
+    const runId = await (await import("./audit-run.js")).runIdNamed(collection.runId, trace, settings);
+    result = await audit({ ...artifacts, collection: { ...collection, runId } }, labels, rules);
+  }
   const { status } = result.validationReport;
   for (const [name, make] of [
     ["export", exportOf],

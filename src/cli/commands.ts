@@ -1,7 +1,7 @@
 import type { Layers } from "../config/layers.js";
 import { flagsOf } from "../config/setting.js";
 import * as table from "../config/table.js";
-import { AUDITING, type OptionName } from "./options.js";
+import { AUDITING, type OptionName, RUN_FILTERS } from "./options.js";
 
 const READING = flagsOf(table.READING);
 const SENDING = flagsOf({ ...table.DESTINATION, ...table.RESOURCE });
@@ -15,6 +15,8 @@ export interface Command {
   operands: string;
   summary: string;
   options: OptionName[];
+  /** Options that this command alone takes more than once. */
+  repeatable?: OptionName[];
   examples: string[];
   /** A command loads only what it needs. */
   load(): Promise<{ run: Action }>;
@@ -59,10 +61,38 @@ export const COMMANDS: Record<string, Command> = {
   },
   inspect: {
     operands: "<input...>",
-    summary: "Show a run as a waterfall, or list the runs of a journal",
-    options: ["run", "failed", "cost", "max-spans", ...READING, "journal"],
-    examples: ["inspect run.trace.json", "inspect .touba --failed --since 24h", "inspect .touba --cost"],
+    summary: "Show why a run failed and where its time and money went, or list runs",
+    options: [
+      "run",
+      "failed",
+      "show-messages",
+      "cost",
+      "json",
+      "max-spans",
+      ...flagsOf(RUN_FILTERS),
+      "until",
+      ...READING,
+      "journal",
+    ],
+    examples: [
+      "inspect run.trace.json",
+      "inspect .touba --failed --since 24h",
+      "inspect .touba --run abea902e --show-messages",
+      "inspect .touba --status waiting",
+    ],
     load: () => import("./inspect.js"),
+  },
+  diff: {
+    operands: "<input> <input>",
+    summary: "Compare two runs by their calls, outcomes and governance events; exit 1 if they differ",
+    options: ["run", "json", "level", "mappings", "strict", "threads", "journal"],
+    repeatable: ["run"],
+    examples: [
+      "diff golden.trace.json run.trace.json",
+      "diff golden.trace.json .touba --run abea902e",
+      "diff .touba --run abea902e --run 4ee54ee9",
+    ],
+    load: () => import("./diff.js"),
   },
   events: {
     operands: "<input...>",

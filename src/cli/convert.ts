@@ -10,6 +10,7 @@ import { refusalMessage } from "../ingest/messages.js";
 import { holdsLogRecords } from "../otlp/log-records.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
 import { openLogsOutput, openOutputs } from "./outputs.js";
+import { RunCount } from "./run-count.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
 import { print, tell, withProgress } from "./terminal.js";
 
@@ -40,6 +41,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   // An explanation sees only the events that this thread projects.
   const conversion = new Conversion(explanation ? { ...settings, threads: 1 } : settings, options);
   const { tally } = conversion;
+  const runs = new RunCount();
   const onDryLine = (line: Buffer): void => explanation?.sent.addLine(line);
   const spanOutputs = await openOutputs(layers, settings, onDryLine);
   const logOutputs = settings.logs ? [await openLogsOutput(layers, settings, ofLogs, onDryLine)] : [];
@@ -49,10 +51,10 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
       () => progressLine(conversion),
       async () => {
         await conversion.read(inputs, async (converted) => {
-          if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
-          else
-            for (const block of converted.blocks)
-              for (const output of holdsLogRecords(block.block) ? logOutputs : spanOutputs) await output.add(block);
+          if (converted.kind === "refused") return tell(printable(refusalMessage(converted.source, converted.refusal)));
+          runs.add(converted);
+          for (const block of converted.blocks)
+            for (const output of holdsLogRecords(block.block) ? logOutputs : spanOutputs) await output.add(block);
         });
         // When nothing could be converted, an earlier result is worth more than an empty file.
         return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();
@@ -71,7 +73,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     if (off) written.push(`nothing sent because of ${off}`);
     const refused = tally.refused ? `; ${tally.refused} refused` : "";
     tell(
-      `${counted(tally.runs, "run")}, ${counted(tally.spans, "span")}, ${written.join(", ")}, in ${formatDuration(performance.now())}${refused}`,
+      `${runs.text()}, ${counted(tally.spans, "span")}, ${written.join(", ")}, in ${formatDuration(performance.now())}${refused}`,
     );
     return Number(tally.refused > 0 || results.some(({ undelivered }) => undelivered));
   } finally {

@@ -2,19 +2,18 @@ import { fieldKeysOf, governanceEventsOf } from "../analysis/record.js";
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { oneOf, parseSince } from "../config/values.js";
-import { writeToStandardOutput } from "../delivery/file-client.js";
 import { UsageError } from "../errors.js";
 import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
 import { governanceKinds, recordMappings } from "../mapping/record-mappings.js";
+import type { SegmentSummary } from "../model/items.js";
 import type { Mappings } from "../model/mappings.js";
 import { counted, printable } from "../text.js";
 import { ROW_FORMATS } from "./events/formats.js";
-import { SHORT_ID_LENGTH } from "./inspect/views.js";
+import { buffersOf, InputRuns } from "./input-runs.js";
+import { NamedRuns } from "./named-runs.js";
 import { remarksOf, requireInputs } from "./tally-report.js";
-import { tell } from "./terminal.js";
-
-const ROWS_PER_WRITE = 1000;
+import { printLines, tell } from "./terminal.js";
 
 /** A mistyped kind is an error, since an empty record would say that nothing of the sort took place. */
 function kindsOf(layers: Layers, mappings: Mappings): Set<string> {
@@ -24,10 +23,6 @@ function kindsOf(layers: Layers, mappings: Mappings): Set<string> {
   if (unknown !== undefined)
     throw new UsageError(`--kind: "${unknown}" is no kind of governance event. The kinds are ${known.join(", ")}`);
   return new Set(wanted);
-}
-
-async function show(lines: string[]): Promise<void> {
-  if (lines.length) await writeToStandardOutput(Buffer.from(`${lines.join("\n")}\n`));
 }
 
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
@@ -42,26 +37,36 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const until = end ? parseSince(end.text, end.where).millis : Infinity;
   if (until <= since) throw new UsageError("--until must be later than --since");
 
-  const options = { takesOpenRuns: true, journal: layers.flag("journal")?.text };
-  const conversion = new Conversion({ ...settings, mappings }, options);
-  let [rows, isRunFound] = [0, false];
-  await show(format.header);
-  await conversion.read(inputs, async (converted) => {
-    if (converted.kind === "refused") return tell(printable(refusalMessage(converted.source, converted.refusal)));
-    const { run: segment, traceId, blocks } = converted;
-    const isNamed = (id: string): boolean =>
-      id === segment.summary.runId || (id.length >= SHORT_ID_LENGTH && traceId.startsWith(id));
-    if (wanted !== undefined && !isNamed(wanted)) return;
-    isRunFound = true;
-    const record = governanceEventsOf(segment.summary, blocks, mappings[segment.format]!);
+  let rows = 0;
+  const show = async (summary: SegmentSummary, name: string, blocks: Iterable<Buffer>): Promise<void> => {
+    const record = governanceEventsOf(summary, blocks, mappings[name]!);
     const events = record.events.filter(({ kind, millis }) => kinds.has(kind) && millis >= since && millis < until);
     rows += events.length;
-    for (let from = 0; from < events.length; from += ROWS_PER_WRITE)
-      await show(events.slice(from, from + ROWS_PER_WRITE).map((event) => format.line(event, record)));
-  });
+    await printLines(events.map((event) => format.line(event, record)));
+  };
+  const [reading, journal] = [{ ...settings, mappings }, layers.flag("journal")?.text];
+  const reader = new InputRuns(reading, journal);
+  const conversion =
+    wanted === undefined ? new Conversion(reading, { takesOpenRuns: true, journal }) : reader.conversion;
+  const named = new NamedRuns(wanted, reader);
+  try {
+    // Whether an id is ambiguous shows only at the end. Without one, each segment is shown as it comes.
+    if (wanted !== undefined) await reader.read(inputs, (each) => named.add(each));
+    const segments = named.all().flatMap((each) => each.segments);
+    await printLines(format.header);
+    for (const segment of segments) await show(segment.summary, segment.format, segment.blocks());
+    if (wanted === undefined)
+      await conversion.read(inputs, (converted) =>
+        converted.kind === "refused"
+          ? tell(printable(refusalMessage(converted.source, converted.refusal)))
+          : show(converted.run.summary, converted.run.format, buffersOf(converted.blocks)),
+      );
+  } finally {
+    reader.close();
+  }
 
   const { tally } = conversion;
-  const isRunMissing = wanted !== undefined && !isRunFound;
+  const isRunMissing = wanted !== undefined && !named.count;
   for (const line of remarksOf(tally)) tell(printable(line));
   const refused = tally.refused ? `; ${tally.refused} refused, whose events are missing` : "";
   tell(`${isRunMissing ? "no run matches" : counted(rows, "event")}${refused}`);

@@ -1,51 +1,58 @@
+import { matches } from "../analysis/run-filter.js";
 import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { parseCount } from "../config/values.js";
-import { writeToStandardOutput } from "../delivery/file-client.js";
-import { Inspection } from "./inspect/inspection.js";
-import { Screen } from "./inspect/screen.js";
-import { Conversion } from "../ingest/conversion.js";
-import { refusalMessage } from "../ingest/messages.js";
+import { isDatabase } from "../formats/touba/journal/index.js";
 import { printable } from "../text.js";
+import { type InputRun, InputRuns } from "./input-runs.js";
+import { Inspection, type View } from "./inspect/inspection.js";
+import { screenOf } from "./inspect/screen.js";
+import { NamedRuns } from "./named-runs.js";
+import { filterOf } from "./run-filter.js";
 import { remarksOf, requireInputs } from "./tally-report.js";
-import { tell } from "./terminal.js";
+import { printLines, tell } from "./terminal.js";
 
 const DEFAULT_MAX_SPANS = 200;
-/** Wide enough for every column of the list. */
-const PIPE_WIDTH = 160;
 
-function screenOf(layers: Layers): Screen {
-  const { isTTY, columns } = process.stdout;
-  const width = (isTTY && columns) || Math.floor(Number(layers.variable("COLUMNS")?.text));
-  return new Screen(
-    width > 0 ? width : PIPE_WIDTH,
-    isTTY && !layers.variable("NO_COLOR") && process.stdout.hasColors(),
-  );
-}
-
-async function show(lines: string[]): Promise<void> {
-  if (lines.length) await writeToStandardOutput(Buffer.from(`${lines.join("\n")}\n`));
-}
+const isInJournal = ({ segments: [first] }: InputRun): boolean => first!.hasJournalRow && isDatabase(first!.source);
 
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("inspect", inputs);
-  const maxSpans = layers.flag("max-spans");
+  const [id, maxSpans, filter] = [layers.flag("run")?.text, layers.flag("max-spans"), filterOf(layers)];
+  const settings = { ...(await readSettings(layers)), messages: layers.flags["show-messages"] === true };
+  // `since` goes by a run's end, as for every command that reads, so that an old run which has just failed is found.
+  const isChosen = (each: InputRun): boolean =>
+    each.end >= (settings.since?.millis ?? -Infinity) &&
+    matches(each, { ...filter, since: undefined }) &&
+    !(layers.flags.failed && each.error === undefined);
   const options = {
-    run: layers.flag("run")?.text,
-    failed: layers.flags.failed === true,
     cost: layers.flags.cost === true,
     maxSpans: maxSpans ? parseCount(maxSpans.text, maxSpans.where) : DEFAULT_MAX_SPANS,
   };
   const inspection = new Inspection(options, screenOf(layers));
-  const journal = layers.flag("journal")?.text;
-  const conversion = new Conversion(await readSettings(layers), { takesOpenRuns: true, journal });
-  await conversion.read(inputs, async (converted) => {
-    if (converted.kind === "refused") tell(printable(refusalMessage(converted.source, converted.refusal)));
-    else await show(inspection.add(converted));
-  });
-  await show(inspection.end());
-  const { tally } = conversion;
+  const reader = new InputRuns(settings, layers.flag("journal")?.text);
+  const named = new NamedRuns(id, reader);
+  let view: View = layers.flags.json ? "json" : "story";
+  // A run in a file is told in full if it is the only one, which is not known until a second comes.
+  let lone: InputRun | undefined;
+  try {
+    await reader.read(inputs, (each) => {
+      if (id !== undefined) return named.add(each);
+      if (!isChosen(each)) return;
+      if (view === "story") {
+        if (!lone && !isInJournal(each)) return void (lone = reader.keep(each));
+        view = "list";
+        if (lone) inspection.add(lone, view);
+      }
+      inspection.add(each, view);
+    });
+    for (const each of lone && view === "story" ? [lone] : named.all().filter(isChosen)) inspection.add(each, view);
+  } finally {
+    reader.close();
+  }
+  await printLines(inspection.end(view));
+  const { tally } = reader.conversion;
   for (const line of remarksOf(tally)) tell(printable(line));
-  if (tally.runs && !inspection.shown) tell("no run matches");
-  return Number(tally.refused > 0 || (options.run !== undefined && !inspection.shown));
+  if (tally.runs && !inspection.count) tell("no run matches");
+  return Number(tally.refused > 0 || (id !== undefined && !inspection.count));
 }

@@ -14,7 +14,8 @@ const CONFIGURATION_CODES = /^(?:Usage|State(?:InUse|Damaged|TooNew|Foreign|Unus
 function parse(name: string, command: Command, args: string[]): { flags: Flags; operands: string[] } {
   const options = [...command.options, "config" as const].map((key) => {
     const option: Setting = OPTIONS[key];
-    return [key, { type: option.value ? "string" : "boolean", multiple: isRepeatable(option) }] as const;
+    const multiple = isRepeatable(option) || Boolean(command.repeatable?.includes(key));
+    return [key, { type: option.value ? "string" : "boolean", multiple }] as const;
   });
   try {
     const { values, positionals } = parseArgs({

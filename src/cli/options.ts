@@ -19,10 +19,11 @@ const ARGUMENTS = {
   resend: { help: "Send one destination the retained runs that ended since --since, a second time" },
   missing: { help: "With --resend, only what went to an earlier URL of that destination" },
   destination: { value: "NAME", help: "Only this destination" },
-  run: { value: "ID", help: "Only this run" },
+  run: { value: "ID", help: "Only this run: its run id, a trace id, or any part that fits no other" },
   discard: { help: "Drop them for good" },
 
   failed: { help: "Only the runs that failed" },
+  "show-messages": { help: "Also show Touba's own error texts, which may hold private data" },
   cost: { help: "Also sum the cost by agent and currency" },
   "max-spans": { value: "N", help: "Spans in a waterfall, and as many more with errors or approvals (default 200)" },
 

@@ -11,6 +11,7 @@ import { remedy } from "../remedy.js";
 import { processingSetupOf } from "../store/processing-setup.js";
 import type { Store } from "../store/store.js";
 import { counted } from "../text.js";
+import { runIdAmong } from "./named-runs.js";
 import { timeoutOf } from "./status.js";
 import { tell } from "./terminal.js";
 import { runDaemon } from "./watch.js";
@@ -80,7 +81,8 @@ async function resend(client: StateClient, layers: Layers): Promise<number> {
 async function replay(client: StateClient, layers: Layers): Promise<number> {
   if (layers.flags.missing) throw new UsageError("--missing goes with --resend");
   const { queues, quarantine, folder } = client.store;
-  const [destination, runId] = [destinationOf(layers, queues.names()), layers.flag("run")?.text];
+  const [destination, id] = [destinationOf(layers, queues.names()), layers.flag("run")?.text];
+  const runId = id === undefined ? undefined : runIdAmong(id, quarantine.runIds());
   const [onlyParked, onlyQuarantined] = [layers.flags.parked ?? destination, layers.flags.quarantined ?? runId];
   const [takesParked, takesQuarantined] = [onlyParked || !onlyQuarantined, onlyQuarantined || !onlyParked];
   if (layers.flags.discard) {

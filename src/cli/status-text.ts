@@ -39,6 +39,7 @@ function whyNoLink({ running, url }: Status): string {
 
 export function statusText(status: Status, quarantined: QuarantineEntry[], link: string | undefined): string {
   const { counters, store } = status;
+  const { resumes = 0 } = counters;
   const rows: [string, string[]][] = [
     ["Problems", status.problems.map(({ code, message }) => `${code}: ${message}`)],
     [
@@ -65,7 +66,7 @@ export function statusText(status: Status, quarantined: QuarantineEntry[], link:
     [
       "Runs",
       [
-        `${counters.runs} read since the start, ${status.open_runs} open, ${counters.abandoned_runs} abandoned, ${counters.vanished_segments} vanished unread`,
+        `${counters.runs - resumes} read${resumes ? ` and ${resumes} resumed` : ""} since the start, ${status.open_runs} open, ${counters.abandoned_runs} abandoned, ${counters.vanished_segments} vanished unread`,
       ],
     ],
     [

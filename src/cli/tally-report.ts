@@ -14,7 +14,7 @@ export function requireInputs(command: string, operands: string[]): void {
 /** The share is left out where it says nothing: for a pipe, and once all input has been taken up. */
 export function progressLine({ progress, tally }: Conversion): string {
   const share = progress > 0 && progress < 1 ? `${Math.floor(100 * progress)}%  ` : "";
-  return `${share}${counted(tally.runs, "run")}, ${counted(tally.spans, "span")}, ${formatDuration(performance.now())}`;
+  return `${share}${counted(tally.spans, "span")}, ${formatDuration(performance.now())}`;
 }
 
 /** What was tolerated, left out or passed over, a line for each. */

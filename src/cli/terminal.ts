@@ -1,6 +1,7 @@
 import { printable } from "../text.js";
 
 const PROGRESS_MILLIS = 250;
+const LINES_PER_WRITE = 1000;
 const CLEAR_LINE = "\r\u001b[K";
 
 let progressShown = false;
@@ -14,6 +15,13 @@ export function clearProgress(): void {
 export function print(text: string): void {
   clearProgress();
   process.stdout.write(`${text}\n`);
+}
+
+/** Much data: it waits for a slow reader, and rejects once that has gone. */
+export async function printLines(lines: string[]): Promise<void> {
+  const { writeToStandardOutput } = await import("../delivery/file-client.js");
+  for (let from = 0; from < lines.length; from += LINES_PER_WRITE)
+    await writeToStandardOutput(Buffer.from(`${lines.slice(from, from + LINES_PER_WRITE).join("\n")}\n`));
 }
 
 /** A message, on standard error. Names of files can hold anything, so it is made printable. */

@@ -29,6 +29,7 @@ export class CommitLog {
       case "published":
         counters.spans_stored += change.spans;
         if (change.segment && change.isNew) counters.runs++;
+        if (change.isNew && change.segment?.resumes !== undefined) counters.resumes!++;
         if (change.segment && (change.blocks || change.record.openSpans))
           this.#noteNotices(change.source, change.segment);
         return;

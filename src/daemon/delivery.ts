@@ -130,7 +130,7 @@ export class Delivery extends FanOut {
       "--since",
       since,
     );
-    const message = `${counted(elsewhere.runs, "retained run")} went to ${elsewhere.target} before, and not to ${describe(destination)}. To send them there too, run ${command}`;
+    const message = `${counted(elsewhere.runs, "retained trace")} went to ${elsewhere.target} before, and not to ${describe(destination)}. To send them there too, run ${command}`;
     this.#health.log.write("warn", "runs_sent_elsewhere", message, { destination: name, runs: elsewhere.runs });
   }
 

@@ -7,6 +7,7 @@ export class Health {
   readonly log: Log;
   readonly counters: Counters = {
     runs: 0,
+    resumes: 0,
     spans_stored: 0,
     quarantined_runs: 0,
     abandoned_runs: 0,

@@ -51,10 +51,10 @@ export class Conversion {
   #paths: PathSource | undefined;
 
   constructor(settings: ReadSettings, options: ConversionOptions = {}) {
-    const { mappings, level, strict, logs, threads } = settings;
+    const { mappings, level, strict, logs, messages, threads } = settings;
     this.#settings = settings;
     this.#options = options;
-    this.#pool = new WorkerPool({ mappings, level, strict, logs }, threads);
+    this.#pool = new WorkerPool({ mappings, level, strict, logs, messages }, threads);
   }
 
   /** The share of the input found so far that has been read. */

@@ -16,6 +16,8 @@ export interface ReadOptions {
   strict: boolean;
   /** Put a log record of each governance event among the spans: see otlp/log-records.ts. */
   logs?: boolean | undefined;
+  /** Keep Touba's error texts beside the spans, for a terminal. No setting gives it, so the daemon never does. */
+  messages?: boolean | undefined;
 }
 
 /** Where a JSON value came from. */
@@ -126,6 +128,8 @@ export interface Segment {
   /** The position of the event that showed it to be a resume. */
   resumesAt?: number | undefined;
   pauses?: string[] | undefined;
+  /** Raw input, if `ReadOptions.messages` asks for it, by the index of each event: never store or send it. */
+  messages?: Map<number, string> | undefined;
   /** Values that guards left out since the last step. */
   omitted: number;
   notices: Notice[];

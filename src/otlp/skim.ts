@@ -19,7 +19,7 @@ export class Skimmer {
   #block: Buffer = Buffer.alloc(0);
   #at = 0;
 
-  /** It keeps the texts, numbers and booleans under `keys`, and the events whose names hold one of `eventParts`. */
+  /** It keeps the texts, numbers, booleans and lists of texts under `keys`, and the events whose names hold one of `eventParts`. */
   constructor(keys: string[], ...eventParts: string[]) {
     this.#keys = new Set(keys);
     this.#fingerprints = new Set(keys.map((key) => fingerprint(key.length, key.charCodeAt(key.length - 1))));
@@ -74,6 +74,19 @@ export class Skimmer {
     else if (tag === VALUE.double) into[key] = block.readDoubleLE(this.#at);
     else if (tag === VALUE.int) into[key] = this.#varint();
     else if (tag === VALUE.bool) into[key] = this.#varint() !== 0;
+    else if (tag === VALUE.array) into[key] = this.#texts(end);
+  }
+
+  #texts(listEnd: number): string[] {
+    const texts: string[] = [];
+    while (this.#at < listEnd) {
+      this.#enter();
+      const isText = this.#block[this.#at] === VALUE.string;
+      const end = this.#enter();
+      if (isText) texts.push(this.#block.toString("utf8", this.#at, end));
+      this.#at = end;
+    }
+    return texts;
   }
 
   /** Moves to the value of the field that begins here, and returns where that ends. */

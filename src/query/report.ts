@@ -10,7 +10,9 @@ export type Retention = "none" | "session" | number;
 
 /** Since the process started, over all runs. */
 export interface Counters {
+  /** Segments, of which `resumes` go on with an earlier run. Version 0.1.0 did not count those. */
   runs: number;
+  resumes?: number;
   spans_stored: number;
   quarantined_runs: number;
   abandoned_runs: number;

@@ -122,6 +122,11 @@ export class Quarantine {
     );
   }
 
+  runIds(): string[] {
+    const sql = "SELECT DISTINCT run_id FROM quarantine WHERE state <> 'discarded' AND run_id IS NOT NULL";
+    return this.#db.all<{ run_id: string }>(sql).map(({ run_id: id }) => id);
+  }
+
   /** Of all runs, or of those with one id. */
   count(runId?: string): number {
     return this.#db.value(`SELECT count(*) FROM quarantine WHERE ${CHOSEN}`, { runId: runId ?? null })!;

@@ -128,7 +128,7 @@ test.runIf(hasScript)("progress is shown on a terminal, and cleared before the s
   const child = start("script", ["-qec", '"$NODE" "$COMMAND" convert in pipe --dry-run', "/dev/null"], cwd);
   let screen = "";
   child.stdout.on("data", (data) => (screen += data));
-  await until(() => /\r\u001b\[K60 runs, [\d,]+ spans, [\d.]+ m?s/.test(screen));
+  await until(() => /\r\u001b\[K[\d,]+ spans, [\d.]+ m?s/.test(screen));
   const closed = once(child, "close");
   shell("head -n 1 in > pipe", cwd);
   expect(await closed).toEqual([0, null]);

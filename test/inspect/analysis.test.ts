@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
-import { costOf, Costs } from "../../src/analysis/cost.js";
+import { addPrice, noPrice, priceOf, priceText } from "../../src/analysis/prices.js";
 import { inTreeOrder } from "../../src/analysis/span-tree.js";
-import { totalOf } from "../../src/cli/inspect/cost-text.js";
 import { fitted } from "../../src/cli/inspect/screen.js";
 
 const item = (id, parentId, start = 0, order = 0) => ({ id, parentId, start, order });
@@ -17,8 +16,8 @@ test("a tree may be deeper than the stack", () => {
   expect(inTreeOrder(chain)[0]!.size).toBe(chain.length);
 });
 
-test("an unsettled cost makes its currency's total a lower bound", () => {
-  const costs = new Costs();
+test("an unsettled cost makes the total a lower bound", () => {
+  const costs = noPrice();
   for (const [currency, unsettled] of [
     ["USD", 0],
     ["USD", 1],
@@ -29,9 +28,9 @@ test("an unsettled cost makes its currency's total a lower bound", () => {
       "touba.cost.currency": currency,
       "touba.cost.unsettled": unsettled,
     };
-    costs.add(costOf({ attributes } as never)!);
+    addPrice(costs, priceOf({ attributes })!);
   }
-  expect(totalOf(costs)).toBe("0.01 EUR + ≥ 0.02 USD");
+  expect(priceText(costs)).toBe("≥ 0.01 EUR + 0.02 USD");
 });
 
 test("text is cut between whole characters, as a terminal shows them", () => {

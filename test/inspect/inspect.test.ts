@@ -8,13 +8,14 @@ import { put } from "../support/shapes.js";
 import { agent, documentOf, execute, loop, PRIVATE, round, skill, strategy, tool } from "../support/standin/index.js";
 
 const SAMPLE = "fixtures/sample/traces.sqlite";
-const inspect = async (args: string[], width = 160) =>
+const inspect = async (args: string[], width = 200) =>
   (await runCli(["inspect", ...args], { env: { COLUMNS: String(width) } })).stdout;
 const fileOf = (...segments) => put(tempFolder(), "runs.jsonl", ...segments.map(documentOf));
 
 test("the manual shows the real waterfall", async () => {
-  const shown = await inspect(["fixtures/ticket.trace.json"], 80);
-  expect(shown).toMatch(/^ {4}chat gpt-4.1-mini +█+ +820 ms 0.000412 USD$/m);
+  expect(await inspect(["fixtures/ticket.trace.json"])).toMatch(/^ {4}chat gpt-4.1-mini +█+ +820 ms 0.000412 USD$/m);
+  const shown = await inspect([SAMPLE, "--run", "abea"], 80);
+  expect(shown).toMatch(/^Cause +execute_tool ChargeCard/m);
   expect(readFileSync("docs/inspect.md", "utf8")).toContain(shown);
 });
 
@@ -26,12 +27,12 @@ test("a file's name cannot add a line to a refusal", async () => {
 test("a run's segments show its approval, its wait and its error", async () => {
   const entry = strategy("Main", { do: "approve", pauseMs: 5000 }, tool("Pay", 20, { error: "ToolHandlerFailed" }));
   const shown = await inspect([fileOf(...execute(entry, { runId: "run-a" })), "--run", "run-a"]);
-  expect(shown).toMatch(/approval requested.*resumed after 5.0 s.*execute_tool Pay.*✗ ToolHandlerFailed/s);
+  expect(shown).toMatch(/approval requested.*waited 5.0 s.*execute_tool Pay.*✗ ToolHandlerFailed/s);
   expect(shown).not.toContain(PRIVATE);
 });
 
 test("a journal is a list, which can be narrowed", async () => {
-  expect(await inspect([SAMPLE])).toContain("12 runs · 3 failed");
+  expect(await inspect([SAMPLE])).toContain("11 runs · 3 failed");
   expect(await inspect([SAMPLE, "--since", "2025-06-02T09:08:00Z"])).toContain("3 runs · 2 failed");
   const [, first, ...rest] = (await inspect([SAMPLE, "--failed"])).trim().split("\n");
   expect(rest).toHaveLength(3);
@@ -65,10 +66,11 @@ test("a long run keeps its late failure, with its ancestors", async () => {
 });
 
 test("a run that is still going is shown as it stands, and has not failed", async () => {
-  const [segment] = execute(strategy("Main", tool("Slow")), { runId: "run-a" });
+  const [segment] = execute(strategy("Main", tool("Slow")), { runId: "run-a", startMs: Date.now() - 600_000 });
   const journal = writeJournal(join(tempFolder(), "j.sqlite"), [{ ...segment, events: segment.events.slice(0, 4) }]);
-  expect(await inspect([journal, "--run", "run-a"])).toMatch(/^running.*still open/s);
+  expect(await inspect([journal, "--run", "run-a"])).toMatch(/^running.*^Now in +execute_tool Slow.*still open/ms);
   expect(await inspect([journal, "--failed"])).toBe("");
+  expect(await inspect([journal, "--failed", "--abandon-after", "1s"])).toContain("Incomplete in execute_tool Slow");
 });
 
 test("control characters stay text, in colour too", () => {

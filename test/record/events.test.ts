@@ -57,7 +57,7 @@ test("rows are narrowed by kind, run and the event's own time", async () => {
   const kinds = async (...more) => (await events(...both, ...more)).rows.map(({ kind }) => kind);
   expect(await kinds("--since", decidedAt)).toEqual(["human_approval_decided"]);
   expect(await kinds("--until", decidedAt)).toEqual(["tool_binding_authorized"]);
-  expect(await events(both[0], "--run", "c")).toMatchObject({ code: 1, rows: [] });
+  expect(await events(both[0], "--run", "none")).toMatchObject({ code: 1, rows: [] });
   expect(await events(both[0], "--kind", "approval")).toMatchObject({ code: 2, stderr: /human_approval_decided/ });
 });
 

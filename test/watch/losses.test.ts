@@ -114,7 +114,7 @@ describe("replay --resend", () => {
     rig.sending = ["--endpoint", moved.url];
     writeJournal(rig.path, after);
     const hint = hintOf(await rig.once());
-    expect(hint).toContain(`300 retained runs went to ${rig.backend.url}`);
+    expect(hint).toContain(`300 retained traces went to ${rig.backend.url}`);
     expect((await paste(hint)).code).toBe(0);
     expect((await paste(hint)).code).toBe(0);
     expectRuns(moved.spans, [...before, ...after]);

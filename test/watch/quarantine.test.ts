@@ -133,7 +133,7 @@ describe.each(["running", "not running"])("replay, with the daemon %s", (mode) =
     for (const run of [mended, broken]) tamper(journal, run);
     await prepare(rig);
     journal.db.prepare("UPDATE touba_trace_events SET body = rtrim(body) WHERE segment_id = ?").run(mended.id);
-    expect((await rig.run("replay", "--run", mended.header.run.run_id)).code).toBe(0);
+    expect((await rig.run("replay", "--run", mended.header.run.run_id.slice(5, 12))).code).toBe(0);
     expectRuns(ofRuns(rig.backend.spans), [mended]);
     expect((await rig.run("replay")).code).toBe(1);
     expect(rig.backend.spans.filter(isMarker)).toHaveLength(2);

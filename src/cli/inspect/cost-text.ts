@@ -1,13 +1,18 @@
 import type { Cost, Costs } from "../../analysis/cost.js";
+import { amountText } from "../../analysis/prices.js";
 import { fitted, type Screen } from "./screen.js";
 
-export function amountOf({ micros, currency, isLowerBound }: Cost): string {
-  if (!currency) return "unknown";
-  return `${isLowerBound ? "≥ " : ""}${(micros / 1e6).toFixed(6).replace(/0{1,4}$/, "")} ${currency}`;
-}
+const amountOf = ({ micros, currency, isLowerBound }: Cost): string =>
+  currency ? `${isLowerBound ? "≥ " : ""}${amountText(micros, currency)}` : "unknown";
 
-/** Such as `0.02 USD + unknown`; empty without a request. */
-export const totalOf = (costs: Costs): string => costs.totals().map(amountOf).join(" + ");
+/** The table's rows, for JSON. */
+export const costRows = (costs: Costs): object[] =>
+  costs.byAgent().map(({ agent, requests, currency, micros, isLowerBound }) => ({
+    agent,
+    requests,
+    cost_micros: currency ? { [currency]: micros } : {},
+    cost_is_lower_bound: isLowerBound || !currency,
+  }));
 
 export function costTable(costs: Costs, screen: Screen): string[] {
   const sums = costs.byAgent();

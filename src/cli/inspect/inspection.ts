@@ -1,57 +1,94 @@
-import { Costs } from "../../analysis/cost.js";
-import type { Converted } from "../../ingest/conversion.js";
-import { isDatabase } from "../../formats/touba/journal/index.js";
-import { counted } from "../../text.js";
-import { costTable } from "./cost-text.js";
-import { outlineOf, type RunOutline } from "./run-outline.js";
+import { costOf, Costs } from "../../analysis/cost.js";
+import { Outline } from "../../analysis/outline.js";
+import { COST_KEYS } from "../../analysis/prices.js";
+import { SegmentStory } from "../../analysis/segment-story.js";
+import { storyOf } from "../../analysis/story.js";
+import type { Story } from "../../analysis/story-types.js";
+import { Skimmer } from "../../otlp/skim.js";
+import { counted, printable } from "../../text.js";
+import type { InputRun, InputSegment } from "../input-runs.js";
+import { costRows, costTable } from "./cost-text.js";
+import { listLine } from "./run-list.js";
 import type { Screen } from "./screen.js";
-import { hasFailed, listLine, SHORT_ID_LENGTH, waterfall } from "./views.js";
+import { messageLines, storyLines } from "./story-text.js";
+import { waterfall } from "./waterfall.js";
+
+export type View = "story" | "list" | "json";
 
 export interface Options {
-  /** A run id, or the start of a trace id. */
-  run: string | undefined;
-  failed: boolean;
   cost: boolean;
   maxSpans: number;
 }
 
-/** Turns runs into lines as they come: waterfalls of the run that was asked for or of a lone trace, or else a list. */
+const costSkimmer = new Skimmer(COST_KEYS);
+
+function segmentStoryOf(segment: InputSegment): SegmentStory {
+  const story = new SegmentStory(segment.traceId, segment.format, segment.messages);
+  for (const block of segment.blocks()) story.add(block);
+  return story.end(segment);
+}
+
+const storyOfRun = ({ segments, isWaiting }: InputRun): Story => storyOf(segments.map(segmentStoryOf), isWaiting);
+
+/** Turns runs into text as they come, so that their spans need not be kept, and gives it oldest first. */
 export class Inspection {
-  shown = 0;
   readonly #options: Options;
   readonly #screen: Screen;
   readonly #costs = new Costs();
-  #failed = 0;
-  /** The first run, until it is known whether it is alone. */
-  #first: RunOutline | undefined;
-  #isListing = false;
+  readonly #texts: { start: number; text: string }[] = [];
+  readonly #counts = { failed: 0, waiting: 0, running: 0 };
 
   constructor(options: Options, screen: Screen) {
     this.#options = options;
     this.#screen = screen;
   }
 
-  add({ source, run, traceId, blocks }: Converted & { kind: "run" }): string[] {
-    const { run: wanted, failed, maxSpans } = this.#options;
-    const isWanted = (id: string): boolean =>
-      id === run.summary.runId || (id.length >= SHORT_ID_LENGTH && traceId.startsWith(id));
-    if ((failed && !hasFailed(run.summary)) || (wanted !== undefined && !isWanted(wanted))) return [];
-    const mayBeAlone = !this.shown++ && !(run.segmentId !== undefined && isDatabase(source));
-    const outline = outlineOf(traceId, run.summary, blocks, wanted !== undefined || mayBeAlone ? maxSpans : 0);
-    this.#failed += Number(hasFailed(run.summary));
-    for (const sum of outline.costs.byAgent()) this.#costs.add(sum);
-    if (wanted !== undefined) return [...(this.shown > 1 ? [""] : []), ...waterfall(outline, this.#screen)];
-    if (mayBeAlone) return ((this.#first = outline), []);
-    const due = this.#isListing ? [outline] : [undefined, ...(this.#first ? [this.#first] : []), outline];
-    this.#isListing = true;
-    return due.map((each) => listLine(each, this.#screen));
+  get count(): number {
+    return this.#texts.length;
   }
 
-  end(): string[] {
-    const screen = this.#screen;
-    const costs = this.#options.cost && this.shown ? ["", ...costTable(this.#costs, screen)] : [];
-    if (!this.#isListing) return [...(this.#first ? waterfall(this.#first, screen) : []), ...costs];
-    const facts = [counted(this.shown, "run"), `${this.#failed} failed`, "--run TRACE shows one"];
-    return [...screen.wrapped(facts, "", "dim"), ...costs];
+  add(run: InputRun, view: View): void {
+    // Escapes are JSON too, and `stringify` leaves some control characters as they are.
+    const lines = view === "json" ? [printable(JSON.stringify(storyOfRun(run)))] : this[view](run);
+    this.#texts.push({ start: run.start, text: lines.join("\n") });
+    this.#counts.failed += Number(run.error !== undefined);
+    this.#counts.waiting += Number(run.isWaiting);
+    this.#counts.running += Number(run.status === "running");
+    for (const segment of this.#options.cost ? run.segments : [])
+      for (const block of segment.blocks())
+        for (const cost of costSkimmer.spansOf(block).map(costOf)) if (cost) this.#costs.add(cost);
+  }
+
+  /** Each is a line, or several. */
+  end(view: View): string[] {
+    const [screen, { cost }] = [this.#screen, this.#options];
+    const texts = this.#texts.sort((a, b) => a.start - b.start).map(({ text }) => text);
+    if (view === "json") {
+      const costs = cost ? `,"costs":${printable(JSON.stringify(costRows(this.#costs)))}` : "";
+      return ['{"runs":[', ...texts.map((text, nth) => (nth < texts.length - 1 ? `${text},` : text)), `]${costs}}`];
+    }
+    if (!texts.length) return [];
+    const costs = cost ? ["", ...costTable(this.#costs, screen)] : [];
+    if (view === "story") return [texts.join("\n\n"), ...costs];
+    const counts = Object.entries(this.#counts).filter(([state, count]) => count || state === "failed");
+    const facts = [counted(texts.length, "run"), ...counts.map(([state, count]) => `${count} ${state}`)];
+    const foot = screen.wrapped([...facts, "--run TRACE shows one"], "", "dim");
+    return [listLine(undefined, null, screen), ...texts, ...foot, ...costs];
+  }
+
+  story(run: InputRun): string[] {
+    const story = storyOfRun(run);
+    const rows = run.segments.map((segment) => {
+      const outline = new Outline(story, this.#options.maxSpans);
+      for (const block of segment.blocks()) outline.add(block);
+      return outline.rows();
+    });
+    return [...storyLines(story, this.#screen), "", ...waterfall(story, rows, this.#screen)];
+  }
+
+  /** Only a failed run's spans are read. */
+  list(run: InputRun): string[] {
+    const cause = run.error === undefined ? null : (segmentStoryOf(run.segments.at(-1)!).cause?.failure ?? null);
+    return [listLine(run, cause, this.#screen), ...messageLines(cause?.message, this.#screen)];
   }
 }

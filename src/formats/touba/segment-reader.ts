@@ -7,6 +7,7 @@ import { diagnosticOf, Notices, Violation } from "../violation.js";
 import { refuseForbidden, reportLeaks } from "./rules/checks.js";
 import { type CheckedEvent, EventChecker } from "./rules/event-rules.js";
 import { checkAdmission, checkHeader, type Mode, type RunHeader } from "./rules/header-rules.js";
+import { ErrorMessages } from "./error-messages.js";
 import { Identity, isCounter } from "./identity.js";
 import { type Ending, runKeyOf } from "./refused-run.js";
 import { LeakScan } from "./rules/leak-rules.js";
@@ -44,6 +45,7 @@ export class SegmentReader {
   readonly #options: ReadOptions;
   readonly #rules: Rules;
   readonly #notices: Notices;
+  readonly #messages: ErrorMessages | undefined;
   #run!: RunHeader;
   #checker!: EventChecker;
   #identity: Identity | undefined;
@@ -61,6 +63,7 @@ export class SegmentReader {
     this.#options = options;
     this.#rules = rulesOf(options.mappings.touba!);
     this.#notices = new Notices(options.strict);
+    this.#messages = options.messages ? new ErrorMessages() : undefined;
   }
 
   get sawTerminal(): boolean {
@@ -91,6 +94,7 @@ export class SegmentReader {
   /** Events before a fault are projected, as if they had come one by one. */
   push(events: unknown[]): void {
     const { passed, fault } = this.#checker.checkAll(events);
+    this.#messages?.add(events, passed);
     for (let i = 0; i < passed.length; i++) {
       const checked = passed[i]!;
       this.#subject = events[i];
@@ -151,6 +155,7 @@ export class SegmentReader {
       resumes: identity.resumes,
       resumesAt: identity.resumesAt,
       pauses: summary.status === "stopped" ? identity.pauses : undefined,
+      messages: this.#messages?.byIndex,
       omitted: omissions.values,
       notices: [...this.#notices.take(), ...omissions.notices(summary.runId, traceId)],
     };

@@ -8,6 +8,8 @@ export interface Tool {
   ms: number;
   /** The runtime error code that the handler ends with. */
   error?: string;
+  /** The time limit that it ran into, which Touba reports with its error. */
+  timeoutMs?: number;
   /** The host cancels the run while the handler works. */
   cancel?: boolean;
   secret?: string;

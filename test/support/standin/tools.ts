@@ -41,7 +41,8 @@ export function* runTool(run: Recorder, frame: Frame, tool: Tool): Work {
     if (tool.cancel && !frame.branch?.group.silent) throw cancel(run, frame);
     if (tool.error) {
       status({ phase: "dispatch", status: "refused", runtime_error_code: tool.error, effect_status: "unknown" });
-      throw new Unwind("failure", tool.error, { tool_ref: frame.ref, handler_error_code: PRIVATE });
+      const limit = tool.timeoutMs && { provider_timeout_ms: tool.timeoutMs };
+      throw new Unwind("failure", tool.error, { tool_ref: frame.ref, handler_error_code: PRIVATE, ...limit });
     }
   }
   if (memory) emit("memory_provenance_observed", { ...memory, source_ref: PRIVATE, writer_ref: PRIVATE });

@@ -1,0 +1,96 @@
+// The whole runs of some inputs, with their spans, for the commands that show runs.
+import { tmpdir } from "node:os";
+import type { Messages } from "../analysis/failure-trail.js";
+import { type Run, type SegmentFacts, segmentFactsOf } from "../analysis/run.js";
+import { RunJoiner } from "../analysis/run-joiner.js";
+import { Conversion } from "../ingest/conversion.js";
+import { refusalMessage } from "../ingest/messages.js";
+import type { ReadSettings } from "../ingest/settings.js";
+import type { Refusal, SegmentSummary } from "../model/items.js";
+import type { SpanBlock } from "../model/source.js";
+import { Spool } from "../sources/bytes.js";
+import { printable } from "../text.js";
+import { progressLine } from "./tally-report.js";
+import { tell, withProgress } from "./terminal.js";
+
+export interface InputSegment extends SegmentFacts {
+  source: string;
+  /** It was read from a journal, or through a reference to one. */
+  hasJournalRow: boolean;
+  summary: SegmentSummary;
+  messages: Messages | undefined;
+  /** Good while its run is being taken, or after `keep` until the reader is closed. */
+  blocks(): Iterable<Buffer>;
+  isKept: boolean;
+}
+
+export type InputRun = Run<InputSegment>;
+
+export function* buffersOf(blocks: Iterable<SpanBlock>): Generator<Buffer> {
+  for (const { block } of blocks) yield block;
+}
+
+export class InputRuns {
+  readonly conversion: Conversion;
+  /** The ids of the runs that were refused, where those are known. */
+  readonly refusedIds = new Set<Refusal["runId"]>();
+  readonly #abandonAfterMillis: number;
+  readonly #tellRefusal: (message: string) => void;
+  readonly #spool = new Spool(tmpdir());
+
+  constructor(settings: ReadSettings, journal: string | undefined, tellRefusal: (message: string) => void = tell) {
+    this.#tellRefusal = tellRefusal;
+    // A run would lose the segments that ended before `since`.
+    this.conversion = new Conversion({ ...settings, since: undefined }, { takesOpenRuns: true, journal });
+    this.#abandonAfterMillis = settings.abandonAfterMillis;
+  }
+
+  /** Runs that paused, or are open, come last. Refusals are told as they are met. */
+  async read(inputs: string[], take: (run: InputRun) => void): Promise<void> {
+    const joiner = new RunJoiner<InputSegment>();
+    const silentSince = Date.now() - this.#abandonAfterMillis;
+    const read = (): Promise<void> =>
+      this.conversion.read(inputs, (converted) => {
+        if (converted.kind === "refused") {
+          this.refusedIds.add(converted.refusal.runId);
+          return this.#tellRefusal(printable(refusalMessage(converted.source, converted.refusal)));
+        }
+        const { source, run: segment, traceId, blocks } = converted;
+        const part = Object.assign(segmentFactsOf(traceId, segment, silentSince), {
+          source,
+          hasJournalRow: segment.segmentId !== undefined,
+          summary: segment.summary,
+          messages: segment.messages,
+          blocks: () => buffersOf(blocks),
+          isKept: false,
+        });
+        const run = joiner.add(part, segment, source);
+        if (run) take(run);
+        else this.#keep(part);
+      });
+    await withProgress(() => progressLine(this.conversion), read);
+    for (const run of joiner.end()) take(run);
+  }
+
+  keep(run: InputRun): InputRun {
+    for (const segment of run.segments) if (!segment.isKept) this.#keep(segment);
+    return run;
+  }
+
+  close(): void {
+    this.#spool.close();
+  }
+
+  #keep(segment: InputSegment): void {
+    const spool = this.#spool;
+    const ends = [spool.size];
+    for (const block of segment.blocks()) {
+      spool.add(block);
+      ends.push(spool.size);
+    }
+    segment.isKept = true;
+    segment.blocks = function* () {
+      for (let nth = 1; nth < ends.length; nth++) yield spool.read(ends[nth - 1]!, ends[nth]!);
+    };
+  }
+}

@@ -1,0 +1,24 @@
+import { segmentFactsOf } from "../analysis/run.js";
+import { RunJoiner } from "../analysis/run-joiner.js";
+import type { Converted } from "../ingest/conversion.js";
+import { counted } from "../text.js";
+
+/** Counts the runs among a conversion's segments. */
+export class RunCount {
+  readonly #joiner = new RunJoiner();
+  #whole = 0;
+  #segments = 0;
+
+  add({ source, run: segment, traceId }: Converted & { kind: "run" }): void {
+    this.#segments++;
+    // Reading a segment's figures would be most of the work.
+    const summary = { ...segment.summary, figures: undefined, agents: [], tools: [] };
+    if (this.#joiner.add(segmentFactsOf(traceId, { ...segment, summary }), segment, source)) this.#whole++;
+  }
+
+  /** Such as `280 runs in 358 segments`. Call it once, at the end. */
+  text(): string {
+    const runs = this.#whole + this.#joiner.end().length;
+    return counted(runs, "run") + (runs === this.#segments ? "" : ` in ${counted(this.#segments, "segment")}`);
+  }
+}

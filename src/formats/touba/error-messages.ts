@@ -1,0 +1,21 @@
+// The text that Touba gives with a failure. It can hold anything, so it goes into no span: only a terminal may show it.
+import type { JsonObject } from "../../json.js";
+import type { CheckedEvent } from "./rules/event-rules.js";
+
+const MAX_LENGTH = 2000;
+/** Of a segment's first messages, and of its last: a story tells of the first failure of each kind, and of the last. */
+const KEPT = 2500;
+
+export class ErrorMessages {
+  readonly byIndex = new Map<number, string>();
+  readonly #later: number[] = [];
+
+  add(events: unknown[], passed: CheckedEvent[]): void {
+    for (const [nth, { index }] of passed.entries()) {
+      const { message } = events[nth] as JsonObject;
+      if (typeof message !== "string" || !message.trim()) continue;
+      if (this.byIndex.size >= KEPT && this.#later.push(index) > KEPT) this.byIndex.delete(this.#later.shift()!);
+      this.byIndex.set(index, message.length > MAX_LENGTH ? `${message.slice(0, MAX_LENGTH)}…` : message);
+    }
+  }
+}
