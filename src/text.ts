@@ -6,7 +6,7 @@ export function printable(text: string): string {
   );
 }
 
-const withSeparators = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+export const withSeparators = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 export const counted = (count: number, noun: string): string =>
   `${withSeparators(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -28,3 +28,19 @@ const LAST_DATE = 8.64e15;
 
 /** ISO 8601. A trace can hold a time that no `Date` can. */
 export const instantOf = (millis: number): string => new Date(Math.min(millis, LAST_DATE)).toISOString();
+
+const MILLIS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+/** A thousand years, which still gives a date when taken from now. */
+const MAX_MILLIS = 365_000 * 86_400_000;
+const DURATION_PART = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;
+const ISO_DURATION = /^P(?=.*\d)(?:\d+W)?(?:\d+D)?(?:T(?:\d+H)?(?:\d+M)?(?:[\d.]+S)?)?$/;
+
+/** The milliseconds in a text such as `1h30m` or `P7D`. */
+export function durationOrNaN(text: string): number {
+  const plain = ISO_DURATION.test(text) ? text.replace(/[PT]/g, "").toLowerCase() : text;
+  if (plain === "0") return 0;
+  if (!plain || plain.replace(DURATION_PART, "")) return NaN;
+  const parts = [...plain.matchAll(DURATION_PART)];
+  const millis = parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit!]!, 0);
+  return millis <= MAX_MILLIS ? millis : NaN;
+}

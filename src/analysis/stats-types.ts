@@ -23,6 +23,9 @@ export interface Row extends Figures {
   last_run_at?: string;
 }
 
+/** The runs that began from `since_ms` to `until_ms`, both included. */
+export type Period = Figures & { since_ms: number; until_ms: number };
+
 export interface Stats {
   by: Grouping;
   /** The most used first. By version, the one that came last is first. */

@@ -11,6 +11,7 @@ import {
   quarantineParameters,
   searchParameters,
 } from "../query/parameters.js";
+import { noParameters, overviewParameters, runsParameters, statsParameters } from "../query/run-parameters.js";
 import { RunQueries } from "../query/run-queries.js";
 import { withBody } from "./body.js";
 import { type App, json, newApp, wrongMethod } from "./http.js";
@@ -58,6 +59,11 @@ export function runRoutes(daemon: Daemon, token: () => string): App {
   });
   get("/v1/runs", (req) => queries.search(checked(searchParameters, queryOf(req))), "GET, HEAD, POST");
   get("/v1/runs/*", (req) => queries.fetch(req.path.slice("/v1/runs/".length), checked(fetchParameters, queryOf(req))));
+  get("/v1/search", (req) => queries.runs(checked(runsParameters, queryOf(req))));
+  get("/v1/stats", (req) => queries.stats(checked(statsParameters, queryOf(req))));
+  get("/v1/overview", (req) => queries.overview(checked(overviewParameters, queryOf(req))));
+  get("/v1/names", (req) => (checked(noParameters, queryOf(req)), queries.names()));
+  get("/v1/changes", (req) => (checked(noParameters, queryOf(req)), queries.changes()));
   get("/v1/quarantine", (req) => queries.quarantine(checked(quarantineParameters, queryOf(req))));
   get("/v1/status", () => daemon.status());
   get("/v1/mappings", () => ({ version: daemon.reporter.mappingVersion, mappings: daemon.settings.mappings }));

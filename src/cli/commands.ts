@@ -94,6 +94,13 @@ export const COMMANDS: Record<string, Command> = {
     ],
     load: () => import("./diff.js"),
   },
+  stats: {
+    operands: "[input...]",
+    summary: "Sum up runs, errors, latency and cost, from inputs or else from the daemon's store",
+    options: ["by", "compare", "json", "until", "run", ...flagsOf(RUN_FILTERS), ...READING, "journal", "state-dir"],
+    examples: ["stats .touba --by tool --since 7d", "stats --by version", "stats --compare 3f9a c41e --by model"],
+    load: () => import("./stats.js"),
+  },
   events: {
     operands: "<input...>",
     summary: "List the governance record: approvals, questions, grants, refusals and limits",

@@ -11,6 +11,14 @@ import { print, tell } from "./terminal.js";
 /** A state folder that cannot be used is a matter of configuration, like a bad flag. */
 const CONFIGURATION_CODES = /^(?:Usage|State(?:InUse|Damaged|TooNew|Foreign|Unusable))$/;
 
+/** `parseArgs` gives an option one value, so `--compare A B` becomes `--compare A,B`. */
+function withPairJoined(args: string[]): string[] {
+  const at = args.indexOf("--compare");
+  const pair = args.slice(at + 1, at + 3);
+  const isPair = at >= 0 && pair.length === 2 && pair.every((arg) => !/^-|,/.test(arg));
+  return isPair ? args.toSpliced(at + 1, 2, pair.join()) : args;
+}
+
 function parse(name: string, command: Command, args: string[]): { flags: Flags; operands: string[] } {
   const options = [...command.options, "config" as const].map((key) => {
     const option: Setting = OPTIONS[key];
@@ -19,7 +27,7 @@ function parse(name: string, command: Command, args: string[]): { flags: Flags; 
   });
   try {
     const { values, positionals } = parseArgs({
-      args,
+      args: withPairJoined(args),
       allowPositionals: true,
       options: { ...Object.fromEntries(options), help: { type: "boolean", short: "h" } },
     });

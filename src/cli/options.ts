@@ -27,6 +27,9 @@ const ARGUMENTS = {
   cost: { help: "Also sum the cost by agent and currency" },
   "max-spans": { value: "N", help: "Spans in a waterfall, and as many more with errors or approvals (default 200)" },
 
+  by: { value: "WHAT", help: "entry (default), agent, tool, model or version" },
+  compare: { value: "A B", help: "Set two versions side by side, each given by the start of its digest" },
+
   kind: { value: "KIND", type: "paths", help: "Only events of this kind; repeat it, or use commas" },
   until: { value: "WHEN", help: "Only what began before this, written like --since" },
   format: { value: "FORMAT", help: "table (default), jsonl or csv" },

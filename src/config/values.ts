@@ -3,6 +3,7 @@
 import { UsageError } from "../errors.js";
 import { LOG_LEVELS, type LogLevel } from "../log.js";
 import { printable } from "../text.js";
+import { durationOrNaN } from "../text.js";
 
 export type Parser<T> = (text: string, where: string) => T;
 
@@ -42,21 +43,6 @@ export function parseLogLevel(text: string, where: string): LogLevel {
 export function parseMillis(text: string, where: string): number {
   if (!/^\d+$/.test(text)) throw invalid(where, text, "a whole number of milliseconds, such as 10000");
   return Number(text);
-}
-
-const MILLIS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
-/** A thousand years, which still gives a date when taken from now. */
-const MAX_MILLIS = 365_000 * 86_400_000;
-const DURATION_PART = /(\d+(?:\.\d+)?)(ms|[smhdw])/g;
-const ISO_DURATION = /^P(?=.*\d)(?:\d+W)?(?:\d+D)?(?:T(?:\d+H)?(?:\d+M)?(?:[\d.]+S)?)?$/;
-
-function durationOrNaN(text: string): number {
-  const plain = ISO_DURATION.test(text) ? text.replace(/[PT]/g, "").toLowerCase() : text;
-  if (plain === "0") return 0;
-  if (!plain || plain.replace(DURATION_PART, "")) return NaN;
-  const parts = [...plain.matchAll(DURATION_PART)];
-  const millis = parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit!]!, 0);
-  return millis <= MAX_MILLIS ? millis : NaN;
 }
 
 export function parseDuration(text: string, where: string): number {

@@ -6,6 +6,7 @@ import type { Publication } from "../model/source.js";
 import { Log, type LogSink } from "../log.js";
 import { withholdsSpans } from "../query/problems.js";
 import { type Status, statusOf } from "../query/status.js";
+import { rollUp } from "../query/stored-tables.js";
 import { type DiskSpace, diskSpace, Eviction } from "../store/eviction.js";
 import { stateError } from "../store/state-file.js";
 import type { ResourceAttributes } from "../otlp/request.js";
@@ -297,6 +298,7 @@ export class Daemon {
   #tidy(): void {
     this.eviction.endSession();
     while (this.eviction.expire(steadyNow()));
+    rollUp(this.store.db);
     this.reporter.save();
   }
 }

@@ -1,6 +1,8 @@
+import { rollUp } from "../query/stored-tables.js";
 import type { Eviction } from "../store/eviction.js";
 import { Pings } from "../store/pings.js";
 import type { Store } from "../store/store.js";
+import { forgetOldWaits } from "../store/waits.js";
 import type { Delivery } from "./delivery.js";
 import type { Lifetime } from "./lifetime.js";
 import type { Reporter } from "./reporter.js";
@@ -9,6 +11,7 @@ import type { Room } from "./room.js";
 import type { WatchSettings } from "./settings.js";
 
 const INTERVAL_MILLIS = 1000;
+const TICKS_PER_HOUR = 3_600_000 / INTERVAL_MILLIS;
 const MAX_EXPIRY_MILLIS = 20;
 const CREDENTIAL_CHECK_MILLIS = 5000;
 
@@ -34,6 +37,7 @@ export class Housekeeping {
   readonly #timer: NodeJS.Timeout;
   readonly #pings: Pings;
   #dataVersion: number;
+  #ticks = 0;
   #credentialsCheckedAt = performance.now();
 
   constructor(parts: HousekeepingParts) {
@@ -45,6 +49,8 @@ export class Housekeeping {
     const tasks = [
       attend,
       () => this.#expire(),
+      () => rollUp(store.db),
+      () => this.#forgetOldWaits(),
       () => this.#report(),
       () => this.#checkCredentials(),
       () => this.#haltIfStalled(),
@@ -60,6 +66,10 @@ export class Housekeeping {
   #expire(): void {
     const began = performance.now();
     while (this.#parts.eviction.expire(steadyNow()) && performance.now() - began < MAX_EXPIRY_MILLIS);
+  }
+
+  #forgetOldWaits(): void {
+    if (this.#ticks++ % TICKS_PER_HOUR === 0) forgetOldWaits(this.#parts.store.db);
   }
 
   #report(): void {

@@ -8,11 +8,13 @@ import {
   searchParameters,
 } from "../query/parameters.js";
 import type { FetchedRun, RunQueries } from "../query/run-queries.js";
+import { statsParameters } from "../query/run-parameters.js";
 import { newestRunAt } from "../query/status.js";
 import type { Store } from "../store/store.js";
 
 /** Small enough for a model to read. */
 const DEFAULT_SPANS = 50;
+const DEFAULT_STATS_ROWS = 20;
 
 export interface Tool {
   description: string;
@@ -59,6 +61,11 @@ export const TOOLS: Record<string, Tool> = {
     }),
     ({ trace_id: traceId, only_errors: onlyErrors, ...parameters }, queries) =>
       onlyErrors ? nextErrors(queries, traceId, parameters) : queries.fetch(traceId, parameters),
+  ),
+  run_stats: tool(
+    "Counts, errors, latency and cost of the retained runs, by entry, agent, tool, model or version. With compare, sets two versions side by side and marks what is more than chance.",
+    statsParameters.extend({ limit: limit(DEFAULT_STATS_ROWS) }),
+    (parameters, queries) => queries.stats(parameters),
   ),
   read_quarantine: tool(
     "List the runs that were refused, and so never reached the backend, with the rule that each broke.",

@@ -7,7 +7,6 @@ export const CLOCK_SKEW_MILLIS = 60_000;
 
 interface Attempt {
   start: number;
-  isTimed: boolean;
   status: string;
 }
 
@@ -15,7 +14,7 @@ interface Attempt {
 export const uniqueIdOf = (runId: string | undefined): string | undefined =>
   runId !== undefined && RANDOM_ID.test(runId) ? runId : undefined;
 
-export const canFollow = (pausedAt: number, { start, isTimed }: Attempt): boolean =>
+export const canFollow = (pausedAt: number, { start, isTimed }: { start: number; isTimed: boolean }): boolean =>
   !isTimed || pausedAt <= start + CLOCK_SKEW_MILLIS;
 
 /** Whether two resumes with one key can be attempts at the same pause. The earlier one must have failed or died. */

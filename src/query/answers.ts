@@ -1,7 +1,7 @@
 // The answers about whole runs, as the API, MCP and the console get them.
-import type { Comparison, Figures, Grouping, Row, Stats } from "../analysis/stats-types.js";
+import type { Comparison, Figures, Grouping, Period, Row, Stats } from "../analysis/stats-types.js";
 
-export type { Comparison, Figures, Grouping, Row, Stats };
+export type { Comparison, Figures, Grouping, Period, Row, Stats };
 
 export interface RunSegment {
   trace_id: string;
@@ -58,9 +58,6 @@ export interface RunsPage {
   /** Of all that are retained, to say where to look when nothing matches. */
   newest_run_at: string | null;
 }
-
-/** The runs that began from `since_ms` to `until_ms`, both included. */
-export type Period = Figures & { since_ms: number; until_ms: number };
 
 export interface Overview {
   range: Range;

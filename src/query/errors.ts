@@ -1,6 +1,8 @@
 import { codeOf, OperatorError } from "../errors.js";
 import type { JsonObject } from "../json.js";
 import { isDamage } from "../store/state-file.js";
+import { counted } from "../text.js";
+import type { WholeRun } from "./answers.js";
 
 export const ERROR_STATUS = {
   invalid_request: 400,
@@ -10,6 +12,7 @@ export const ERROR_STATUS = {
   method_not_allowed: 405,
   idempotency_conflict: 409,
   mapping_drift: 409,
+  ambiguous_id: 409,
   too_large: 413,
   validation_error: 422,
   store_corrupt: 500,
@@ -44,6 +47,14 @@ export const runNotFound = (): RequestError =>
     reason: "trace_not_retained",
     possible_reasons: ["never_received", "refused", "not_stored", "expired_or_evicted"],
   });
+
+/** `candidates` are the newest of the `total` runs that an id fits. */
+export function ambiguousId(candidates: WholeRun[], total: number): RequestError {
+  const listed = candidates.map((run) => `${run.trace_id} (${run.run_id ?? "no run id"}, ${run.started_at})`);
+  const which = total > candidates.length ? "The newest are" : "They are";
+  const message = `This id fits ${counted(total, "run")}. Give more of it, or a trace id. ${which} ${listed.join(", ")}.`;
+  return new RequestError("ambiguous_id", message, { candidates });
+}
 
 export function requestErrorOf(error: unknown): RequestError {
   if (error instanceof RequestError) return error;

@@ -4,18 +4,18 @@ import { invalidRequest } from "./errors.js";
 import { MAX_AWAITED } from "./summarised.js";
 
 const MAX_TEXT_LENGTH = 512;
-const MAX_ROWS = 64;
-const DEFAULT_ROWS = 20;
+export const MAX_ROWS = 64;
+export const DEFAULT_ROWS = 20;
 const MAX_SPANS = 1000;
 
 const text = z.string("must be text").max(MAX_TEXT_LENGTH, `is longer than ${MAX_TEXT_LENGTH} characters`);
-const filter = (description: string): z.ZodOptional<z.ZodString> => text.optional().describe(description);
+export const filter = (description: string): z.ZodOptional<z.ZodString> => text.optional().describe(description);
 
-const choice = <const T extends string>(...choices: T[]): z.ZodOptional<z.ZodType<T>> =>
+export const choice = <const T extends string>(...choices: T[]): z.ZodOptional<z.ZodType<T>> =>
   z.enum(choices, `must be one of ${choices.join(", ")}`).optional();
 
 /** An empty value, as a form sends for an empty field, counts as none. */
-const parsedText = <T>(
+export const parsedText = <T>(
   parse: (text: string) => T,
   isValid: (value: T) => boolean,
   fault: string,
@@ -27,10 +27,13 @@ const parsedText = <T>(
 
 function millisOf(given: string): number {
   if (/^\d{1,15}$/.test(given)) return Number(given);
-  return /^\d{4}-\d\d-\d\d(?:T.*(?:Z|[+-]\d\d:\d\d))?$/.test(given) ? Date.parse(given) : NaN;
+  if (!/^\d{4}-\d\d-\d\d(?:T.*(?:Z|[+-]\d\d:\d\d))?$/.test(given)) return NaN;
+  // Date.parse turns the 31st of February into March.
+  const day = given.slice(0, 10);
+  return new Date(day).toJSON()?.startsWith(day) ? Date.parse(given) : NaN;
 }
 
-const instant = parsedText(
+export const instant = parsedText(
   millisOf,
   Number.isFinite,
   "must be an ISO 8601 instant with its zone, or milliseconds since 1970",
@@ -90,5 +93,5 @@ export function checked<Schema extends z.ZodObject>(schema: Schema, given: unkno
   if (result.success) return result.data;
   const { code, path, message } = result.error.issues[0]!;
   if (code !== "unrecognized_keys") throw invalidRequest(`${path.join(".")} ${message}`);
-  throw invalidRequest(`unknown parameter; this call takes ${Object.keys(schema.shape).join(", ")}`);
+  throw invalidRequest(`unknown parameter; this call takes ${Object.keys(schema.shape).join(", ") || "none"}`);
 }

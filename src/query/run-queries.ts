@@ -5,6 +5,7 @@ import { type Moment, readRun, type RetainedRun, searchRuns, type SpanRange } fr
 import type { Store } from "../store/store.js";
 import { invalidRequest, runNotFound } from "./errors.js";
 import type { FetchParameters, QuarantineParameters, SearchParameters } from "./parameters.js";
+import { RunFigures } from "./run-figures.js";
 import { type Page, runView, type RunView, traceView, type TraceView } from "./run-view.js";
 
 const PAGE_BYTES = 512 * KIB;
@@ -48,22 +49,24 @@ function viewOf(row: RetainedRun): RunView {
 }
 
 /** What the HTTP API, the console and MCP can ask about stored runs. `parameters.ts` checks the arguments. */
-export class RunQueries {
+export class RunQueries extends RunFigures {
   readonly #store: Store;
   readonly #context: Context;
 
   constructor(store: Store, context: Context) {
+    super(store, context.moment);
     this.#store = store;
     this.#context = context;
   }
 
+  /** Lists segments, where `runs` lists whole runs. */
   search(parameters: SearchParameters): SearchPage {
     const { limit, cursor: before, run_id, entry, agent, tool, status } = parameters;
     const until = parameters.until ?? parameters.until_ms ?? Date.now();
     const since = parameters.since ?? parameters.since_ms ?? until - DAY_MILLIS;
-    if (since > until) throw invalidRequest("since must not be after until");
+    if (since > until) throw invalidRequest("The start of the range is later than its end.");
     if (until - since > MAX_RANGE_DAYS * DAY_MILLIS)
-      throw invalidRequest(`a search spans at most ${MAX_RANGE_DAYS} days`);
+      throw invalidRequest(`This search covers at most ${MAX_RANGE_DAYS} days. /v1/search has no such bound.`);
     const filters = { run_id, entry, agent, tool, status };
     const { runs, next } = searchRuns(this.#store, this.#context.moment(), { since, until, filters, before, limit });
     return {
@@ -79,9 +82,10 @@ export class RunQueries {
     };
   }
 
-  /** At the lower of the level asked for and the level recorded. */
-  fetch(traceId: string, { trace_level: asked, cursor, limit }: FetchParameters): FetchedRun {
-    const found = this.#read(traceId.toLowerCase(), { from: cursor, maxSpans: limit, maxBytes: PAGE_BYTES });
+  /** One segment, at the lower of the level asked for and the level recorded. */
+  fetch(id: string, { trace_level: asked, cursor, limit }: FetchParameters): FetchedRun {
+    const range = { from: cursor, maxSpans: limit, maxBytes: PAGE_BYTES };
+    const found = this.#read(id.toLowerCase(), range) ?? this.#read(this.resolve(id).traceId, range);
     if (!found) throw runNotFound();
     const { view, page } = found;
     return { ...view, trace: traceView(page, asked, this.#context.mappings()[view.format]!, cursor?.slice(2)) };

@@ -19,8 +19,9 @@ export class StateClient {
   readonly #stateDir: string;
   #isFrozen = false;
 
-  static async with<T>(stateDir: string, use: (client: StateClient) => T | Promise<T>): Promise<T> {
-    const client = new StateClient(stateDir);
+  /** Without `isChecked`, damage is found only where it is met, which spares a quick question some seconds. */
+  static async with<T>(stateDir: string, use: (client: StateClient) => T | Promise<T>, isChecked = true): Promise<T> {
+    const client = new StateClient(stateDir, isChecked);
     try {
       return await use(client);
     } catch (error) {
@@ -30,9 +31,9 @@ export class StateClient {
     }
   }
 
-  private constructor(stateDir: string) {
+  private constructor(stateDir: string, isChecked: boolean) {
     this.#stateDir = stateDir;
-    this.store = Store.visit(stateDir);
+    this.store = Store.visit(stateDir, isChecked);
   }
 
   get isDaemonRunning(): boolean {

@@ -39,6 +39,9 @@ export interface RetainedRun {
   span_count: number;
   agents: string;
   tools: string;
+  expires_at: number;
+  is_resumed: number;
+  figures: string | null;
 }
 
 /** Which runs have not expired. Those retained for a session are gone once its daemon is. */
@@ -67,6 +70,16 @@ const boundsOf = ({ now, isSessionLive }: Moment): object => ({
   now,
   last: isSessionLive ? UNTIL_STOP : UNTIL_STOP - 1,
 });
+
+export const isUnexpired = (expiresAt: number, { now, isSessionLive }: Moment): boolean =>
+  expiresAt > now && (isSessionLive || expiresAt !== UNTIL_STOP);
+
+/** Texts that change when runs are stored, grow or are evicted, and when the quarantine changes. */
+export const revisions = ({ db }: Store): { runs: string; quarantine: string } =>
+  db.get(`SELECT
+    concat_ws('-', (SELECT value FROM meta WHERE key = 'next_span'), (SELECT min(id) FROM chunks),
+      (SELECT min(id) FROM retained), (SELECT max(id) FROM retained), (SELECT min(expires_at) FROM chunks)) AS runs,
+    (SELECT concat_ws('-', count(*), max(id)) FROM quarantine WHERE state <> 'discarded') AS quarantine`)!;
 
 export const newestRunStart = ({ db }: Store): number | undefined => db.value("SELECT max(started_at) FROM retained");
 

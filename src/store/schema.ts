@@ -195,9 +195,46 @@ export const MIGRATIONS: readonly string[] = [
   DELETE FROM files;
 
   -- Runs that wait for an approval or an answer: see waits.ts.
-  CREATE TABLE waits (key TEXT PRIMARY KEY, at REAL NOT NULL, trace_id TEXT, workflow TEXT, reason TEXT) STRICT, WITHOUT ROWID;
-  CREATE INDEX waits_times ON waits (at);
-  CREATE INDEX waits_runs ON waits (trace_id) WHERE trace_id IS NOT NULL;
+  CREATE TABLE waits (
+    key TEXT NOT NULL,
+    trace_id TEXT NOT NULL,
+    is_pause INTEGER NOT NULL,
+    at REAL NOT NULL,
+    folder TEXT NOT NULL, -- of its source
+    workflow TEXT,
+    reason TEXT,
+    PRIMARY KEY (key, is_pause, trace_id)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX waits_runs ON waits (trace_id);
+
+  -- Whole runs and their figures: see run-links.ts and rollups.ts. old-figures.ts fills them in for format 1.
+  ALTER TABLE retained ADD COLUMN run_key INTEGER;
+  ALTER TABLE retained ADD COLUMN is_resumed INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE retained ADD COLUMN figures TEXT; -- see model/figures.ts
+  CREATE INDEX retained_runs ON retained (run_key) WHERE run_key IS NOT NULL;
+  CREATE INDEX retained_incomplete ON retained (run_id) WHERE status = 'incomplete';
+  CREATE TABLE rollups (
+    number INTEGER PRIMARY KEY,
+    size INTEGER NOT NULL,
+    first REAL NOT NULL,
+    last REAL NOT NULL,
+    first_expiry REAL NOT NULL,
+    last_expiry REAL NOT NULL
+  ) STRICT;
+  CREATE TABLE rollup_parts (rollup INTEGER NOT NULL, name TEXT NOT NULL, layout TEXT, bytes BLOB NOT NULL, UNIQUE (rollup, name)) STRICT;
+  CREATE TABLE rolled_up (below INTEGER NOT NULL) STRICT;
+  INSERT INTO rolled_up VALUES (0);
+  CREATE TABLE stale_runs (key INTEGER PRIMARY KEY) STRICT;
+  CREATE TRIGGER retained_inserted AFTER INSERT ON retained BEGIN
+    INSERT OR IGNORE INTO stale_runs SELECT NEW.id FROM rolled_up WHERE NEW.id < below;
+  END;
+  CREATE TRIGGER retained_updated AFTER UPDATE ON retained BEGIN
+    INSERT OR IGNORE INTO stale_runs SELECT coalesce(OLD.run_key, OLD.id) AS key FROM rolled_up WHERE key < below;
+    INSERT OR IGNORE INTO stale_runs SELECT NEW.run_key FROM rolled_up WHERE NEW.run_key < below;
+  END;
+  CREATE TRIGGER retained_deleted AFTER DELETE ON retained BEGIN
+    INSERT OR IGNORE INTO stale_runs SELECT coalesce(OLD.run_key, OLD.id) AS key FROM rolled_up WHERE key < below;
+  END;
 
   -- Processing for one destination: see store/processed-outbox.ts. A room is a destination's, or its resend's.
   CREATE TABLE segment_states (room TEXT NOT NULL, segment TEXT NOT NULL, state TEXT NOT NULL, PRIMARY KEY (room, segment)) STRICT, WITHOUT ROWID;

@@ -5,6 +5,7 @@ import type { Writer } from "../otlp/writer.js";
 import type { SegmentRecord } from "../model/ledger.js";
 import { CHUNK_BYTES, type Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
+import { joinCopy } from "./run-links.js";
 
 /** When a run stops being available: a time, or one of these. Its spans stay in any case until delivered. */
 export const NOT_RETAINED = 0;
@@ -79,13 +80,17 @@ export class SpanLog {
       addedSpans,
       names(summary.agents),
       names(summary.tools),
+      summary.figures ?? null,
       id,
     ];
-    const columns = "entry, status, reason, error, ended_at, span_count, agents, tools";
+    const columns = "entry, status, reason, error, ended_at, span_count, agents, tools, figures";
     if (listUntil === NOT_RETAINED)
-      this.#db.run(`UPDATE retained SET (${columns}) = (?, ?, ?, ?, ?, span_count + ?, ?, ?) WHERE id = ?`, ...values);
+      this.#db.run(
+        `UPDATE retained SET (${columns}) = (?, ?, ?, ?, ?, span_count + ?, ?, ?, ?) WHERE id = ?`,
+        ...values,
+      );
     else {
-      const sql = `INSERT INTO retained (${columns}, id, run_id, format, started_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+      const sql = `INSERT INTO retained (${columns}, id, run_id, format, started_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
       this.#db.run(sql, ...values, summary.runId ?? null, format, summary.start, listUntil);
     }
   }
@@ -118,6 +123,7 @@ export class SpanLog {
       kept.reduce((sum, { count }) => sum + count, 0),
       expiresAt,
     );
+    joinCopy(db, run, record.traceId);
   }
 
   finish(): void {

@@ -3,6 +3,8 @@ import type { Database } from "better-sqlite3";
 import { causeOf, codeOf, OperatorError } from "../errors.js";
 import { MIB } from "../limits.js";
 import { openDatabase } from "../sqlite.js";
+import { StateDatabase } from "./database.js";
+import { fillOldFigures } from "./old-figures.js";
 import { damage } from "./packing.js";
 import { APPLICATION_ID, defineMigrationFunctions, MIGRATIONS } from "./schema.js";
 
@@ -84,7 +86,10 @@ export function openStateFile(path: string, isOwner: boolean, migrations: readon
     if (version < migrations.length) {
       defineMigrationFunctions(db);
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${migrations.length}`;
-      db.transaction(() => opened.exec([...migrations.slice(version), stamp].join(";"))).immediate();
+      db.transaction(() => {
+        opened.exec([...migrations.slice(version), stamp].join(";"));
+        if (version === 1) fillOldFigures(new StateDatabase(opened));
+      }).immediate();
     }
     return db;
   } catch (error) {

@@ -65,6 +65,7 @@ export class StoreBatch implements WriteBatch {
     const observed: Buffer[] = [];
     const isObserved = blocks && this.#options.observes(publication);
     const before = log.count;
+    const known = { position: record.closedBefore, hadOutcome: record.hasOutcome };
     let logRecords = 0;
     for (const { block, count } of blocks ?? []) {
       if (record.resource) markResource(block, record.resource);
@@ -79,7 +80,7 @@ export class StoreBatch implements WriteBatch {
     const spans = log.count - before;
     if (blocks && segment) log.describe(record, segment, spans, isNew ? expiresAt : NOT_RETAINED);
     else if (blocks && !isNew) log.describeAbandoned(record, spans);
-    if (blocks && segment && (isNew || record.hasOutcome)) noteWaits(this.#store.db, segment, record.traceId);
+    if (blocks && segment) noteWaits(this.#store.db, segment, record.traceId, source, known);
     if (record.finished && (!isNew || expiresAt === NOT_RETAINED)) this.#retiring.push(record);
     if (segment?.segmentId !== undefined && segment.finished) {
       if (this.#hasQuarantined) quarantine.release(segment.segmentId);

@@ -46,8 +46,9 @@ export class Store {
   }
 
   /** Opens it beside the daemon, or in its absence. Only then is it checked whole: damage may be why none runs. */
-  static visit(stateDir: string): Store {
+  static visit(stateDir: string, isChecked: boolean = true): Store {
     try {
+      if (isChecked && !isLocked(stateDir)) checkStateFile(statePath(stateDir), true);
       return new Store(stateDir, undefined);
     } catch (error) {
       throw stateError(statePath(stateDir), error);
@@ -57,7 +58,6 @@ export class Store {
   private constructor(stateDir: string, lock: Lock | undefined) {
     this.folder = stateDir;
     this.path = statePath(stateDir);
-    if (!lock && !isLocked(stateDir)) checkStateFile(this.path, true);
     this.db = new StateDatabase(openStateFile(this.path, lock !== undefined));
     this.chunks = new Chunks(this.db);
     this.losses = new Losses(this.db);

@@ -25,7 +25,7 @@ function expectDescribed(method: string, url: URL, status: number, body: unknown
   const validate = ajv.getSchema(`api${place}/content/application~1json/schema`)!;
   expect(validate(body) || validate.errors).toBe(true);
   for (const name of status === 200 ? url.searchParams.keys() : [])
-    expect(operation.parameters.map((each) => each.name)).toContain(name);
+    expect(operation.parameters.map((each) => each.name ?? each.$ref.split("/").at(-1))).toContain(name);
 }
 
 interface DaemonOptions {

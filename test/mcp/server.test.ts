@@ -36,6 +36,7 @@ test("an agent can learn why a long run failed, and why another never arrived", 
   expect(tools.map(({ name, annotations }) => annotations?.readOnlyHint && name)).toEqual([
     "search_runs",
     "trace_run",
+    "run_stats",
     "read_quarantine",
   ]);
 

@@ -9,7 +9,7 @@ export type Style = keyof typeof STYLES;
 export type Cell = string | [text: string, style: Style | undefined];
 
 /** ASCII and the marks that the views draw, each one column wide. */
-const PLAIN = /^[ -~█▏·…◆✗×≥›]*$/;
+const PLAIN = /^[ -~█▏·…◆✗×≥▲▼›]*$/;
 const require = createRequire(import.meta.url);
 
 /** Loading `string-width` adds a third to a short command's time, so it waits for text that needs it. */
