@@ -1,11 +1,17 @@
 import { noticeMessage, refusalMessage } from "../ingest/messages.js";
-import { type Refusal, type Segment, VANISHED } from "../model/items.js";
+import { type Segment, VANISHED } from "../model/items.js";
 import { BEFORE_SINCE } from "../model/verdicts.js";
 import { remedy } from "../remedy.js";
 import type { Change } from "../store/store-sink.js";
 import type { Store } from "../store/store.js";
 import { counted } from "../text.js";
 import type { Health } from "./health.js";
+
+interface Vanished {
+  ids: string[];
+  /** How many more there are, whose ids were never seen. */
+  unseen: number;
+}
 
 /** Counts and logs what has been committed. */
 export class CommitLog {
@@ -16,7 +22,7 @@ export class CommitLog {
   /** Each code and field is warned of once. */
   readonly #noticed = new Set<string>();
   /** By journal: what has vanished since the last `reportVanished`. */
-  readonly #vanished = new Map<string, { ids: string[]; unseen: number }>();
+  readonly #vanished = new Map<string, Vanished>();
 
   constructor(store: Store, health: Health) {
     this.#store = store;
@@ -35,14 +41,14 @@ export class CommitLog {
         return;
       case "refused":
         return change.refusal.code === VANISHED
-          ? this.#noteVanished(change.source, change.refusal)
+          ? void this.#vanishedFrom(change.source).ids.push(change.refusal.segmentId!)
           : this.#noteRefusal(change);
       case "skipped":
         if (change.skip.reason === BEFORE_SINCE) return;
         counters.skipped++;
         return log.write("debug", "skipped", `skipped: ${change.skip.reason}`);
-      case "recovered":
-        return this.#noteRecovered(change.count);
+      case "missing":
+        if (change.count) this.#vanishedFrom(change.journal).unseen += change.count;
     }
   }
 
@@ -50,7 +56,7 @@ export class CommitLog {
   reportVanished(): void {
     const { progress, folder } = this.#store;
     for (const [source, { ids, unseen }] of this.#vanished) {
-      const count = unseen + progress.statesOf(ids, source).filter((state) => state !== "done").length;
+      const count = Math.max(0, unseen) + progress.statesOf(ids, source).filter((state) => state !== "done").length;
       if (!count) continue;
       this.#health.counters.vanished_segments += count;
       const advice = `Add the archive to the watched paths to send them, and run ${remedy(folder, "status", "--wait")} before archiving`;
@@ -80,17 +86,8 @@ export class CommitLog {
     this.#health.log.write("error", "run_quarantined", `quarantined: ${refusalMessage(source, refusal)}`, fields);
   }
 
-  #noteVanished(journal: string, { segmentId, count = 0 }: Refusal): void {
-    const noted = this.#vanished.get(journal) ?? { ids: [], unseen: 0 };
-    this.#vanished.set(journal, noted);
-    if (segmentId === undefined) noted.unseen += count;
-    else noted.ids.push(segmentId);
-  }
-
-  #noteRecovered(count: number): void {
-    for (const noted of this.#vanished.values()) {
-      const found = Math.min(count, noted.unseen);
-      [noted.unseen, count] = [noted.unseen - found, count - found];
-    }
+  #vanishedFrom(journal: string): Vanished {
+    if (!this.#vanished.has(journal)) this.#vanished.set(journal, { ids: [], unseen: 0 });
+    return this.#vanished.get(journal)!;
   }
 }

@@ -70,7 +70,7 @@ export class MemoryLedger implements Ledger {
     return undefined;
   }
 
-  lastGapAt(): undefined {
-    return undefined;
+  gaps(): [] {
+    return [];
   }
 }

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { causeOf } from "../errors.js";
 import { classify, inputTree } from "../formats/discovery.js";
 import { type JournalOptions, JournalSource } from "../formats/touba/journal/index.js";
@@ -8,6 +7,7 @@ import type { PollMode, Source, Work } from "../model/source.js";
 import type { FileEntry } from "../sources/file-entry.js";
 import type { Change, FileTree } from "../sources/file-tree.js";
 import { type FileOptions, FileSource } from "./file-source.js";
+import { nextTurn } from "../suspension.js";
 
 /** A final poll begins to read a folder when this much of it has been found. */
 const FOUND_BYTES = 8 * MIB;
@@ -59,7 +59,7 @@ export class PathSource implements Source {
   readonly #unlisted = new Map<string, string | undefined>();
 
   constructor(paths: string[], options: PathOptions) {
-    this.#options = { ...options };
+    this.#options = { ...options, onGaps: () => this.journals.forEach((each) => (each.hasTriedGaps = false)) };
     this.#tree = inputTree(paths, options.excluded);
     this.files = new FileSource(this.#options);
   }
@@ -131,17 +131,28 @@ export class PathSource implements Source {
       yield* known.journal.poll(mode, signal);
       if (known.journal.file.hasMoved) known.movedAt ??= performance.now();
     }
+    if (this.#filler) yield* this.#fillGaps(signal);
     yield* this.files.poll(mode, signal);
   }
 
   /** Reads what `poll` has set aside, so that it would hold up no run that is under way. It may run beside `poll`. */
   async *pollHistory(signal: AbortSignal): AsyncGenerator<Work> {
     for (const { journal } of this.#inOrder()) if (journal.hasHistory) yield* journal.pollHistory(signal);
+    yield* this.#fillGaps(signal);
     yield* this.files.pollHistory(signal);
   }
 
   close(): void {
     for (const journal of this.journals) journal.close();
+  }
+
+  get #filler(): JournalSource | undefined {
+    return this.journals.find(({ mayFillGaps }) => mayFillGaps);
+  }
+
+  /** What one archive leaves of a gap, another may fill. */
+  async *#fillGaps(signal: AbortSignal): AsyncGenerator<Work> {
+    for (let journal; (journal = this.#filler);) yield* journal.fillGaps(signal);
   }
 
   /** A gap in a known journal must be on record before the archive that fills it is read. */

@@ -51,7 +51,7 @@ export class Waiting {
     }
     if (item.kind === "checkpoint")
       return item.of === "file" ? { source, item: this.#sortCheckpoint(source, item) } : found;
-    if (item.kind === "refused" && !item.isProvisional && item.segmentId === undefined && item.count === undefined)
+    if (item.kind === "refused" && !item.isProvisional && item.segmentId === undefined)
       return this.#noteRefusal(source, item) ? found : undefined;
     if (item.kind === "fragment") this.#assembler.add(source, item);
     else if (item.kind !== "segment") return found;

@@ -1,9 +1,9 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { MIB } from "../limits.js";
 import type { ReadOptions } from "../model/items.js";
 import type { DoneWork, JobWork, Output, Work } from "../model/source.js";
 import type { JobWorker } from "./job-worker.js";
 import { type Job, JobRunner, prepare } from "./jobs.js";
+import { nextTurn } from "../suspension.js";
 
 /** Less than this is done before a worker would have warmed up. */
 const BACKLOG_BYTES = 12 * MIB;

@@ -163,8 +163,6 @@ export interface Refusal {
   isLive?: boolean | undefined;
   /** It stands only until more input comes, as for a file that is cut short. */
   isProvisional?: boolean | undefined;
-  /** With the code `VANISHED` and no `segmentId`: how many segments are missing. */
-  count?: number | undefined;
 }
 
 /** The code of a refusal for segments that left their journal before they were read. */

@@ -64,12 +64,23 @@ export interface FileProgress extends Bookmark {
   failure: string | undefined;
 }
 
-/** How far a journal's segments have been listed. It only shows gaps: what was read of each is in its own record. */
-export interface JournalMark {
+/** A segment's place in a journal's table. */
+export interface RowPlace {
   rowid: number;
   id: string;
+}
+
+/** How far a journal's segments have been listed. It only shows gaps: what was read of each is in its own record. */
+export interface JournalMark extends RowPlace {
   /** The file that the row was in. */
   identity: string;
+}
+
+/** The rows between these two left a journal before they were listed. */
+export interface Gap {
+  journal: string;
+  below: RowPlace;
+  above: RowPlace;
 }
 
 export interface FileCheckpoint {
@@ -85,13 +96,20 @@ export interface FileCheckpoint {
 export interface JournalCheckpoint {
   kind: "checkpoint";
   of: "journal";
-  mark: JournalMark;
-  /** If the journal is an archive: how many segments it has supplied that had vanished unseen. */
-  recovered: number;
+  /** Undefined if it has not moved. */
+  mark: JournalMark | undefined;
+  gaps: Gap[];
+}
+
+/** An archive has supplied rows of these gaps. */
+export interface ArchiveCheckpoint {
+  kind: "checkpoint";
+  of: "archive";
+  filled: { gap: Gap; left: Gap[] }[];
 }
 
 /** Follows the items that it accounts for, and is committed with them or later. */
-export type Checkpoint = FileCheckpoint | JournalCheckpoint;
+export type Checkpoint = FileCheckpoint | JournalCheckpoint | ArchiveCheckpoint;
 
 /** `done`: nothing more is to be read of it in this source. A refused copy does not speak for another. */
 export type SegmentState = "unmet" | "begun" | "done";
@@ -114,6 +132,6 @@ export interface Ledger {
   /** The files whose progress has no signature. */
   unfinishedFiles(): Map<string, FileProgress>;
   mark(journal: string): JournalMark | undefined;
-  /** When segments were last found to have vanished unseen, if any are still missing. They had ended by then. */
-  lastGapAt(): number | undefined;
+  /** Those that no archive has filled, and no operator has acknowledged. */
+  gaps(): Gap[];
 }

@@ -13,13 +13,12 @@ export const cutRefusal = (size: number): Refusal => ({
   isProvisional: true,
 });
 
-/** `which` is a segment's id, or how many rows are missing whose ids were never seen. */
-export const vanished = (which: string | number): Refusal => ({
+export const vanished = (segmentId: string): Refusal => ({
   kind: "refused",
   code: VANISHED,
   path: "$",
   message: "was removed from the journal, by an archive, before it was read; convert the archive",
-  ...(typeof which === "string" ? { segmentId: which } : { count: which }),
+  segmentId,
 });
 
 /** Tells a refusal from all others, and is the same whenever it is met again. */

@@ -1,3 +1,4 @@
+import type { Gap } from "../model/ledger.js";
 import type { StateDatabase } from "./database.js";
 
 /** Spans or segments that are known to be lost. `subject` is a destination's name, or a journal's path. */
@@ -10,8 +11,9 @@ export interface Loss {
   last_at: string;
 }
 
-/** Rows that were missed without ever being seen. */
-const GAPS = "code = 'SegmentsVanished' AND segment_id = ''";
+const GAP_COLUMNS = "journal, below, below_id, above, above_id";
+const valuesOf = ({ journal, below, above }: Gap): unknown[] => [journal, below.rowid, below.id, above.rowid, above.id];
+const sizeOf = ({ below, above }: Gap): number => above.rowid - below.rowid - 1;
 
 /** What is known to be lost. It is a problem, across restarts, until an operator acknowledges it. */
 export class Losses {
@@ -25,11 +27,9 @@ export class Losses {
     this.#add("SpansRejected", destination, "", count, reason);
   }
 
-  /** `which` is a segment's id, or how many rows are missing whose ids were never seen. */
-  vanished(journal: string, which: string | number): void {
-    if (typeof which === "number") this.#add("SegmentsVanished", journal, "", which, "");
-    else if (!this.#db.value("SELECT 1 FROM losses WHERE segment_id = ?", which))
-      this.#add("SegmentsVanished", journal, which, 1, "");
+  vanished(journal: string, segmentId: string): void {
+    if (!this.#db.value("SELECT 1 FROM losses WHERE segment_id = ?", segmentId))
+      this.#add("SegmentsVanished", journal, segmentId, 1, "");
   }
 
   /** Whether any loss names its segment. */
@@ -45,26 +45,33 @@ export class Losses {
     this.#add("JournalMovedUnread", journal, "", 1, "");
   }
 
-  /** When rows were last found to be missing, if any still are. They had ended by then. */
-  lastGapAt(): number | undefined {
-    return this.#db.value(`SELECT max(last_at) FROM losses WHERE ${GAPS} AND count`);
+  gaps(): Gap[] {
+    type Row = { journal: string; below: number; below_id: string; above: number; above_id: string };
+    return this.#db.all<Row>(`SELECT ${GAP_COLUMNS} FROM gaps`).map((row) => ({
+      journal: row.journal,
+      below: { rowid: row.below, id: row.below_id },
+      above: { rowid: row.above, id: row.above_id },
+    }));
   }
 
-  /** An archive has supplied this many segments that were never seen, so as many fewer of the missing rows are lost. */
-  recovered(count: number): void {
-    type Row = Pick<Loss, "subject" | "count">;
-    this.#db.transaction(() => {
-      for (const row of this.#db.all<Row>(`SELECT subject, count FROM losses WHERE ${GAPS} ORDER BY last_at DESC`)) {
-        const left = Math.max(0, row.count - count);
-        this.#db.run(`UPDATE losses SET count = ? WHERE ${GAPS} AND subject = ?`, left, row.subject);
-        count -= row.count - left;
-      }
-    });
+  /** Returns how many rows were not known to be missing yet. */
+  addGaps(gaps: Gap[], foundAt: number = Date.now()): number {
+    const sql = "INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, ?, ?, ?)";
+    return gaps.reduce((sum, gap) => sum + sizeOf(gap) * this.#db.run(sql, ...valuesOf(gap), foundAt), 0);
+  }
+
+  /** Returns how many rows are no longer missing. */
+  fillGap(gap: Gap, left: Gap[]): number {
+    const sql = `DELETE FROM gaps WHERE (${GAP_COLUMNS}) = (?, ?, ?, ?, ?) RETURNING found_at`;
+    const foundAt = this.#db.value<number>(sql, ...valuesOf(gap));
+    return foundAt === undefined ? 0 : sizeOf(gap) - this.addGaps(left, foundAt);
   }
 
   list(): Loss[] {
     const sql = `SELECT code, subject, sum(count) AS count, max(reason) AS reason, max(last_at) AS last_at
-      FROM losses WHERE count GROUP BY code, subject`;
+      FROM (SELECT code, subject, count, reason, last_at FROM losses
+        UNION ALL SELECT 'SegmentsVanished', journal, above - below - 1, '', found_at FROM gaps)
+      GROUP BY code, subject`;
     return this.#db
       .all<Omit<Loss, "last_at"> & { last_at: number }>(sql)
       .map((loss) => ({ ...loss, last_at: new Date(loss.last_at).toISOString() }));
@@ -74,7 +81,7 @@ export class Losses {
   acknowledge(): Loss[] {
     return this.#db.transaction(() => {
       const losses = this.list();
-      this.#db.run("DELETE FROM losses");
+      for (const table of ["losses", "gaps"]) this.#db.run(`DELETE FROM ${table}`);
       return losses;
     });
   }

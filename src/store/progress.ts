@@ -1,6 +1,7 @@
 import { entriesOf, FinishedSegments } from "../model/finished-segments.js";
 import type {
   FileProgress,
+  Gap,
   JournalMark,
   Ledger,
   Pause,
@@ -264,8 +265,8 @@ export class Progress implements Ledger {
     this.#db.setMeta(`anchor ${journal}`, mark);
   }
 
-  lastGapAt(): number | undefined {
-    return this.#losses.lastGapAt();
+  gaps(): Gap[] {
+    return this.#losses.gaps();
   }
 
   get #retired(): FinishedSegments | undefined {

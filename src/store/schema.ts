@@ -260,6 +260,16 @@ export const MIGRATIONS: readonly string[] = [
     last_at REAL NOT NULL,
     PRIMARY KEY (code, subject, segment_id)
   ) STRICT, WITHOUT ROWID;
+  -- Losses whose segments were never seen: the rowids between two rows of a journal.
+  CREATE TABLE gaps (
+    journal TEXT NOT NULL,
+    below INTEGER NOT NULL,
+    below_id TEXT NOT NULL,
+    above INTEGER NOT NULL,
+    above_id TEXT NOT NULL,
+    found_at REAL NOT NULL,
+    PRIMARY KEY (journal, below, below_id, above, above_id)
+  ) STRICT, WITHOUT ROWID;
   `,
 ];
 

@@ -15,7 +15,8 @@ export type Change =
   | ({ kind: "published"; spans: number; logRecords: number; observed: Buffer[] } & Publication)
   | { kind: "refused"; source: string; refusal: Refusal; isNew: boolean }
   | { kind: "skipped"; skip: Skip }
-  | { kind: "recovered"; count: number };
+  /** How many more rows of a journal are missing that were never seen. An archive makes them fewer. */
+  | { kind: "missing"; journal: string; count: number };
 
 export interface StoreSinkOptions {
   ready(signal: AbortSignal): Promise<void>;
@@ -99,10 +100,10 @@ export class StoreBatch implements WriteBatch {
 
   refuse(source: string, refusal: Refusal): boolean {
     const { quarantine, losses, progress } = this.#store;
-    const { code, segmentId, count = 1 } = refusal;
+    const { code, segmentId } = refusal;
     const isVanished = code === VANISHED;
-    if (isVanished && segmentId !== undefined && progress.statesOf([segmentId], source)[0] === "done") return false;
-    if (isVanished) losses.vanished(source, segmentId ?? count);
+    if (isVanished && progress.statesOf([segmentId!], source)[0] === "done") return false;
+    if (isVanished) losses.vanished(source, segmentId!);
     else if (segmentId !== undefined) this.#found(segmentId);
     const isNew = !isVanished && quarantine.hold(quarantineKeyOf(source, refusal), source, refusal, Date.now());
     this.#hasQuarantined ||= isNew;
@@ -121,10 +122,13 @@ export class StoreBatch implements WriteBatch {
   checkpoint(source: string, checkpoint: Checkpoint): void {
     const { progress, quarantine, losses } = this.#store;
     if (checkpoint.of === "journal") {
-      progress.saveMark(source, checkpoint.mark);
-      if (!checkpoint.recovered) return;
-      losses.recovered(checkpoint.recovered);
-      return void this.changes.push({ kind: "recovered", count: checkpoint.recovered });
+      if (checkpoint.mark) progress.saveMark(source, checkpoint.mark);
+      return void this.changes.push({ kind: "missing", journal: source, count: losses.addGaps(checkpoint.gaps) });
+    }
+    if (checkpoint.of === "archive") {
+      for (const { gap, left } of checkpoint.filled)
+        this.changes.push({ kind: "missing", journal: gap.journal, count: -losses.fillGap(gap, left) });
+      return;
     }
     progress.saveFile(source, checkpoint.progress);
     if (checkpoint.progress?.signature === undefined) return;

@@ -49,7 +49,7 @@ describe.each(Object.keys(LEDGERS))("%s", (kind) => {
       ledger.pause("key"),
       ledger.file("/runs.jsonl"),
       ledger.mark("/traces.sqlite"),
-      ledger.lastGapAt(),
+      ledger.gaps()[0],
     ];
     expect(answers).toEqual(answers.map(() => undefined));
     expect(ledger.statesOf(["segment-2", "segment-3"], "/traces.sqlite")).toEqual(["unmet", "unmet"]);

@@ -142,8 +142,7 @@ test(
         } else if (roll === 8) {
           faults.freezes += Number(process.kill(daemon.pid, "SIGTSTP"));
           await sleep(50).then(() => project.step());
-          // A shell continues a job only once it has stopped, and a busy daemon may be late to stop.
-          for (const _ of [1, 2, 3]) await sleep(process.kill(daemon.pid, "SIGCONT") && 30);
+          process.kill(daemon.pid, "SIGCONT");
         }
       }
       if (!diesEarly) process.kill(daemon.pid, "SIGCONT");
@@ -181,6 +180,7 @@ test(
     // A rejection is on record unless the daemon was killed before it could note the answer.
     const rejections = accepted.filter((request) => request.rejects).length;
     const onRecord = status.losses.find(({ code }) => code === "SpansRejected")?.count ?? 0;
+    expect(status.losses.filter(({ code }) => code !== "SpansRejected")).toEqual([]);
     expect(onRecord).toBeLessThanOrEqual(rejections);
     expect(onRecord).toBeGreaterThanOrEqual(rejections - faults.kills);
     const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { startReceiver } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { partialSuccess } from "../support/receiver.js";
+import { generateRuns } from "../support/standin/index.js";
 import { codesOf, expectRuns, logged, logOf, order, paste, Rig, runs, spanCount, tamper } from "./rig.js";
 
 const messageOf = (status, code) => status.problems.find((problem) => problem.code === code).message;
@@ -66,6 +67,59 @@ describe("segments that vanish", () => {
     expect([result.code, (await rig.status()).losses]).toEqual([0, []]);
     expect(result.stderr).not.toContain("vanished");
     expectRuns(rig.backend.spans, all);
+  });
+
+  /** As the daemon finds a journal whose three runs were archived, with one run before them and one after. */
+  async function afterFirstRun() {
+    const rig = await Rig.create();
+    const journal = rig.journal([order()]);
+    await rig.once();
+    const remove = (segments) =>
+      segments.forEach(({ id }) => journal.db.prepare("DELETE FROM touba_trace_segments WHERE id = ?").run(id));
+    const copy = (name, folder = rig.folder) => journal.db.prepare("VACUUM INTO ?").run(join(folder, name));
+    return { rig, journal, remove, copy };
+  }
+
+  test("are no loss when their archive was read before they were missed, whatever the clock says", async () => {
+    const { rig, journal, remove, copy } = await afterFirstRun();
+    const archived = [...generateRuns(5, 3, { startMs: Date.now() + 864e5, pauses: false })];
+    journal.write([...archived, order()]);
+    copy("1.sqlite", rig.root);
+    remove(archived);
+    rig.paths = [join(rig.root, "1.sqlite")];
+    await rig.once();
+    rig.paths.push(rig.folder);
+    expect([(await rig.once()).code, (await rig.status()).losses]).toEqual([0, []]);
+  });
+
+  test("are no loss when two archives took them, of which only the later holds the next run", async () => {
+    const { rig, journal, remove, copy } = await afterFirstRun();
+    const [first, second] = [runs(2), runs(1)];
+    journal.write([...first, ...second]);
+    copy("1.sqlite", rig.root);
+    remove(first);
+    journal.write([order()]);
+    copy("2.sqlite");
+    remove(second);
+    await rig.once();
+    expect((await rig.status()).losses).toMatchObject([{ code: "SegmentsVanished", count: 2 }]);
+    renameSync(join(rig.root, "1.sqlite"), join(rig.folder, "1.sqlite"));
+    expect([(await rig.once()).code, (await rig.status()).losses]).toEqual([0, []]);
+  });
+
+  test("are not made good by an older archive, whose rows had the same rowids", async () => {
+    const { rig, journal, remove, copy } = await afterFirstRun();
+    const [older, lost] = [runs(3), runs(3)];
+    journal.write(older);
+    await rig.once();
+    copy("old.sqlite", rig.root);
+    remove(older);
+    await rig.once();
+    journal.write([...lost, order()]);
+    remove(lost);
+    renameSync(join(rig.root, "old.sqlite"), join(rig.folder, "old.sqlite"));
+    await rig.once();
+    expect((await rig.status()).losses).toMatchObject([{ code: "SegmentsVanished", count: 3 }]);
   });
 
   test("are not made good by another project's runs", async () => {

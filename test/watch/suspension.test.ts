@@ -43,4 +43,24 @@ describe.runIf(process.platform === "linux")("a suspended command holds no lock"
     }
     await rig.receives(backlog);
   });
+
+  test("and is not left stopped by a SIGCONT that comes while it is busy", async () => {
+    const rig = await Rig.create();
+    const backlog = runs(1500);
+    rig.journal(backlog);
+    const flags = ["--state-dir", rig.stateDir, "--listen", "off", "--threads", "1", ...rig.sending];
+    const { pid, state } = await startJob(["watch", rig.folder, ...flags]);
+    await until(() => rig.backend.requests.length);
+    let leftStopped = 0;
+    for (let round = 0; round < 30; round++) {
+      process.kill(pid, "SIGTSTP");
+      await sleep(2 + (round % 10));
+      process.kill(pid, "SIGCONT");
+      await sleep(25);
+      if (state() === "T") leftStopped += Number(process.kill(pid, "SIGCONT"));
+    }
+    // No program can read its signals and stop in one step, so a few microseconds stay open.
+    expect(leftStopped).toBeLessThanOrEqual(1);
+    await rig.receives(backlog);
+  });
 });

@@ -1,4 +1,5 @@
 import type { Database, Statement } from "better-sqlite3";
+import type { RowPlace } from "../../../model/ledger.js";
 import type { SegmentRow } from "./journal-segment.js";
 import { NO_ROWS, type Page, ROW_SEPARATOR } from "./page-rows.js";
 import { KIB, LIMITS } from "../../../limits.js";
@@ -52,6 +53,7 @@ export class JournalQueries {
   readonly #byId: Statement<[string], SegmentTuple>;
   readonly #changed: Statement<[string], string>;
   readonly #open: Statement<[number, number], SegmentTuple>;
+  readonly #closed: Statement<[number, number], RowPlace>;
   readonly #idAt: Statement<[number], string>;
   readonly #lastRowid: Statement<[], number | null>;
   readonly #page: Statement<[string, number, number, number], PageTuple>;
@@ -85,6 +87,10 @@ export class JournalQueries {
         `SELECT ${SEGMENT_COLUMNS} FROM touba_trace_segments WHERE rowid > ? AND rowid <= ? AND closed = 0`,
       )
       .raw();
+    this.#closed = db.prepare(
+      `SELECT rowid, CAST(id AS TEXT) AS id FROM touba_trace_segments WHERE rowid > ? AND rowid < ? AND closed = 1
+       ORDER BY rowid LIMIT ${SEGMENTS_PER_READ}`,
+    );
     this.#idAt = db.prepare<[number], string>("SELECT id FROM touba_trace_segments WHERE rowid = ?").pluck();
     this.#lastRowid = db.prepare<[], number | null>("SELECT max(rowid) FROM touba_trace_segments").pluck();
     // Rows come in the key's order; were it otherwise, the check of each row's index would refuse them.
@@ -130,6 +136,11 @@ export class JournalQueries {
   /** The open segments among the `SEGMENTS_PER_READ` rowids up to this one. */
   openUpTo(rowid: number, after: number): StoredSegment[] {
     return this.#open.all(Math.max(after, rowid - SEGMENTS_PER_READ), rowid).map(segmentOf);
+  }
+
+  /** The first `SEGMENTS_PER_READ` of them. */
+  closedBetween(below: number, above: number): RowPlace[] {
+    return this.#closed.all(below, above);
   }
 
   idAt(rowid: number): string | undefined {

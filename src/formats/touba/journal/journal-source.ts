@@ -1,9 +1,10 @@
 import { MIB } from "../../../limits.js";
 import type { ReadOptions } from "../../../model/items.js";
-import type { Ledger } from "../../../model/ledger.js";
+import type { Checkpoint, Ledger } from "../../../model/ledger.js";
 import { BARRIER, type Output, type PollMode, type Source, type Work } from "../../../model/source.js";
 import { BEFORE_SINCE, vanished } from "../../../model/verdicts.js";
 import { FollowedSegments } from "./followed-segments.js";
+import { filledBy } from "./gaps.js";
 import { JournalFile } from "./journal-file.js";
 import { SEGMENTS_PER_READ, type StoredSegment } from "./journal-queries.js";
 import { JournalTrouble } from "./journal-trouble.js";
@@ -20,6 +21,7 @@ const HISTORY_PATIENCE_MILLIS = 1000;
 /** A lock that is held for less than this is no trouble. */
 const BUSY_MILLIS = 1000;
 const IDS_PER_READ = 2000;
+const GAPS_PER_READ = 100;
 
 export interface JournalOptions {
   ledger: Ledger;
@@ -27,6 +29,8 @@ export interface JournalOptions {
   sinceMillis: number | undefined;
   /** How long a final poll waits for a lock. */
   patienceMillis?: number | undefined;
+  /** Told when the gaps on record have changed. */
+  onGaps?(): void;
 }
 
 /** One journal, followed at a cost that does not depend on its history. Its trouble ends its own poll, and no more. */
@@ -36,6 +40,8 @@ export class JournalSource implements Source {
   storedBytes: number | undefined;
   /** It has never been listed to its end under this path, so it may be an archive of a journal that has. */
   isNew = false;
+  /** It has been held against the gaps that are on record. */
+  hasTriedGaps = false;
   readonly #identity: string;
   readonly #options: JournalOptions;
   readonly #followed = new FollowedSegments();
@@ -44,9 +50,8 @@ export class JournalSource implements Source {
   #isDue = true;
   /** The last poll waited for a lock as long as it could. */
   #hasWaited = false;
-  /** While it is new: whether it holds a segment that is known, and how many others are old enough to fill a gap. */
-  #isCopy = false;
-  #supplied = 0;
+  /** The rowids of the segments that were new to us, while it is new itself and there are gaps to fill. */
+  readonly #firstMet = new Set<number>();
 
   constructor(path: string, identity: string, options: JournalOptions) {
     this.file = new JournalFile(path, identity);
@@ -74,6 +79,11 @@ export class JournalSource implements Source {
     return this.#scan.history !== undefined && !this.#failure;
   }
 
+  /** Only once it has been read to its end. */
+  get mayFillGaps(): boolean {
+    return !this.hasTriedGaps && !this.isNew && !this.#isDue && !this.#scan.history && !this.#failure;
+  }
+
   follows(segmentId: string): boolean {
     return this.#followed.has(segmentId);
   }
@@ -81,9 +91,9 @@ export class JournalSource implements Source {
   /** Goes back to what the ledger says. */
   rewind(): void {
     const mark = this.#options.ledger.mark(this.file.path);
-    this.#scan = new RowScan(this.#identity, mark);
+    this.#scan = new RowScan(this.file.path, this.#identity, mark);
     this.#followed.rewind();
-    [this.isNew, this.#isDue, this.#supplied] = [!mark, true, 0];
+    [this.isNew, this.#isDue, this.hasTriedGaps] = [!mark, true, false];
   }
 
   /** Makes the next poll look at every segment again. */
@@ -110,6 +120,22 @@ export class JournalSource implements Source {
       for (let listing; (listing = await journal.read((queries) => this.#scan.listHistory(queries), signal));)
         yield* this.#readListing(journal, listing, "changes", signal);
     });
+  }
+
+  /** Takes off the record what it has supplied of the gaps, as an archive does. */
+  async *fillGaps(signal: AbortSignal): AsyncGenerator<Work> {
+    this.hasTriedGaps = true;
+    const gaps = this.#options.ledger.gaps();
+    if (!gaps.length) return this.#firstMet.clear();
+    yield* this.#attempt(LIVE_PATIENCE_MILLIS, async function* (journal) {
+      while (gaps.length) {
+        const some = gaps.splice(0, GAPS_PER_READ);
+        const filled = await journal.read((queries) => filledBy(queries, some, this.#firstMet), signal);
+        if (filled.length) yield* this.#changeGaps({ kind: "checkpoint", of: "archive", filled });
+      }
+    });
+    if (this.#failure) this.hasTriedGaps = false;
+    if (this.hasTriedGaps) this.#firstMet.clear();
   }
 
   /** What there is to read, leaving out what ended too early. A journal in trouble counts as empty. */
@@ -226,16 +252,18 @@ export class JournalSource implements Source {
     const unfollowed = rows.filter(({ id }) => !this.#followed.has(id));
     // An estimate from rowids, in which archives leave gaps.
     yield* this.#readRows(journal, unfollowed, mode, (lastRowid - last) / (last - first + 1), signal);
-    const { missing, mark } = advance();
-    const isThrough = mark !== undefined && mark.rowid >= lastRowid;
-    const recovered = isThrough && this.isNew && this.#isCopy ? this.#supplied : 0;
-    this.isNew &&= !isThrough;
-    yield this.#done([
-      ...(missing ? [vanished(missing)] : []),
-      ...(mark ? [{ kind: "checkpoint", of: "journal", mark, recovered } as const] : []),
-    ]);
-    // The gap must be on record before an archive that fills it is read.
-    if (missing) yield BARRIER;
+    const { gaps, mark } = advance();
+    if (mark && mark.rowid >= lastRowid) this.isNew = false;
+    const checkpoint = { kind: "checkpoint", of: "journal", mark, gaps } as const;
+    if (gaps.length) yield* this.#changeGaps(checkpoint);
+    else if (mark) yield this.#done([checkpoint]);
+  }
+
+  /** The change must be on record before any journal is held against it. */
+  *#changeGaps(checkpoint: Checkpoint): Generator<Work> {
+    yield this.#done([checkpoint]);
+    yield BARRIER;
+    this.#options.onGaps?.();
   }
 
   /** `more` is how many listings like this one are still to come. */
@@ -255,11 +283,7 @@ export class JournalSource implements Source {
     const unmet = rows.filter((_, nth) => states[nth] === "unmet");
     const early = await endedBefore(journal, unmet, sinceMillis);
     if (early.size) yield this.#done([...early].map(() => ({ kind: "skipped", reason: BEFORE_SINCE })));
-    const gapAt = this.isNew ? ledger.lastGapAt() : undefined;
-    if (gapAt !== undefined) {
-      this.#isCopy ||= unmet.length < rows.length;
-      this.#supplied += Math.max(0, (await endedBefore(journal, unmet, gapAt)).size - early.size);
-    }
+    if (this.isNew && ledger.gaps().length) for (const { rowid } of unmet) this.#firstMet.add(rowid);
     const begun: StoredSegment[] = [];
     const due = rows.filter((row, nth) => {
       if (states[nth] === "done" || early.has(row)) return (this.#followed.forget(row.id), false);

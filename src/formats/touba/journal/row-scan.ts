@@ -4,26 +4,29 @@
 // used again, and the scan starts over. Rowids that are missing above the mark, which survives a restart, were there once.
 //
 // When many rows are new, they can be set aside as history, and the scan goes on from the last of them.
-import type { JournalMark } from "../../../model/ledger.js";
+import type { Gap, JournalMark, RowPlace } from "../../../model/ledger.js";
+import { gapsAmong } from "./gaps.js";
 import type { JournalQueries, StoredSegment } from "./journal-queries.js";
 
 export interface Listing {
   rows: StoredSegment[];
   /** The last rowid of all that are to be listed. */
   lastRowid: number;
-  /** Call it once the rows have been read. It says how many were missing among them, and the mark if that has moved. */
-  advance(): { missing: number; mark: JournalMark | undefined };
+  /** Call it once the rows have been read. It gives the gaps among them, and the mark if that has moved. */
+  advance(): { gaps: Gap[]; mark: JournalMark | undefined };
 }
 
 export class RowScan {
   /** Rowids above `after` and up to `last`, which are set aside. */
   history: { after: number; last: number } | undefined;
+  readonly #path: string;
   readonly #identity: string;
   #head: JournalMark | undefined;
   #mark: JournalMark | undefined;
   #isWrittenOver = false;
 
-  constructor(identity: string, mark: JournalMark | undefined) {
+  constructor(path: string, identity: string, mark: JournalMark | undefined) {
+    this.#path = path;
     this.#identity = identity;
     this.#mark = mark;
   }
@@ -46,9 +49,9 @@ export class RowScan {
     const rows = head?.rowid === lastRowid ? [] : queries.segmentsAfter(head?.rowid ?? 0);
     const advance: Listing["advance"] = () => {
       // The other listing may have made the scan start over meanwhile.
-      if (!rows.length || head !== this.#head) return { missing: 0, mark: undefined };
+      if (!rows.length || head !== this.#head) return { gaps: [], mark: undefined };
       this.#head = this.#markOf(rows.at(-1)!);
-      if (this.history) return { missing: missingAmong(rows, head!.rowid), mark: undefined };
+      if (this.history) return { gaps: gapsAmong(this.#path, head!, rows), mark: undefined };
       return this.#moveMark(rows, this.#head.rowid >= lastRowid ? this.#head : undefined);
     };
     return { rows, lastRowid, advance };
@@ -70,10 +73,12 @@ export class RowScan {
     const lastRowid = history.last;
     const rows = queries.segmentsAfter(history.after).filter(({ rowid }) => rowid <= lastRowid);
     const advance: Listing["advance"] = () => {
-      if (history !== this.history) return { missing: 0, mark: undefined };
+      if (history !== this.history) return { gaps: [], mark: undefined };
       history.after = rows.at(-1)?.rowid ?? lastRowid;
       if (history.after >= history.last) this.history = undefined;
-      return this.#moveMark(rows, this.history ? undefined : this.#head, history.after);
+      // Without rows, the last of the history has gone too, and the gap ends at a row that was never seen.
+      const upTo = rows.length ? rows : [{ rowid: lastRowid + 1, id: "" }];
+      return this.#moveMark(upTo, this.history ? undefined : this.#head);
     };
     return { rows, lastRowid, advance };
   }
@@ -87,19 +92,15 @@ export class RowScan {
     this.#isWrittenOver = false;
   }
 
-  #markOf({ rowid, id }: Pick<StoredSegment, "rowid" | "id">): JournalMark {
+  #markOf({ rowid, id }: RowPlace): JournalMark {
     return { rowid, id, identity: this.#identity };
   }
 
   /** `end` is given when the scan is through, and becomes the mark wherever that was. Without a mark, the past is not judged. */
-  #moveMark(rows: StoredSegment[], end: JournalMark | undefined, upTo?: number): ReturnType<Listing["advance"]> {
-    const from = this.#mark?.rowid ?? Infinity;
-    const last = rows.at(-1);
-    const mark = end ?? (last && last.rowid > from ? this.#markOf(last) : undefined);
-    this.#mark = mark ?? this.#mark;
-    return { missing: missingAmong(rows, from, upTo), mark };
+  #moveMark(rows: RowPlace[], end: JournalMark | undefined): ReturnType<Listing["advance"]> {
+    const [from, last] = [this.#mark, rows.at(-1)!];
+    const mark = end ?? (from && last.id && last.rowid > from.rowid ? this.#markOf(last) : undefined);
+    this.#mark = mark ?? from;
+    return { gaps: from ? gapsAmong(this.#path, from, rows) : [], mark };
   }
 }
-
-const missingAmong = (rows: StoredSegment[], after: number, upTo: number = rows.at(-1)!.rowid): number =>
-  Math.max(0, upTo - after - rows.filter(({ rowid }) => rowid > after).length);

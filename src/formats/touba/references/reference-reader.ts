@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ReadOptions, Refusal } from "../../../model/items.js";
 import type { SegmentRow } from "../journal/journal-segment.js";
 import { intactBodies } from "../journal/page-rows.js";
@@ -11,6 +10,7 @@ import { JournalTrouble } from "../journal/journal-trouble.js";
 import { Journal } from "../journal/journal.js";
 import type { Output } from "../../../model/source.js";
 import { pagesOf } from "../journal/paging.js";
+import { nextTurn } from "../../../suspension.js";
 
 /** Where Touba keeps the journal of the project that a file lies in. */
 function nearestJournal(source: string): string[] {
