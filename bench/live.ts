@@ -104,18 +104,17 @@ async function amongNeighbours() {
   return `${share} of a core`;
 }
 
-/** One branch ends every `gapMillis`. */
-async function endingBranches(gapMillis: number) {
+/** The worst case: each ending is a commit of its own. */
+async function endingBranches() {
   const branches = Array.from({ length: 5000 }, (_, nth) => tool(`Tool${nth % 20}`, 1000 + nth));
   const [segment] = execute(strategy("Main", parallel(...branches)), { startMs: Date.now() });
   const { id, events } = segment!;
   const ends = events.flatMap(({ kind }, nth) => (kind === "parallel_branch_completed" ? [nth + 1] : []));
   const journal = newJournal();
   journal.write([{ ...segment!, events: events.slice(0, ends[0]) }]);
-  const daemon = await startDaemon(journal.path, await startSink(), undefined, []);
+  const daemon = await startDaemon(journal.path, await startSink(), undefined, ["--flush-interval", "0s"]);
   const before = bytesWrittenBy(daemon.pid);
-  for (let nth = 0; nth < 200; nth++, await sleep(gapMillis))
-    journal.append(id, events.slice(ends[nth], ends[nth + 1]));
+  for (let nth = 0; nth < 200; nth++, await sleep(200)) journal.append(id, events.slice(ends[nth], ends[nth + 1]));
   await sleep(2000);
   const written = bytesWrittenBy(daemon.pid) - before;
   await daemon.stop();
@@ -140,7 +139,7 @@ export const live = {
       [
         ["A new run behind a backlog, with a backend at 2 MB/s", await behindBacklog()],
         ["Idle: 200 journals and 2,000 open runs, a locked journal, a busy database", await amongNeighbours()],
-        ["Ending 200 of a run's 5,000 open branches, one every 100 ms", await endingBranches(100)],
+        ["Ending 200 of a run's 5,000 open branches, each in a commit of its own", await endingBranches()],
       ],
     );
   },

@@ -114,12 +114,11 @@ export class PostedRuns {
             skip: () => undefined,
             checkpoint: () => undefined,
           });
-        store.db.durably(() =>
-          stored.commit((writes) => {
-            write((batch = writes));
-            if (key) saveFirstRequest(store.db, key, { digest: digest!, answer: JSON.stringify(terms) }, keyExpiresAt);
-          }),
-        );
+        stored.commit((writes) => {
+          write((batch = writes));
+          if (key) saveFirstRequest(store.db, key, { digest: digest!, answer: JSON.stringify(terms) }, keyExpiresAt);
+        });
+        store.wal.syncNow();
       },
     };
     await this.#ingest(body, terms, settings.strict && !first, sink, (publisher, found, admission) => {

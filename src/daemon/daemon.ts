@@ -190,7 +190,11 @@ export class Daemon {
       await delivery.start(this.#settings, (error) => lifetime.fail(error));
       await (once
         ? this.#scheduler.readOnce(patienceMillis)
-        : this.#scheduler.follow(watchEvents, () => this.#afterBacklog()));
+        : this.#scheduler.follow(
+            watchEvents,
+            () => housekeeping.doIfDue(),
+            () => this.#afterBacklog(),
+          ));
       if (abandonOnExit && !isReplay && !lifetime.failure)
         lifetime.attempt(() => intake.giveUp([...this.#open.all.values()], "was open at exit"));
       delivery.flush();

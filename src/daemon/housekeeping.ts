@@ -10,8 +10,9 @@ import { steadyNow } from "./retention.js";
 import type { Room } from "./room.js";
 import type { WatchSettings } from "./settings.js";
 
-const INTERVAL_MILLIS = 1000;
-const TICKS_PER_HOUR = 3_600_000 / INTERVAL_MILLIS;
+const TICKS_PER_HOUR = 3600;
+/** Polls come once a second, and waking up costs more than the tasks. So the timer is only for when none has come. */
+const INTERVAL_MILLIS = { least: 900, most: 1100 };
 const MAX_EXPIRY_MILLIS = 20;
 const CREDENTIAL_CHECK_MILLIS = 5000;
 
@@ -36,6 +37,8 @@ export class Housekeeping {
   readonly #parts: HousekeepingParts;
   readonly #timer: NodeJS.Timeout;
   readonly #pings: Pings;
+  readonly #tasks: (() => void)[];
+  #doneAt = performance.now();
   #dataVersion: number;
   #ticks = 0;
   #credentialsCheckedAt = performance.now();
@@ -46,7 +49,7 @@ export class Housekeeping {
       [() => this.#noticeVisits(), () => this.#pings.answer()].forEach((task) => lifetime.attempt(task));
     this.#pings = new Pings(store.folder, () => lifetime.attempt(() => reporter.save()), attend);
     this.#dataVersion = store.db.dataVersion;
-    const tasks = [
+    this.#tasks = [
       attend,
       () => this.#expire(),
       () => rollUp(store.db),
@@ -55,7 +58,14 @@ export class Housekeeping {
       () => this.#checkCredentials(),
       () => this.#haltIfStalled(),
     ];
-    this.#timer = setInterval(() => tasks.forEach((task) => lifetime.attempt(task)), INTERVAL_MILLIS);
+    this.#timer = setInterval(() => this.doIfDue(), INTERVAL_MILLIS.most);
+  }
+
+  doIfDue(): void {
+    if (performance.now() - this.#doneAt < INTERVAL_MILLIS.least) return;
+    this.#doneAt = performance.now();
+    this.#timer.refresh();
+    for (const task of this.#tasks) this.#parts.lifetime.attempt(task);
   }
 
   stop(): void {

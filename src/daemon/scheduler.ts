@@ -64,7 +64,7 @@ export class Scheduler {
   }
 
   /** Polls until the daemon is told to end, and then once more, since a job's last run ends just before the job. */
-  async follow(withEvents: boolean, afterBacklog: () => Promise<void>): Promise<void> {
+  async follow(withEvents: boolean, afterPoll: () => void, afterBacklog: () => Promise<void>): Promise<void> {
     const { intake, lifetime, wakeUps, flushMillis } = this.#parts;
     const quietMillis = Math.min(Math.max(flushMillis, QUIET_POLL_MILLIS.least), QUIET_POLL_MILLIS.most);
     /** Polls in a row that met changes, or below zero, that met none. */
@@ -75,6 +75,7 @@ export class Scheduler {
       const hadEvent = this.#events > 0;
       [this.#events, this.#isHistoryOver] = [0, false];
       const isSound = await this.#poll("changes");
+      afterPoll();
       const hasRead = intake.bytesRead !== bytes;
       const isFirst = changes === 0;
       if (hasRead || hadEvent || intake.source.changes !== changes)

@@ -43,6 +43,8 @@ export interface Outbox {
   peekHeld(maxBytes: number): HeldBatch | undefined;
   /** `rejected` is how many of them a partial success turned down, and why. */
   deliver(batch: Batch, rejected?: { count: number; reason: string }): void;
+  /** Call it after `deliver`, so that a power cut cannot undo that record, or the reading that led to it. */
+  sync?(delivered: Batch): Promise<void> | void;
   /** Holds each of these consecutive parts on its own. Returns the id of the last hold. */
   hold(parts: (Batch & Hold)[]): number;
 }

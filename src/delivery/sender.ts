@@ -212,6 +212,7 @@ export class Sender {
     const [rejected, { reason }] = [Math.min(answer.rejected, batch.count), answer];
     if (!this.#transport.sendsLogs) this.#old.add(batch.block);
     await this.#record(() => this.#outbox.deliver(batch, rejected ? { count: rejected, reason } : undefined));
+    await this.#record(() => this.#outbox.sync?.(batch));
     this.#outage.reset();
     ("id" in batch ? this.#held : this.#queue).accepted(batch.block.length);
     if ("id" in batch) this.#queue.startOver();
@@ -245,10 +246,10 @@ export class Sender {
   }
 
   /** Nothing more is sent until an answer is on record, so a full disk can repeat one request at most. */
-  async #record(write: () => void): Promise<void> {
+  async #record(write: () => unknown): Promise<void> {
     for (;;) {
       try {
-        return write();
+        return void (await write());
       } catch (error) {
         if (this.#stopping) throw error;
         this.#report({ kind: "retrying", reason: `cannot record delivery: ${causeOf(error)}`, inMillis: 1000 });

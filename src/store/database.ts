@@ -60,19 +60,17 @@ export class StateDatabase {
     return this.connection.transaction(read).deferred();
   }
 
-  /** Makes the transactions in `change` survive a power cut too, for data that has no other copy. */
-  durably<T>(change: () => T): T {
-    this.connection.exec("PRAGMA synchronous = FULL");
-    try {
-      return change();
-    } finally {
-      this.connection.exec("PRAGMA synchronous = NORMAL");
-    }
+  /** With the pages that are free. */
+  get fileBytes(): number {
+    return this.#bytesOf("PRAGMA page_count");
   }
 
   get usedBytes(): number {
-    this.#pageBytes ??= this.value<number>("PRAGMA page_size")!;
-    return (this.value<number>("PRAGMA page_count")! - this.value<number>("PRAGMA freelist_count")!) * this.#pageBytes;
+    return this.fileBytes - this.#bytesOf("PRAGMA freelist_count");
+  }
+
+  #bytesOf(pageCount: string): number {
+    return this.value<number>(pageCount)! * (this.#pageBytes ??= this.value<number>("PRAGMA page_size")!);
   }
 
   /** Changes only when another connection, such as that of `replay`, has written. */

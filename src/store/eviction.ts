@@ -66,7 +66,8 @@ export class Eviction {
   makeRoom(): Room {
     for (;;) {
       const isDiskShort = isNearlyFull(this.#disk()) && (!this.#giveBackToDisk() || isNearlyFull(this.#disk()));
-      if (!isDiskShort && this.#store.cappedBytes < this.#maxBytes) return "enough";
+      if (!isDiskShort && (this.#db.fileBytes < this.#maxBytes || this.#store.cappedBytes < this.#maxBytes))
+        return "enough";
       if (this.#remove(`SELECT id FROM chunks WHERE ${DELIVERED} ORDER BY id LIMIT 4`)) continue;
       if (isDiskShort) return "diskFull";
       // Open runs and the quarantine alone can outgrow a small cap. Waiting would then never end, so reading goes on a step at a time.

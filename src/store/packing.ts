@@ -3,16 +3,14 @@ import { brotliCompressSync, brotliDecompressSync, constants, crc32 } from "node
 import { KIB } from "../limits.js";
 
 const CHECKSUM_BYTES = 4;
-/** Spans repeat so much that the fastest setting leaves a ninth of them, and costs less than writing the rest would. */
-const COMPRESSION = {
-  chunkSize: 64 * KIB,
-  params: { [constants.BROTLI_PARAM_QUALITY]: 0, [constants.BROTLI_PARAM_LGWIN]: 18 },
-};
+const WINDOW_BITS = 18;
 
 export const damage = (cause: string): Error => Object.assign(new Error(cause), { code: "SQLITE_CORRUPT" });
 
-export function pack(spans: Uint8Array): Buffer {
-  const compressed = brotliCompressSync(spans, COMPRESSION);
+/** Spans repeat so much that the fastest quality leaves a ninth of them, and costs less than writing the rest would. */
+export function pack(spans: Uint8Array, quality: number = 0): Buffer {
+  const params = { [constants.BROTLI_PARAM_QUALITY]: quality, [constants.BROTLI_PARAM_LGWIN]: WINDOW_BITS };
+  const compressed = brotliCompressSync(spans, { chunkSize: Math.min(spans.length + KIB, 64 * KIB), params });
   const packed = Buffer.allocUnsafe(CHECKSUM_BYTES + compressed.length);
   compressed.copy(packed, packed.writeUInt32LE(crc32(compressed)));
   return packed;

@@ -3,7 +3,7 @@ import type { Processing } from "../delivery/processing/settings.js";
 import { segmentUnder } from "../delivery/processing/stretches.js";
 import { WireSpan } from "../otlp/wire-span.js";
 import type { StateDatabase } from "./database.js";
-import { unpack } from "./packing.js";
+import { unpackOpenSpans } from "./open-spans.js";
 import { nextSpanNumber } from "./span-log.js";
 import { StoredWaitingRoom } from "./stored-waiting-room.js";
 
@@ -20,12 +20,12 @@ export const processingSetupOf = (db: StateDatabase, name: string): ProcessingSe
 
 /** Some of their spans may have been sent, so the rest must be too. */
 function exemptRunsUnderWay(db: StateDatabase, name: string): void {
-  const sql = `SELECT trace_id AS own, placement ->> '$.parent.traceId' AS caller, opened_before AS givenUpAt,
+  const sql = `SELECT id, trace_id AS own, placement ->> '$.parent.traceId' AS caller, opened_before AS givenUpAt,
     coalesce(open_spans, incomplete_spans) AS spans FROM runs WHERE NOT finished AND (open_spans IS NOT NULL OR opened_before > 0)`;
-  type Row = { own: string; caller: string | null; givenUpAt: number; spans: Buffer | null };
+  type Row = { id: number; own: string; caller: string | null; givenUpAt: number; spans: Buffer | null };
   const room = new StoredWaitingRoom(db, name);
-  for (const { own, caller, givenUpAt, spans } of db.all<Row>(sql)) {
-    const [span] = caller && spans ? WireSpan.of(unpack(spans)) : [];
+  for (const { id, own, caller, givenUpAt, spans } of db.all<Row>(sql)) {
+    const [span] = caller && spans ? WireSpan.of(unpackOpenSpans(db, id, spans)) : [];
     room.save(span ? segmentUnder(caller!, span) : own, {
       isKept: true,
       isUncapped: true,

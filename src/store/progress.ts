@@ -13,6 +13,7 @@ import type { Level } from "../model/mappings.js";
 import type { StateDatabase } from "./database.js";
 import { Logs } from "./logs.js";
 import type { Losses } from "./losses.js";
+import { packOpenSpans, unpackOpenSpans } from "./open-spans.js";
 import { pack, unpack } from "./packing.js";
 
 export const PROGRESS_BYTES_KEY = "progress_bytes";
@@ -51,7 +52,7 @@ const placementIn = (text: string | null): Placement | undefined =>
   text ? (JSON.parse(text) as Placement) : undefined;
 const textOf = (placement: Placement | undefined): string | null => (placement ? JSON.stringify(placement) : null);
 
-function recordOf(row: RunRow): SegmentRecord {
+function recordOf(db: StateDatabase, row: RunRow): SegmentRecord {
   return {
     id: row.id,
     traceId: row.trace_id,
@@ -64,7 +65,7 @@ function recordOf(row: RunRow): SegmentRecord {
     finished: row.finished === 1,
     hasOutcome: row.has_outcome === 1,
     lastEventAt: row.last_event_at,
-    openSpans: row.open_spans ? unpack(row.open_spans) : undefined,
+    openSpans: row.open_spans ? unpackOpenSpans(db, row.id, row.open_spans) : undefined,
     incompleteSpans: row.incomplete_spans ? unpack(row.incomplete_spans) : undefined,
     placement: placementIn(row.placement),
     resource: row.resource ?? undefined,
@@ -149,26 +150,30 @@ export class Progress implements Ledger {
     } = record;
     const values = [
       fingerprint,
-      segmentId || null,
       closedBefore,
       openedBefore,
       Number(record.finished),
       Number(record.hasOutcome),
       lastEventAt,
-      openSpans ? pack(openSpans) : null,
+      openSpans ? packOpenSpans(this.#db, record.id, openSpans) : null,
       incompleteSpans ? pack(incompleteSpans) : null,
       textOf(record.placement),
     ];
     if (record.id !== undefined) {
-      const sql = `UPDATE runs SET (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
-        incomplete_spans, placement) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`;
-      return void this.#db.run(sql, ...values, record.id);
+      const sql = `UPDATE runs SET (fingerprint, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
+        incomplete_spans, placement) = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?`;
+      this.#db.run(sql, ...values, record.id);
+      // Apart, since setting the column rewrites a page of its index, even with the same value.
+      if (segmentId)
+        this.#db.run("UPDATE runs SET segment_id = ? WHERE id = ? AND segment_id IS NULL", segmentId, record.id);
+      return;
     }
-    const sql = `INSERT INTO runs (fingerprint, segment_id, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
-      incomplete_spans, placement, trace_id, family, level, resource) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+    const sql = `INSERT INTO runs (fingerprint, closed_before, opened_before, finished, has_outcome, last_event_at, open_spans,
+      incomplete_spans, placement, segment_id, trace_id, family, level, resource) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
     record.id = this.#db.insert(
       sql,
       ...values,
+      segmentId || null,
       traceId,
       family === traceId ? null : family,
       record.level,
@@ -187,7 +192,7 @@ export class Progress implements Ledger {
     this.#hasRetired = true;
     for (const { id } of rows) db.run("DELETE FROM parts WHERE run = ?", id);
     this.#permanently(() => {
-      for (const [key, value] of rows.map(recordOf).flatMap(entriesOf))
+      for (const [key, value] of rows.flatMap((row) => entriesOf(recordOf(db, row))))
         db.run(
           "INSERT INTO finished VALUES (?, ?) ON CONFLICT DO UPDATE SET value = max(value, excluded.value)",
           key,
@@ -275,7 +280,7 @@ export class Progress implements Ledger {
 
   #one(sql: string, ...parameters: unknown[]): SegmentRecord | undefined {
     const row = this.#db.get<RunRow>(sql, ...parameters);
-    return row && recordOf(row);
+    return row && recordOf(this.#db, row);
   }
 
   #permanently(write: () => void): void {

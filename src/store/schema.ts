@@ -144,6 +144,10 @@ export const MIGRATIONS: readonly string[] = [
 
   -- Open spans are compressed like the others.
   UPDATE runs SET open_spans = pack(open_spans) WHERE open_spans IS NOT NULL;
+  -- Where they are many, the column holds only their difference from these: see store/open-spans.ts.
+  CREATE TABLE open_bases (run INTEGER PRIMARY KEY, spans BLOB NOT NULL) STRICT;
+  CREATE TRIGGER open_bases_end AFTER UPDATE OF open_spans ON runs WHEN new.open_spans IS NULL
+    BEGIN DELETE FROM open_bases WHERE run = new.id; END;
 
   -- A file whose signature is -1 is not finished, and these say why.
   ALTER TABLE files ADD COLUMN is_cut INTEGER NOT NULL DEFAULT 0;

@@ -80,9 +80,9 @@ export function openStateFile(path: string, isOwner: boolean, migrations: readon
     }
     if (version === 0) closeSync(openSync(path, "a", 0o600));
     const opened = (db = openDatabase(path, { timeout: BUSY_MILLIS }));
-    if (version === 0) db.exec("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+    if (version === 0) db.exec("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
     db.exec(`PRAGMA synchronous = NORMAL; PRAGMA cache_size = -2048; PRAGMA temp_store = MEMORY;
-      PRAGMA wal_autocheckpoint = 1024; PRAGMA journal_size_limit = ${48 * MIB}`);
+      PRAGMA wal_autocheckpoint = 2048; PRAGMA journal_size_limit = ${48 * MIB}`);
     if (version < migrations.length) {
       defineMigrationFunctions(db);
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${migrations.length}`;

@@ -10,6 +10,7 @@ import { Quarantine } from "./quarantine.js";
 import { Queues } from "./queues.js";
 import { Resends } from "./resends.js";
 import { checkStateFile, openStateFile, stateError } from "./state-file.js";
+import { WalFile } from "./wal-file.js";
 
 export const statePath = (stateDir: string): string => join(stateDir, "state.sqlite");
 
@@ -18,6 +19,7 @@ export class Store {
   readonly folder: string;
   readonly path: string;
   readonly db: StateDatabase;
+  readonly wal: WalFile;
   readonly chunks: Chunks;
   readonly progress: Progress;
   readonly quarantine: Quarantine;
@@ -59,6 +61,7 @@ export class Store {
     this.folder = stateDir;
     this.path = statePath(stateDir);
     this.db = new StateDatabase(openStateFile(this.path, lock !== undefined));
+    this.wal = new WalFile(this.path);
     this.chunks = new Chunks(this.db);
     this.losses = new Losses(this.db);
     this.progress = new Progress(this.db, this.losses);
@@ -80,6 +83,7 @@ export class Store {
   }
 
   close(): void {
+    this.wal.close();
     this.db.connection.close();
     this.#lock?.release();
   }

@@ -141,14 +141,15 @@ export class StoredOutbox implements Outbox {
     return { ...leadingSpans(block, maxBytes), id, reason, strikes, state: due ? "deferred" : "parked" };
   }
 
-  /** Synced, so that a power cut cannot undo the record of a delivery, or of the reading that led to it. */
   deliver({ block, count }: Batch, rejected?: { count: number; reason: string }): void {
-    this.#db.durably(() =>
-      this.#db.transaction(() => {
-        this.#peeked!.take(block.length, count);
-        if (rejected) this.#store.losses.rejected(this.#name, rejected.count, rejected.reason);
-      }),
-    );
+    this.#db.transaction(() => {
+      this.#peeked!.take(block.length, count);
+      if (rejected) this.#store.losses.rejected(this.#name, rejected.count, rejected.reason);
+    });
+  }
+
+  sync({ hasMore }: Batch): Promise<void> | void {
+    return hasMore ? this.#store.wal.sync() : this.#store.wal.syncNow();
   }
 
   hold(parts: (Batch & Hold)[]): number {

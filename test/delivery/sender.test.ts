@@ -42,6 +42,8 @@ const OUTBOXES = {
   store() {
     const store = Store.own(join(tempFolder(), "state"));
     onTestFinished(() => store.close());
+    // The test's clock does not wait for another thread.
+    store.wal.sync = async () => store.wal.syncNow();
     store.queues.configure([{ kind: "file", name: "otlp", path: "-" }]);
     const add = ({ block }) =>
       store.db.transaction(() => {

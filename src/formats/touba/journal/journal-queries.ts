@@ -15,7 +15,8 @@ export const SEGMENTS_PER_READ = 1000;
 const SEGMENT_COLUMNS = `rowid, CAST(id AS TEXT), CAST(run_id AS TEXT), iif(octet_length(header) <= ${LIMITS.eventBytes}, CAST(header AS TEXT), ''),
   header_hash, CAST(start_index AS INTEGER), CAST(event_count AS INTEGER), CAST(bytes AS INTEGER), closed`;
 const EVENT_RANGE = "FROM touba_trace_events WHERE segment_id = ? AND sequence_index >= ? AND sequence_index < ?";
-const joined = (column: string): string => `group_concat(${column}, char(${ROW_SEPARATOR}))`;
+/** The separator is a literal, since SQLite would call `char` again for each row. */
+const joined = (column: string): string => `group_concat(${column}, '${ROW_SEPARATOR}')`;
 
 type SegmentTuple = [number, string, string, string, string, number, number, number, number];
 type PageTuple = [number, Buffer | null, string | null, string | null, string | null];
@@ -48,6 +49,8 @@ function segmentOf([
 
 /** The statements run on a journal. Each is bounded in rows and bytes. Use them only inside `Journal.read`. */
 export class JournalQueries {
+  readonly begin: Statement;
+  readonly end: Statement;
   readonly #after: Statement<[number], SegmentTuple>;
   readonly #counts: Statement<[number], SegmentCounts>;
   readonly #byId: Statement<[string], SegmentTuple>;
@@ -64,6 +67,7 @@ export class JournalQueries {
   constructor(db: Database) {
     // The tables that the file's bytes showed are gone if their commit was rolled back.
     if (!db.prepare("SELECT 1 FROM sqlite_schema").get()) throw new JournalTrouble("JournalEmpty");
+    [this.begin, this.end] = [db.prepare("BEGIN"), db.prepare("ROLLBACK")];
     this.#after = db
       .prepare<[number], SegmentTuple>(
         `SELECT ${SEGMENT_COLUMNS} FROM touba_trace_segments WHERE rowid > ? ORDER BY rowid LIMIT ${SEGMENTS_PER_READ}`,

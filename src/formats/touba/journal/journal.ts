@@ -67,11 +67,11 @@ export class Journal {
       this.#queries = new JournalQueries(db);
     }
     const began = performance.now();
-    db.exec("BEGIN");
+    this.#queries.begin.run();
     try {
       return query(this.#queries);
     } finally {
-      if (db.inTransaction) db.exec("ROLLBACK");
+      if (db.inTransaction) this.#queries.end.run();
       Journal.longestHoldMillis = Math.max(Journal.longestHoldMillis, performance.now() - began);
     }
   }

@@ -4,8 +4,8 @@ import { objectOrEmpty } from "../../../json.js";
 import { asBuffer } from "../../../otlp/block.js";
 
 /** Joins the rows of a page. It cannot stand in JSON text. */
-export const ROW_SEPARATOR = 0x1e;
-const SEPARATOR_TEXT = String.fromCharCode(ROW_SEPARATOR);
+export const ROW_SEPARATOR = "\x1e";
+const SEPARATOR_CODE = ROW_SEPARATOR.charCodeAt(0);
 
 /** Consecutive event rows, with each column joined: one value for each crosses from SQLite far faster than rows do. */
 export interface Page {
@@ -18,7 +18,7 @@ export interface Page {
   kinds: string;
   eventIds: string;
   /** Set by `intactRows`. */
-  intact?: number;
+  ends?: number[];
 }
 
 export const NO_ROWS: Page = { expected: 0, found: 0, bodies: new Uint8Array(0), digests: "", kinds: "", eventIds: "" };
@@ -40,25 +40,27 @@ class Column {
     this.#at = end + 1;
     return (
       this.#text.indexOf(value, start) === start &&
-      (end === this.#text.length || this.#text.charCodeAt(end) === ROW_SEPARATOR)
+      (end === this.#text.length || this.#text.charCodeAt(end) === SEPARATOR_CODE)
     );
   }
 }
 
-/** How many rows, from the first on, match their digests. The page keeps the answer in place of its digests. */
-export function intactRows(page: Page): number {
-  if (page.intact !== undefined || !page.bodies) return page.intact ?? 0;
+/** Where each row ends, as far as they match their digests. The page keeps the answer in place of its digests. */
+export function intactRows(page: Page): number[] {
+  if (page.ends || !page.bodies) return page.ends ?? [];
   const bytes = asBuffer(page.bodies);
   const { buffer, byteOffset, length } = bytes;
   const digests = new Column(page.digests);
-  let count = 0;
-  for (let start = 0; count < page.found && start <= length; count++) {
-    const end = count === page.found - 1 ? length : Math.min(bytes.indexOf(ROW_SEPARATOR, start) >>> 0, length);
+  const ends: number[] = [];
+  for (let start = 0; ends.length < page.found && start <= length;) {
+    const isLast = ends.length === page.found - 1;
+    const end = isLast ? length : Math.min(bytes.indexOf(SEPARATOR_CODE, start) >>> 0, length);
     if (!digests.holds(hash("sha256", new Uint8Array(buffer, byteOffset + start, end - start)))) break;
+    ends.push(end);
     start = end + 1;
   }
   page.digests = "";
-  return (page.intact = count);
+  return (page.ends = ends);
 }
 
 /** A page's events, held to their digests and columns as Touba's own reader holds them. */
@@ -66,24 +68,21 @@ export class PageRows {
   /** What is wrong with the row after the last one given. */
   damage: string | undefined;
   readonly #bytes: Buffer;
-  /** A character for each byte. Rows are cut from it directly when all are ASCII, as they nearly always are. */
-  readonly #text: string;
   readonly #isAscii: boolean;
   readonly #kinds: Column;
   readonly #eventIds: Column;
   readonly #found: number;
-  readonly #intact: number;
+  readonly #ends: number[];
   #given = 0;
   #at = 0;
 
   constructor(page: Page, bodies: Uint8Array) {
     this.#bytes = asBuffer(bodies);
-    this.#text = this.#bytes.toString("latin1");
     this.#isAscii = isAscii(bodies);
     this.#kinds = new Column(page.kinds);
     this.#eventIds = new Column(page.eventIds);
     this.#found = page.found;
-    this.#intact = intactRows(page);
+    this.#ends = intactRows(page);
   }
 
   /** The next `count` events, or fewer if there is `damage`. */
@@ -101,14 +100,16 @@ export class PageRows {
 
   /** The same as text, held to their digests alone. */
   bodies(count: number): string[] {
-    const { length } = this.#bytes;
+    const ends = this.#ends.slice(this.#given, this.#given + count);
+    const from = this.#at;
+    // In ASCII, as pages nearly always are, offsets hold for the text too, and one call makes it for all the rows.
+    const text = this.#isAscii ? this.#bytes.toString("latin1", from, ends.at(-1) ?? from) : undefined;
     const bodies: string[] = [];
-    for (; bodies.length < count && this.#given < this.#intact; this.#given++) {
-      const start = this.#at;
-      const end = this.#given === this.#found - 1 ? length : this.#text.indexOf(SEPARATOR_TEXT, start);
+    for (const end of ends) {
+      bodies.push(text?.slice(this.#at - from, end - from) ?? this.#bytes.toString("utf8", this.#at, end));
       this.#at = end + 1;
-      bodies.push(this.#isAscii ? this.#text.slice(start, end) : this.#bytes.toString("utf8", start, end));
     }
+    this.#given += ends.length;
     if (bodies.length < count)
       this.damage =
         this.#given < this.#found ? "does not match its digest" : "is missing, though the segment counts it";
