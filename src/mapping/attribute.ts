@@ -6,7 +6,7 @@ import { FIELD_CLASSES, type FieldClass } from "../model/mappings.js";
 import { StringCache } from "./string-cache.js";
 
 /** A program has few refs and codes. Other values seldom come again after their own span or run. */
-const cacheSizeOf = (fieldClass: FieldClass): number => (/ref|code/.test(fieldClass) ? 512 : 8);
+const cacheSizeOf = (fieldClass: FieldClass): number => (/ref|code/.test(fieldClass) ? 2048 : 8);
 const scratch = new Writer();
 
 /** One exportable attribute: its key, its guard, and the encodings of the values it has met. */
