@@ -51,7 +51,7 @@ export class SegmentStory {
     for (let span of callSpansOf(block)) {
       const early = span.attributes[LATE_END] ? this.#held.get(span.parentId) : undefined;
       if (early) span = withLateEnd(early, span);
-      if (!this.#held.delete(span.id)) this.spans++;
+      if (!this.#held.delete(span.id) && typeOf(span) !== "outcome") this.spans++;
       this.#noteEvents(span);
       if (NO_CALLS.has(typeOf(span))) continue;
       if (span.attributes[IS_INCOMPLETE] || "touba.run.status" in span.attributes) this.#held.set(span.id, span);

@@ -13,6 +13,8 @@ import {
 } from "../query/parameters.js";
 import { noParameters, overviewParameters, runsParameters, statsParameters } from "../query/run-parameters.js";
 import { RunQueries } from "../query/run-queries.js";
+import { StoredStories } from "../query/stored-story.js";
+import type { Moment } from "../store/retained-runs.js";
 import { withBody } from "./body.js";
 import { type App, json, newApp, wrongMethod } from "./http.js";
 import { PostedRuns } from "./posted-runs.js";
@@ -31,14 +33,13 @@ function queryOf({ url }: HonoRequest): Record<string, string> {
 }
 
 export function runRoutes(daemon: Daemon, token: () => string): App {
-  const queries = new RunQueries(daemon.store, {
-    mappings: () => daemon.settings.mappings,
-    moment: () => ({ now: steadyNow(), isSessionLive: true }),
-  });
+  const moment = (): Moment => ({ now: steadyNow(), isSessionLive: true });
+  const queries = new RunQueries(daemon.store, { mappings: () => daemon.settings.mappings, moment });
+  const stories = new StoredStories(daemon.store, { moment, unstored: (traceId) => daemon.unstored(traceId) });
   const posted = new PostedRuns(daemon, queries);
   const app = newApp(daemon.health.log);
-  const get = (path: string, answer: (request: HonoRequest) => object, allow?: string): void => {
-    app.get(path, ({ req }) => json(answer(req))).all(() => wrongMethod(allow));
+  const get = (path: string, answer: (request: HonoRequest) => object | Promise<object>, allow?: string): void => {
+    app.get(path, async ({ req }) => json(await answer(req))).all(() => wrongMethod(allow));
   };
 
   app.use(({ req, env: { incoming } }, next) => {
@@ -58,6 +59,10 @@ export function runRoutes(daemon: Daemon, token: () => string): App {
     return json(await withBody(env.incoming, (body) => posted.post({ ...post, body })));
   });
   get("/v1/runs", (req) => queries.search(checked(searchParameters, queryOf(req))), "GET, HEAD, POST");
+  get("/v1/runs/:id/story", (req) => {
+    checked(noParameters, queryOf(req));
+    return stories.story(queries.resolve(req.param("id")!).run);
+  });
   get("/v1/runs/*", (req) => queries.fetch(req.path.slice("/v1/runs/".length), checked(fetchParameters, queryOf(req))));
   get("/v1/search", (req) => queries.runs(checked(runsParameters, queryOf(req))));
   get("/v1/stats", (req) => queries.stats(checked(statsParameters, queryOf(req))));

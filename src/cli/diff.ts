@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { differencesOf } from "../analysis/diff/differences.js";
 import { segmentSteps, type Step } from "../analysis/diff/steps.js";
 import type { Layers } from "../config/layers.js";
@@ -54,6 +55,8 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     throw new UsageError("diff needs two inputs, or one and --run twice. See `touba-otel diff --help`");
   const [first, second = first] = inputs as [string, string?];
   if (first === "-" && second === "-" && ids.length < 2) throw new UsageError("diff: only one input can be -");
+  const id = inputs.find((input) => /^(?:run-[\w-]+|[\da-f]{4,32})$/.test(input) && !existsSync(input));
+  if (id) throw new UsageError(`diff: there is no file ${id}. To name runs, write: diff INPUT --run ID --run ID`);
   const given = await readSettings(layers);
   // Grants are governance events too, which only these mappings keep at level `summary`.
   const settings = { ...given, mappings: recordMappings(given.mappings) };

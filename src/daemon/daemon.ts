@@ -2,6 +2,7 @@ import type { WatchSettings } from "./settings.js";
 import { GIVE_UP_MILLIS } from "../delivery/messages.js";
 import { causeOf } from "../errors.js";
 import type { Measured } from "../analysis/measure.js";
+import type { Segment } from "../model/items.js";
 import type { Publication } from "../model/source.js";
 import { Log, type LogSink } from "../log.js";
 import { withholdsSpans } from "../query/problems.js";
@@ -234,6 +235,11 @@ export class Daemon {
       health.raise("reload", "ReloadFailed", message);
     }
     this.#lifetime.attempt(() => reporter.save());
+  }
+
+  /** A live segment's latest reading, where that is ahead of the store. */
+  unstored(traceId: string): Segment | undefined {
+    return [...this.#open.all.values()].find((open) => open.traceId === traceId)?.unstored;
   }
 
   /** The open spans of a run that is given up on may hold cost and refusals too. */

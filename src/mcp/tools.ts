@@ -1,33 +1,29 @@
 import { z } from "zod";
-import {
-  checked,
-  fetchParameters,
-  type FetchParameters,
-  limit,
-  quarantineParameters,
-  searchParameters,
-} from "../query/parameters.js";
+import { checked, fetchParameters, type FetchParameters, limit, quarantineParameters } from "../query/parameters.js";
 import type { FetchedRun, RunQueries } from "../query/run-queries.js";
 import { statsParameters } from "../query/run-parameters.js";
-import { newestRunAt } from "../query/status.js";
-import type { Store } from "../store/store.js";
+import type { StoredStories } from "../query/stored-story.js";
+import { explanationOf } from "./explanation.js";
+import { search, searchSchema } from "./search.js";
 
 /** Small enough for a model to read. */
 const DEFAULT_SPANS = 50;
 const DEFAULT_STATS_ROWS = 20;
 
+const ID = z.string("must be text").describe("A trace id or a run id, or any part of one that fits no other run");
+
 export interface Tool {
   description: string;
   schema: z.ZodObject;
-  call(given: unknown, queries: RunQueries, store: Store): object;
+  call(given: unknown, queries: RunQueries, stories: StoredStories): object | Promise<object>;
 }
 
 function tool<Schema extends z.ZodObject>(
   description: string,
   schema: Schema,
-  answer: (parameters: z.output<Schema>, queries: RunQueries, store: Store) => object,
+  answer: (parameters: z.output<Schema>, queries: RunQueries, stories: StoredStories) => object | Promise<object>,
 ): Tool {
-  return { description, schema, call: (given, queries, store) => answer(checked(schema, given), queries, store) };
+  return { description, schema, call: (given, ...sources) => answer(checked(schema, given), ...sources) };
 }
 
 /** Reads on until a page holds a span in error. This is not the daemon's thread, so export does not wait for it. */
@@ -42,17 +38,19 @@ function nextErrors(queries: RunQueries, traceId: string, parameters: FetchParam
 
 export const TOOLS: Record<string, Tool> = {
   search_runs: tool(
-    "Find runs, newest first. The range defaults to the 24 hours before `until` and spans at most 31 days. When nothing is found, newest_run_at says where to look.",
-    searchParameters.omit({ since_ms: true, until_ms: true }),
-    (parameters, queries, store) => {
-      const page = queries.search(parameters);
-      return page.runs.length ? page : { ...page, newest_run_at: newestRunAt(store) };
-    },
+    "Find runs, newest first. A run that paused and was resumed is one run. The range defaults to the 24 hours before `until`, except for an id and for runs that are waiting or running. When nothing is found, newest_run_at says where to look.",
+    searchSchema,
+    search,
+  ),
+  explain_run: tool(
+    "Start here for any one run. In a few KB: the call that made it fail, with its code, source line and timeout; failures that it recovered from; what it waits for or is in now; its slowest and costliest calls; and a line for each span of each segment.",
+    z.strictObject({ id: ID, limit: limit(DEFAULT_SPANS).describe("How many ordinary spans get a line") }),
+    ({ id, limit: maxSpans }, queries, stories) => explanationOf(stories, queries.resolve(id).run, maxSpans),
   ),
   trace_run: tool(
-    "Fetch one run's outcome and spans, in pages. Children come before their parents.",
+    "Every attribute and event of one segment's spans, in pages, at about 1 KB a span. Use it only when explain_run is not enough. Children come before their parents, and a run id gives the run's last segment.",
     fetchParameters.extend({
-      trace_id: z.string("must be text").describe("32 hex digits, from search_runs; not the run id"),
+      trace_id: ID,
       only_errors: z
         .boolean("must be true or false")
         .optional()

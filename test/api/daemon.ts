@@ -15,7 +15,9 @@ ajv.addSchema(OPENAPI, "api");
 
 /** Fails unless the OpenAPI file describes this answer, and the parameters of a request that succeeded. */
 function expectDescribed(method: string, url: URL, status: number, body: unknown): void {
-  const path = url.pathname.replace(/^\/v1\/runs\/.*/, "/v1/runs/{trace_id}");
+  const path = url.pathname.endsWith("/story")
+    ? "/v1/runs/{id}/story"
+    : url.pathname.replace(/^\/v1\/runs\/.*/, "/v1/runs/{trace_id}");
   const operation = OPENAPI.paths[path]?.[method];
   if (!operation) return expect([401, 404, 405]).toContain(status);
   expect(Object.keys(operation.responses)).toContain(String(status));

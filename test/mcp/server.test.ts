@@ -2,10 +2,10 @@ import { join, resolve } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { expect, onTestFinished, test } from "vitest";
-import { brokenTrace, newTrace, startDaemon } from "../api/daemon.js";
+import { brokenTrace, newTrace, recent, startDaemon } from "../api/daemon.js";
 import { runCli, tempFolder } from "../support/cli.js";
 import { Machine } from "../support/machine.js";
-import { DEFAULT_START_MS, loop, skill, strategy, tool } from "../support/standin/index.js";
+import { DEFAULT_START_MS, documentOf, loop, skill, strategy, tool } from "../support/standin/index.js";
 import { order } from "../watch/rig.js";
 
 async function connect(stateDir?: string, options = {}) {
@@ -35,6 +35,7 @@ test("an agent can learn why a long run failed, and why another never arrived", 
   const { tools } = await client.listTools();
   expect(tools.map(({ name, annotations }) => annotations?.readOnlyHint && name)).toEqual([
     "search_runs",
+    "explain_run",
     "trace_run",
     "run_stats",
     "read_quarantine",
@@ -51,6 +52,39 @@ test("an agent can learn why a long run failed, and why another never arrived", 
   const { spans } = (await answer("trace_run", { ...given, only_errors: true })).trace;
   expect(spans.map(({ name }) => name)).toEqual(["execute_tool Charge", "skill Pay", "invoke_workflow Order"]);
   expect(await answer("read_quarantine")).toEqual((await ask("quarantine")).body);
+});
+
+test("a resumed run is found once, and explained in a few KB by the short id that inspect prints", async () => {
+  const { post, stateDir } = await startDaemon();
+  const charge = tool("Charge", 5000, { error: "ToolHandlerTimeout", timeoutMs: 5000 });
+  const program = strategy("Order", loop(26, tool("Check")), { do: "approve", pauseMs: 9000 }, skill("Pay", charge));
+  const waiting = recent(program, { startMs: Date.now() - 3 * 86_400_000 })[0];
+  await post([...recent(program, { runId: "order-7" }), waiting].map(documentOf));
+  await post(newTrace(strategy("Long", loop(2000, tool("Check")), skill("Pay", charge)), { runId: "long-1" }));
+  const { call, answer } = await connect(stateDir);
+  const found = async (given) => (await answer("search_runs", given)).runs;
+  expect(await found({ status: "human_approval_pending" })).toMatchObject([{ run_id: waiting.header.run.run_id }]);
+  expect([await found({ run_id: "order" }), await found({ run_id: "order-7" })]).toMatchObject([[], [{}]]);
+  const [run, ...others] = await found({ status: "error", tool: "Check", entry: "Order" });
+  expect(others).toEqual([]);
+  const { spans } = (await answer("trace_run", { trace_id: run.trace_id.slice(0, 8), only_errors: true })).trace;
+  expect(spans[0].name).toBe("execute_tool Charge");
+
+  const { content, structuredContent: story } = await call("explain_run", { id: run.segments[0].trace_id.slice(0, 8) });
+  expect(story).toMatchObject({
+    span_count: 30,
+    waited_ms: 9000,
+    cause: { span_id: spans[0].span_id, timeout_ms: 5000 },
+  });
+  expect(story.segments.flatMap((segment) => segment.spans)).toHaveLength(30);
+  expect(story.segments[1].spans.at(-1)).toBe("  execute_tool Charge, 5.0 s, ERROR ToolHandlerTimeout");
+  expect(content[0].text.length).toBeLessThan(4000);
+  const [long] = (await answer("explain_run", { id: "long" })).segments;
+  expect([long.spans.length, long.spans_not_shown, long.spans.at(-1)]).toEqual([
+    53,
+    1950,
+    story.segments[1].spans.at(-1),
+  ]);
 });
 
 test("errors are the API's, a misspelt filter is one, and an empty search says where to look", async () => {
