@@ -31,6 +31,13 @@ exporters:
       enabled: false
 
 service:
+  telemetry:
+    logs:
+      # When the backend rejects part of a request, sidecars are told of a success, and this log has the only record
+      # ("Partial success response"). So no line of it may be sampled away.
+      sampling:
+        enabled: false
+      disable_stacktrace: true
   pipelines:
     traces:
       receivers: [otlp]

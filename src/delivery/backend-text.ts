@@ -43,14 +43,17 @@ function asJson(body: Buffer): JsonObject | undefined {
   }
 }
 
-/** The message of a google.rpc.Status, or else short plain text. Pages of HTML say nothing useful. */
-export function explanation(body: Buffer, destination: OtlpDestination): string {
+/** The message of a google.rpc.Status, or else short plain text. Pages of HTML say nothing useful. Not safe to log. */
+export function messageIn(body: Buffer): string {
   try {
     const isStatus = body[0] === 0x08 || body[0] === 0x12;
     const { message, error, detail } = asJson(body) ?? { message: isStatus ? stringIn(body, 2) : body.toString() };
     const text = message ?? objectOrEmpty(error).message ?? error ?? detail;
-    return typeof text === "string" && !text.trimStart().startsWith("<") ? redacted(text, destination) : "";
+    return typeof text === "string" && !text.trimStart().startsWith("<") ? text : "";
   } catch {
     return "";
   }
 }
+
+export const explanation = (body: Buffer, destination: OtlpDestination): string =>
+  redacted(messageIn(body), destination);

@@ -3,6 +3,7 @@ import { type Metadata, type ServiceError, status } from "@grpc/grpc-js";
 import { redacted } from "./backend-text.js";
 import type { Answer, OtlpDestination } from "./destination.js";
 import { notOtlp } from "./export-response.js";
+import { relayedAnswer } from "./gateway-answer.js";
 import { RECEIVE_LIMIT } from "./grpc-connection.js";
 import { bytesIn, numberIn, stringIn } from "./protobuf-fields.js";
 
@@ -44,8 +45,10 @@ export function answerOf(error: ServiceError, destination: OtlpDestination): Ans
   // The first letters of a web page read as a huge length, too.
   if (code === status.RESOURCE_EXHAUSTED && details.includes(String(RECEIVE_LIMIT)))
     return notOtlp("far too long, or no gRPC at all");
-  const reason = reasonOf(error, destination);
   const afterMillis = retryDelayMillis(metadata);
+  const relayed = relayedAnswer(details, destination, afterMillis);
+  if (relayed) return relayed;
+  const reason = reasonOf(error, destination);
   const mayBeSize = [status.RESOURCE_EXHAUSTED, status.OUT_OF_RANGE, status.UNKNOWN].includes(code);
   const said = details.slice(0, 500);
   const isTooLarge = mayBeSize && afterMillis === undefined && TOO_LARGE.test(said) && !BUSY.test(said);

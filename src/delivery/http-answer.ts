@@ -3,12 +3,13 @@ import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { causeOf, codeOf } from "../errors.js";
-import { explanation } from "./backend-text.js";
+import { explanation, messageIn } from "./backend-text.js";
 import type { Answer, OtlpDestination } from "./destination.js";
 import { acceptance, MAX_RESPONSE_BYTES, type Reply } from "./export-response.js";
+import { relayedAnswer } from "./gateway-answer.js";
+import { answerToStatus } from "./http-status.js";
 import { type Proxy, refusalByProxy } from "../net/proxy.js";
 
-const RETRYABLE = new Set([429, 502, 503, 504]);
 const HINTS: Record<number, string> = {
   401: "check the credentials in the headers",
   403: "check the credentials in the headers",
@@ -71,11 +72,12 @@ export async function answerOf(
   // A proxy's error page may quote its credentials, as a backend's may quote the key.
   const secrets = { ...destination, headers: { ...destination.headers, ...forwarder?.headers } };
   if (status >= 200 && status < 300) return acceptance(reply, secrets);
+  const relayed = relayedAnswer(messageIn(reply.body), secrets, retryAfterMillis(headers));
+  if (relayed) return relayed;
   let hint = HINTS[status];
   if (status < 400) hint = "redirects are not followed, because headers would go with them; use the final URL";
   if (forwarder && status === 403) hint = `check that the proxy allows this host, and ${hint}`;
   const said = explanation(reply.body, secrets);
   const reason = `HTTP ${status}${said && ` (${said})`}${hint ? `; ${hint}` : ""}`;
-  if (RETRYABLE.has(status)) return { kind: "retry", reason, afterMillis: retryAfterMillis(headers) };
-  return { kind: status === 413 || status === 400 ? "invalid" : "refused", reason };
+  return answerToStatus(status, reason, retryAfterMillis(headers));
 }
