@@ -9,7 +9,7 @@ services:
     image: touba-otel:0.1.0
     # The name is only a local tag, and must not be looked up in a registry.
     pull_policy: build
-    command: [watch, /journal/traces.sqlite]
+    command: [watch, /journal/traces.sqlite, --backend=jaeger]
     user: ${TOUBA_USER:?the uid and gid that own the journal}
     environment:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318

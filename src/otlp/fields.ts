@@ -23,7 +23,7 @@ export const SPAN = {
 } as const;
 export const EVENT = { time: 0x09, name: 0x12, attribute: 0x1a } as const;
 export const LINK = { traceId: 0x0a, spanId: 0x12, traceState: 0x1a, attribute: 0x22, flags: 0x35 } as const;
-export const STATUS = { message: 0x12, code: 0x18, error: 2 } as const;
+export const STATUS = { message: 0x12, code: 0x18, ok: 1, error: 2 } as const;
 /** The bits of a span's or a link's flags. The last two speak of the span's parent, or of the link's target. */
 export const FLAGS = { sampled: 0x01, random: 0x02, remoteIsKnown: 0x100, remote: 0x200 } as const;
 export const PAIR = { key: 0x0a, value: 0x12 } as const;

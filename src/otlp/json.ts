@@ -30,6 +30,7 @@ const TEXT = {
   droppedAttributes: literal(',"droppedAttributesCount":'),
   droppedEvents: literal(',"droppedEventsCount":'),
   error: literal(',"status":{"code":2'),
+  ok: literal(',"status":{"code":1'),
   message: literal(',"message":'),
   traceState: literal(',"traceState":'),
   flags: literal(',"flags":'),
@@ -119,10 +120,11 @@ class Transcoder {
     else this.#skip();
   }
 
-  /** Only a span in error has a status. */
+  /** A status ends with its code. */
   #status(): void {
-    this.#literal(TEXT.error);
-    for (const end = this.#varint() + this.#at; this.#at < end;) {
+    const end = this.#varint() + this.#at;
+    this.#literal(this.#source[end - 1] === STATUS.ok ? TEXT.ok : TEXT.error);
+    while (this.#at < end) {
       if (this.#source[this.#at] === STATUS.message) this.#escapedString(TEXT.message);
       else this.#skip();
     }

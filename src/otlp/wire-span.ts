@@ -1,6 +1,6 @@
 // Reads and changes a published span in its encoding. Decoding it whole would cost more than making it did.
 import { FLAGS_BYTES, PARENT_TAG_AT, SpanCursor } from "./block.js";
-import { EVENT, type Scalar, SPAN, VALUE, writePair } from "./fields.js";
+import { EVENT, type Scalar, SPAN, STATUS, VALUE, writePair } from "./fields.js";
 import { Writer } from "./writer.js";
 
 /** A field's tag is at `start`, and its value runs from `value` to `end`. */
@@ -65,8 +65,9 @@ export class WireSpan {
     return this.fields.filter(({ tag }) => tag === SPAN.event);
   }
 
+  /** A status ends with its code. */
   get hasError(): boolean {
-    return this.fields.some(({ tag }) => tag === SPAN.status);
+    return this.fields.some(({ tag, end }) => tag === SPAN.status && this.frame[end - 1] === STATUS.error);
   }
 
   /** The span's field with this tag, or that of one of its events. */

@@ -2,14 +2,14 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runCli, startCli, tempFolder, until } from "../support/cli.js";
-import { Journal, writeJournal } from "../support/journal.js";
+import { Journal } from "../support/journal.js";
 import { answers, freePort, start } from "../support/processes.js";
 import { spansFromJsonLines } from "../support/spans.js";
 import { generateRuns } from "../support/standin/index.js";
 import { failing, runOf, ticket } from "../support/ticket.js";
+import { byId, CALLER, dollarsOf, sendRuns, succeeded, treeOf, typeOf } from "./reading.js";
 
 const PATIENCE = 180_000;
-const TYPES = { invoke_workflow: "CHAIN", invoke_agent: "AGENT", execute_tool: "TOOL", chat: "LLM" };
 
 async function startMlflow(folder: string, port: number) {
   const args = ["--host", "127.0.0.1", "--port", `${port}`, "--workers", "1"];
@@ -28,14 +28,16 @@ async function traceIn(url: string, traceId: string) {
   expect(response.status, traceId).toBe(200);
   const { trace_info: info, spans } = (await response.json()).trace;
   return {
-    state: info.state,
-    spans: spans.map((span) => ({
-      id: hex(span.span_id),
-      parent: hex(span.parent_span_id),
-      name: span.name,
-      failed: span.status?.code === "STATUS_CODE_ERROR",
-      type: span.attributes.find(({ key }) => key === "mlflow.spanType")?.value.string_value,
-    })),
+    info,
+    spans: spans
+      .map((span) => ({
+        id: hex(span.span_id),
+        parent: hex(span.parent_span_id),
+        name: span.name,
+        failed: span.status?.code === "STATUS_CODE_ERROR",
+        type: span.attributes.find(({ key }) => key === "mlflow.spanType")?.value.string_value,
+      }))
+      .sort(byId),
   };
 }
 
@@ -85,51 +87,54 @@ test("MLflow gets each trace whole, across a restart of each side", { timeout: 4
   const listed = await (await fetch(`${url}/api/2.0/mlflow/traces?experiment_ids=0&max_results=500`)).json();
   expect(listed.traces).toHaveLength(traceIds.size);
 
-  const byId = (a, b) => a.id.localeCompare(b.id);
-  const [types, states] = [new Set(), new Set()];
+  const states = new Set();
   for (const traceId of traceIds) {
     const ours = expected.filter((span) => span.traceId === traceId);
-    const theirs = await traceIn(url, traceId);
-    expect(theirs.state).toBe(ours.find((span) => !span.parentSpanId)!.status.code === "ERROR" ? "ERROR" : "OK");
-    expect(theirs.spans.sort(byId)).toEqual(
-      ours
-        .map(({ spanId, parentSpanId, name, status, attributes }) => ({
-          id: spanId,
-          parent: parentSpanId,
-          name,
-          failed: status.code === "ERROR",
-          type: TYPES[attributes["gen_ai.operation.name"] as string] ?? attributes["openinference.span.kind"],
-        }))
-        .sort(byId),
-    );
-    states.add(theirs.state);
-    for (const { type } of theirs.spans) types.add(type);
+    const { info, spans } = await traceIn(url, traceId);
+    expect(info.state).toBe(ours.find((span) => !span.parentSpanId)!.status.code === "ERROR" ? "ERROR" : "OK");
+    expect(spans).toEqual(treeOf(ours));
+    states.add(info.state);
   }
-  expect([...types]).toEqual(expect.arrayContaining(Object.values(TYPES)));
   expect(states).toEqual(new Set(["OK", "ERROR"]));
 });
 
-test(
-  "with the preset, MLflow's list has each run's workflow, outcome and cost",
-  { timeout: 2 * PATIENCE },
-  async () => {
-    const [folder, port] = [tempFolder(), await freePort()];
-    const url = `http://127.0.0.1:${port}`;
-    const journal = writeJournal(join(folder, "traces.sqlite"), [...runOf(ticket, 1), ...runOf(failing, 2)]);
-    await startMlflow(folder, port);
-    const flags = ["--endpoint", url, "--header", "x-mlflow-experiment-id=0", "--backend", "mlflow"];
-    expect(await runCli(["convert", journal, ...flags])).toMatchObject({ code: 0 });
+test("MLflow reads well with its preset", { timeout: 2 * PATIENCE }, async () => {
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  await startMlflow(tempFolder(), port);
+  const { spans, spansOf, roots, caller } = await sendRuns("mlflow", url, { "x-mlflow-experiment-id": "0" });
 
-    const spans = spansFromJsonLines((await runCli(["convert", journal])).stdout);
-    const roots = spans.filter(({ parentSpanId }) => !parentSpanId);
-    expect(roots.filter(({ attributes }) => attributes["touba.total_cost.micros.USD"])).not.toEqual([]);
-    for (const { traceId, attributes } of roots) {
-      const { trace_info: info } = (await (await fetch(`${url}/api/3.0/mlflow/traces/tr-${traceId}`)).json()).trace;
-      const { total_cost: dollars = 0 } = JSON.parse(info.trace_metadata["mlflow.trace.cost"] ?? "{}");
-      expect(info.request_preview).toContain(attributes["gen_ai.workflow.name"]);
-      expect(info.response_preview).toContain(attributes["touba.run.status"]);
-      if (dollars) expect(info.response_preview).toContain(`${attributes["touba.total_cost.micros.USD"] / 1e6} USD`);
-      expect(Math.round(dollars * 1e6)).toBe(Number(attributes["touba.total_cost.micros.USD"] ?? 0));
+  for (const root of roots) {
+    const { traceId, attributes } = root;
+    const { info, spans: tree } = await traceIn(url, traceId);
+    expect(tree.filter(({ name }) => name !== CALLER)).toEqual(treeOf(spansOf(traceId)));
+    expect(JSON.parse(info.trace_metadata["mlflow.trace.session"])).toBe(attributes["touba.run.id"]);
+    expect(JSON.parse(info.trace_metadata["mlflow.trace.cost"] ?? "{}").total_cost ?? 0).toBeCloseTo(
+      dollarsOf(root),
+      9,
+    );
+    if (traceId === caller.traceId) {
+      expect(tree.filter(({ parent }) => !parent)).toMatchObject([{ name: CALLER, id: root.parentSpanId }]);
+      continue;
     }
-  },
-);
+    expect(info.request_preview).toContain(attributes["gen_ai.workflow.name"]);
+    expect(info.response_preview).toContain(attributes["touba.run.status"]);
+    if (dollarsOf(root)) expect(info.response_preview).toContain(`${dollarsOf(root)} USD`);
+  }
+
+  // The tab "Tool calls" gets its counts and its success rate from this query.
+  const query = {
+    experiment_ids: ["0"],
+    view_type: "SPANS",
+    metric_name: "span_count",
+    aggregations: [{ aggregation_type: "COUNT" }],
+    filters: ['span.type = "TOOL"'],
+    dimensions: ["span_status"],
+  };
+  const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(query) };
+  const { data_points: points = [] } = await (await fetch(`${url}/api/3.0/mlflow/traces/metrics`, request)).json();
+  const tools = spans.filter((span) => typeOf(span) === "TOOL");
+  const countOf = (status) => points.find(({ dimensions }) => dimensions.span_status === status)?.values.COUNT;
+  expect(countOf("ERROR")).toBe(tools.filter(({ status }) => status.code === "ERROR").length);
+  expect(countOf("OK")).toBe(tools.filter(succeeded).length);
+});

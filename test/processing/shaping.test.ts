@@ -108,6 +108,20 @@ test("the preset for MLflow gives names, outcomes, cost and exceptions, in both 
   }
 });
 
+test("a preset calls a span OK only if it ran to its end, in both encodings", async () => {
+  const pause = skill("Ask", { do: "approve", pauseMs: 1000 });
+  const rig = await Rig.withRuns([runOf(call(broken, tool("Find")), pause)]);
+  await rig.once(["--backend", "phoenix"]);
+  for (const spans of [rig.backend.spans, await converted(rig.path, "--backend", "phoenix")]) {
+    expect(spans.map(({ name, status }) => `${name} ${status.code}`).toSorted()).toEqual([
+      "execute_tool Charge ERROR",
+      "execute_tool Find OK",
+      "invoke_workflow Order UNSET",
+      "skill Ask UNSET",
+    ]);
+  }
+});
+
 test("Datadog's cost covers the spans that a cap leaves out", async () => {
   const spans = await converted(fileOf([long()]), "--backend", "datadog", ...CAP);
   expect(

@@ -1,11 +1,14 @@
 // A preset only repeats what a span has already, so it adds nothing that has not passed a guard.
-import { EVENT, SPAN, writePair } from "../../otlp/fields.js";
-import type { Field, Pair, WireSpan } from "../../otlp/wire-span.js";
+import { EVENT, SPAN, STATUS, writePair } from "../../otlp/fields.js";
+import { type Field, type Pair, WireSpan } from "../../otlp/wire-span.js";
 import { addedSpan } from "./added-span.js";
 import { isGoverned } from "./sampler.js";
 import type { Preset, Templates } from "./settings.js";
+import { isIncomplete } from "./stretches.js";
 
 const PLACEHOLDER = /\$\{([^}]+)\}/;
+/** Of `touba.run.status`, which only a root has. */
+const GOOD_OUTCOMES = new Set<unknown>([undefined, "success", "ok"]);
 
 function valueOf(placeholder: string, span: WireSpan): ReturnType<WireSpan["attribute"]> {
   const [key, divisor] = placeholder.split("/");
@@ -44,6 +47,26 @@ function withException(span: WireSpan): WireSpan {
   );
 }
 
+/** A span that was paused, cut short or given up on is not in error, and did not succeed either. */
+function withOkStatus(span: WireSpan): WireSpan {
+  const isUnfinished = isIncomplete(span) || span.attribute("touba.span.ended_by") !== undefined;
+  if (span.hasError || isUnfinished || !GOOD_OUTCOMES.has(span.attribute("touba.run.status"))) return span;
+  return span.edited(
+    () => true,
+    (out) => {
+      const status = out.open(SPAN.status);
+      out.varint(STATUS.code, STATUS.ok);
+      out.close(status);
+    },
+  );
+}
+
+function withLaterEnd(span: WireSpan): WireSpan {
+  const [frame, at] = [Buffer.from(span.frame), span.field(SPAN.end)!.value];
+  frame.writeBigUInt64LE(frame.readBigUInt64LE(at) + 1000n, at);
+  return new WireSpan(frame);
+}
+
 function spanOfEvent(span: WireSpan, event: Field, nth: number): WireSpan {
   const [name, time] = [span.text(EVENT.name, event)!, span.millis(EVENT.time, event)];
   const child = { parentId: span.id, label: `event ${nth}`, name, type: "event", start: time, end: time };
@@ -61,10 +84,13 @@ function spanOfEvent(span: WireSpan, event: Field, nth: number): WireSpan {
 
 /** The span as a backend reads it best, after any children that it gains. */
 export function withPreset(preset: Preset, span: WireSpan, isRoot: boolean): WireSpan[] {
-  const { attributes, root_attributes: rootAttributes, exception_events: hasExceptions, event_spans: marks } = preset;
+  const { attributes, root_attributes: rootAttributes, event_spans: marks } = preset;
   const children = (marks ? span.events : [])
     .filter((event) => isGoverned(span, event))
     .map((event, nth) => spanOfEvent(span, event, nth).withAttributes(Object.entries(marks!)));
   const pairs = [...pairsOf(attributes, span), ...(isRoot ? pairsOf(rootAttributes, span) : [])];
-  return [...children, (hasExceptions ? withException(span) : span).withAttributes(pairs)];
+  let shaped = (preset.exception_events ? withException(span) : span).withAttributes(pairs);
+  if (preset.ok_status) shaped = withOkStatus(shaped);
+  if (preset.positive_durations) shaped = withLaterEnd(shaped);
+  return [...children, shaped];
 }

@@ -23,6 +23,10 @@ export interface Preset {
   root_attributes?: Templates;
   /** A span in error gets an event named `exception`. */
   exception_events?: boolean;
+  /** A span that ended well gets the status OK, in place of none. */
+  ok_status?: boolean;
+  /** Every span ends a microsecond later, so that none has a duration of 0 and each still lies in its parent. */
+  positive_durations?: boolean;
   /** Approvals, questions, refusals and limits hit become spans too, with these attributes. */
   event_spans?: Record<string, string>;
 }
