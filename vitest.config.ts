@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 // These need a browser, a backend or a package install, and have scripts of their own.
-const OWN_SCRIPT = ["test/browser/**", "test/backend/**", "test/package/**"];
+const OWN_SCRIPT = ["test/browser/**", "test/backend/**", "test/peers/**", "test/package/**"];
 
 // Most tests wait for a process or a timer for about half their time, so more files run at once than there are cores.
 const FILES_AT_ONCE = Math.min(2 * availableParallelism() + 1, 16);

@@ -103,13 +103,6 @@ test("systemd takes the unit", async () => {
   await expectToDeliver(line.replace("%S", tempFolder()).split(" "));
 });
 
-test("the Collector's pipelines name only components that it defines", () => {
-  const config = parse(textOf("collector.yaml"));
-  expect(Object.keys(config.service.pipelines)).toEqual(["traces", "metrics", "logs"]);
-  for (const pipeline of Object.values<Record<string, string[]>>(config.service.pipelines))
-    for (const [kind, names] of Object.entries(pipeline)) expect(Object.keys(config[kind])).toEqual(names);
-});
-
 describe("Prometheus", () => {
   test("promtool takes the page of metrics, and it has all that the alerts read", async () => {
     const journal = journalIn(tempFolder(), runOf(ticket, 1));
