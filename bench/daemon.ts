@@ -1,6 +1,5 @@
 // A running daemon: how soon spans leave, what it costs idle, and how fast its API answers.
 import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Journal } from "../test/support/journal.js";
@@ -13,6 +12,7 @@ import {
   formatMillis,
   launch,
   median,
+  memoryMibOf,
   newStateDir,
   percentile,
   printTable,
@@ -46,8 +46,7 @@ export async function idleCost(pid: number, settleSeconds = 10): Promise<string[
   const before = cpuMillisOf(pid);
   await sleep(1000 * IDLE_SECONDS);
   const share = (cpuMillisOf(pid) - before) / (1000 * IDLE_SECONDS);
-  const kib = Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]);
-  return [`${Math.round(kib / 1024)} MiB`, `${(100 * share).toFixed(2)}%`];
+  return [`${Math.round(memoryMibOf(pid, "VmRSS"))} MiB`, `${(100 * share).toFixed(2)}%`];
 }
 
 const spread = (millis: number[]) => [formatMillis(median(millis)), formatMillis(percentile(millis, 0.95))];

@@ -28,11 +28,11 @@ const freshRuns = (count: number, runId?: string) =>
   generateRuns(SEED, count, { pauses: false, startMs: Date.now(), runId });
 
 /** Commits one event at a time, as Touba does. */
-async function writeSteadily(journal: Journal, rate: number) {
+export async function writeSteadily(journal: Pick<Journal, "open" | "append">, rate: number, seconds = SECONDS) {
   const began = performance.now();
   let commits = 0;
   // Each run starts now, since only spans that have just ended are measured for the metrics.
-  for (let nth = 0; commits < rate * SECONDS; nth++) {
+  for (let nth = 0; commits < rate * seconds; nth++) {
     const [segment] = generateRuns(1000 * SEED + nth, 1, { pauses: false, startMs: Date.now() });
     journal.open(segment!);
     for (const event of segment!.events) {

@@ -12,7 +12,7 @@ export const SEED = Number(process.env.SEED ?? 1);
 export const ROUNDS = Number(process.env.ROUNDS ?? 3);
 export const SCRATCH = mkdtempSync(join(tmpdir(), "touba-otel-bench-"));
 
-interface Usage {
+export interface Usage {
   wallMillis: number;
   cpuMillis: number;
   peakMib: number;
@@ -59,6 +59,10 @@ export function cpuMillisOf(pid: number) {
 
 /** To files and sockets alike. */
 export const bytesWrittenBy = (pid: number) => Number(/wchar: (\d+)/.exec(readFileSync(`/proc/${pid}/io`, "utf8"))![1]);
+
+/** Resident memory now, or the most that there has been. */
+export const memoryMibOf = (pid: number, field: "VmRSS" | "VmHWM") =>
+  Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]) / 1024;
 
 export const percentile = (values: number[], share: number) =>
   values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1]!;

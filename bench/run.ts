@@ -1,6 +1,7 @@
 // npm run bench [-- NAME...]. SEED picks other workloads, and ROUNDS how often each is run.
 import { rmSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
+import { collector } from "./collector.js";
 import { daemon } from "./daemon.js";
 import { formats } from "./formats.js";
 import { live } from "./live.js";
@@ -15,6 +16,7 @@ const scenarios: Record<string, () => Promise<void>> = {
   ...daemon,
   ...shapes,
   ...formats,
+  ...collector,
   ...stories,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
