@@ -1,5 +1,5 @@
 // The end of the migration to format 2: what format 1 retained gets its figures, from its spans, and is joined into runs.
-import { CallTally, kindOf } from "../model/figures.js";
+import { type CallKind, CallTally, kindOf } from "../model/figures.js";
 import { PAUSE_REASONS } from "../model/items.js";
 import { uniqueIdOf } from "../model/resumes.js";
 import { SpanCursor } from "../otlp/block.js";
@@ -15,7 +15,9 @@ const NAME_KEYS = { agent: "gen_ai.agent.name", tool: "gen_ai.tool.name", model:
 const KEYS =
   `gen_ai.operation.name error.type touba.cost.micros touba.cost.currency touba.cost.unsettled touba.span.incomplete
   touba.event.time_source pilotage.step.t_ms touba.entry.ref touba.run.status touba.air.digest touba.run.segment_id
-  touba.sequence.first touba.sequence.last`.split(/\s+/);
+  touba.sequence.first touba.sequence.last touba.provider.attempts touba.payload.decision touba.count.tool_execution_status`.split(
+    /\s+/,
+  );
 
 type Row = RetainedRun & { open_spans: Buffer | null };
 
@@ -30,12 +32,20 @@ interface Link {
 const hasTime = ({ attributes }: SkimmedSpan): boolean =>
   !attributes["touba.event.time_source"] || "pilotage.step.t_ms" in attributes;
 
+/** Format 1 has a call's span also for a request that was never sent, and for a tool that only waited for its approval. */
+function wasCalled(kind: CallKind, { attributes, events }: SkimmedSpan): boolean {
+  if (kind === "model") return attributes["touba.provider.attempts"] !== 0;
+  const last = kind === "tool" ? events.at(-1) : undefined;
+  if (!last || "touba.count.tool_execution_status" in attributes) return true;
+  return /_(?:resumed|authorized)$/.test(last.name) || last.attributes["touba.payload.decision"] === "approved";
+}
+
 function figuresOf(spans: SkimmedSpan[], root: Attributes): string {
   const tally = new CallTally();
   for (const span of spans) {
     const values = span.attributes as Record<string, string | undefined>;
     const kind = kindOf(values["gen_ai.operation.name"]);
-    if (!kind) continue;
+    if (!kind || !wasCalled(kind, span)) continue;
     const [name, micros] = [values[NAME_KEYS[kind]], span.attributes["touba.cost.micros"] as number | undefined];
     const isUnpriced = micros === undefined || "touba.cost.unsettled" in values;
     if (kind === "model")
@@ -76,7 +86,7 @@ function joinAll(db: StateDatabase, links: Link[]): void {
 }
 
 export function fillOldFigures(db: StateDatabase): void {
-  const skimmer = new Skimmer([...KEYS, ...Object.values(NAME_KEYS)]);
+  const skimmer = new Skimmer([...KEYS, ...Object.values(NAME_KEYS)], "_approval_");
   const links: Link[] = [];
   let loaded: { id: number; spans: Buffer } | undefined;
   const partOf = ({ chunk: id, start, bytes }: { chunk: number; start: number; bytes: number }): Buffer => {
