@@ -30,7 +30,7 @@ function errorShift(a: Figures, b: Figures): Shift {
 }
 
 /** Mann and Whitney's rank test, with each bin as a tie. */
-function durationShift(a: Uint32Array, b: Uint32Array, medianA: number, medianB: number): Shift {
+function durationShift(a: Float64Array, b: Float64Array, medianA: number, medianB: number): Shift {
   let [countA, countB, wins, ties] = [0, 0, 0, 0];
   a.forEach((inA, bin) => {
     const inB = b[bin]!;
@@ -46,10 +46,10 @@ function durationShift(a: Uint32Array, b: Uint32Array, medianA: number, medianB:
 
 /** Welch's test of the mean cost of a run. All currencies must agree, and a side with no known cost says nothing. */
 function costShift(sides: [Sums, Sums], counts: [number, number]): Shift {
-  if (sides.some(({ costs, isLowerBound }) => isLowerBound && !costs.size)) return null;
-  const shifts = [...new Set(sides.flatMap(({ costs }) => [...costs.keys()]))].map((currency) => {
+  if (sides.some(({ costs, isLowerBound }) => isLowerBound && !Object.keys(costs).length)) return null;
+  const shifts = [...new Set(sides.flatMap(({ costs }) => Object.keys(costs)))].map((currency) => {
     const [a, b] = sides.map(({ costs }, side) => {
-      const [{ sum, squares }, count] = [costs.get(currency) ?? { sum: 0, squares: 0 }, counts[side]!];
+      const [{ sum, squares }, count] = [costs[currency] ?? { sum: 0, squares: 0 }, counts[side]!];
       return { mean: sum / count, variance: Math.max(0, squares - (sum * sum) / count) / (count - 1) / count };
     });
     return shiftOf((b!.mean - a!.mean) / Math.sqrt(a!.variance + b!.variance), counts, a!.mean, b!.mean);

@@ -40,74 +40,95 @@ export interface RunTable {
   /** Which lists there are, without their words. */
   outline(kind: ListKind): Omit<RunList, "words">[];
   /** A line for each row, with its ids in lower case, each between tabs. */
-  ids(): string;
+  ids(): Buffer;
 }
 
 export const isCurrency = (measure: string): boolean => measure.length === 3;
 export const microsAt = (words: Uint32Array, at: number): number =>
   (words[at]! & VALUE_MASK) * 2 ** 32 + words[at + 1]!;
 
-type Measures = Record<string, number[]>;
+type Lists = Map<string, number[]>;
+
+const wordsIn = (lists: Lists, name: string): number[] => lists.get(name) ?? lists.set(name, []).get(name)!;
 
 class ListsBuilder {
-  readonly #byName = new Map<string, Measures>();
+  /** By measure first, since there are few measures and may be a name for each run. */
+  readonly #calls: Lists = new Map();
+  readonly #used: Lists = new Map();
+  readonly #unpriced: Lists = new Map();
+  readonly #costs: Record<string, Lists> = {};
 
-  add(row: number, name: string, timings: number[], unpriced: unknown, micros?: Record<string, number>): void {
-    let lists = this.#byName.get(name);
-    if (!lists) this.#byName.set(name, (lists = { calls: [], used: [], unpriced: [] }));
+  add(row: number, name: string, timings: number[], unpriced?: unknown, micros?: Record<string, number>): void {
     const place = row << ROW_SHIFT;
+    const words = wordsIn(timings.length ? this.#calls : this.#used, name);
+    if (!timings.length) words.push(place);
     for (let timing of timings) {
       for (; timing > VALUE_MASK; timing -= MAX_REPEATS * REPEAT)
-        lists.calls!.push(place | ((MAX_REPEATS - 1) * REPEAT + (timing % REPEAT)));
-      lists.calls!.push(place | timing);
+        words.push(place | ((MAX_REPEATS - 1) * REPEAT + (timing % REPEAT)));
+      words.push(place | timing);
     }
-    if (!timings.length) lists.used!.push(place);
-    if (unpriced) lists.unpriced!.push(place);
+    if (unpriced) wordsIn(this.#unpriced, name).push(place);
     for (const currency in micros) {
       const amount = Math.min(micros[currency]!, Number.MAX_SAFE_INTEGER);
-      (lists[currency] ??= []).push(place | Math.floor(amount / 2 ** 32), amount | 0);
+      wordsIn((this.#costs[currency] ??= new Map()), name).push(place | Math.floor(amount / 2 ** 32), amount | 0);
     }
   }
 
+  /** The lists lie end to end in one buffer. */
   finish(): RunList[] {
-    return [...this.#byName].flatMap(([name, lists]) =>
-      Object.entries(lists).flatMap(([measure, words]) =>
-        words.length ? [{ name, measure, words: new Uint32Array(words) }] : [],
-      ),
-    );
+    const measures = Object.entries({ calls: this.#calls, used: this.#used, unpriced: this.#unpriced, ...this.#costs });
+    let length = 0;
+    for (const [, byName] of measures) for (const words of byName.values()) length += words.length;
+    const [all, lists] = [new Uint32Array(length), [] as RunList[]];
+    let at = 0;
+    for (const [measure, byName] of measures)
+      byName.forEach((words, name) => {
+        all.set(words, at);
+        lists.push({ name, measure, words: all.subarray(at, (at += words.length)) });
+      });
+    return lists;
   }
 }
 
-function listsOf(runs: Run[]): Record<ListKind, RunList[]> {
-  const builders = Object.fromEntries(LIST_KINDS.map((kind) => [kind, new ListsBuilder()]));
-  runs.forEach((run, row) => {
+const byKind = <Value>(valueOf: (kind: ListKind) => Value): Record<ListKind, Value> =>
+  Object.fromEntries(LIST_KINDS.map((kind) => [kind, valueOf(kind)])) as Record<ListKind, Value>;
+
+/** It keeps nothing of the runs themselves, so they are garbage while that is still cheap. */
+export class TableBuilder {
+  readonly #lists = byKind(() => new ListsBuilder());
+  readonly #starts: number[] = [];
+  readonly #durations: number[] = [];
+  readonly #ids: string[] = [];
+
+  /** Returns how many runs it has. */
+  add(run: Run): number {
+    const lists = this.#lists;
+    const row = this.#starts.length;
     const isTimed = run.status !== "running" && run.segments[0]!.isTimed;
     const timings = [timingOf(isTimed ? run.duration : undefined, run.error !== undefined)];
-    builders.entry!.add(row, labelOf(run, "entry"), timings, run.isLowerBound, run.micros);
-    builders.version!.add(row, labelOf(run, "version"), timings, run.isLowerBound, run.micros);
-    for (const word of statusWordsOf(run)) builders.status!.add(row, word, [], false);
+    lists.entry.add(row, labelOf(run, "entry"), timings, run.isLowerBound, run.micros);
+    lists.version.add(row, labelOf(run, "version"), timings, run.isLowerBound, run.micros);
+    for (const word of statusWordsOf(run)) lists.status.add(row, word, []);
     for (const { calls } of run.segments)
-      for (const each of calls) builders[each[0]]!.add(row, each[1], each[2], each[3], each[4]);
-  });
-  return Object.fromEntries(LIST_KINDS.map((kind) => [kind, builders[kind]!.finish()])) as Record<ListKind, RunList[]>;
-}
+      for (const each of calls) lists[each[0]].add(row, each[1], each[2], each[3], each[4]);
+    this.#ids.push(`\t${idsOf(run).join("\t")}\t\n`);
+    this.#durations.push(run.duration);
+    return this.#starts.push(run.start);
+  }
 
-/** It keeps nothing of the runs themselves. */
-export function tableOf(runs: Run[]): RunTable {
-  const columns = {
-    start: new Float64Array(runs.map(({ start }) => start)),
-    duration: new Float64Array(runs.map(({ duration }) => duration)),
-  };
-  const [size, lists] = [runs.length, listsOf(runs)];
-  const ids = runs.map((run) => `\t${idsOf(run).join("\t")}\t\n`).join("");
-  return {
-    size,
-    first: Math.min(...columns.start),
-    last: Math.max(...columns.start),
-    rows: () => new Uint8Array(size).fill(1),
-    column: (name) => columns[name],
-    lists: (kind) => lists[kind],
-    outline: (kind) => lists[kind],
-    ids: () => ids.toLowerCase(),
-  };
+  finish(): RunTable {
+    const columns = { start: new Float64Array(this.#starts), duration: new Float64Array(this.#durations) };
+    const [size, lists] = [this.#starts.length, byKind((kind) => this.#lists[kind].finish())];
+    const ids = this.#ids.join("");
+    return {
+      size,
+      first: Math.min(...this.#starts),
+      last: Math.max(...this.#starts),
+      rows: () => new Uint8Array(size).fill(1),
+      column: (name) => columns[name],
+      lists: (kind) => lists[kind],
+      outline: (kind) => lists[kind],
+      ids: () => Buffer.from(ids.toLowerCase()),
+    };
+  }
 }

@@ -48,12 +48,13 @@ export function figuresIn({
   agents,
   tools,
 }: Described): Pick<SegmentFacts, "version" | "firstIndex" | "isTimed" | "calls"> {
-  const [version, firstIndex, isTimed, ...calls] = JSON.parse(figures ?? "[null,0,1]") as SegmentFigures;
+  const parsed = JSON.parse(figures ?? "[null,0,1]") as SegmentFigures;
+  const calls = parsed.slice(3) as Calls[];
   const note = (kind: CallKind, name: string): unknown =>
     calls.some((each) => each[1] === name && each[0] === kind) || calls.push([kind, name, []]);
   for (const name of agents) note("agent", name);
   for (const name of tools) note("tool", name);
-  return { version: version ?? undefined, firstIndex, isTimed: isTimed === 1, calls };
+  return { version: parsed[0] ?? undefined, firstIndex: parsed[1], isTimed: parsed[2] === 1, calls };
 }
 
 /** An open segment that has been silent since before `silentSince` is incomplete, as a daemon would have found it. */

@@ -67,7 +67,8 @@ export const select = <Table extends RunTable>(from: Selection<Table>[], filter:
   from.map(({ table, mask }) => ({ table, mask: mask.slice() })).filter((each) => narrow(each, filter));
 
 function fitsIn({ table, mask }: Selection, id: string): Uint8Array {
-  const [fits, text] = [new Uint8Array(table.size), table.ids()];
+  const [fits, bytes] = [new Uint8Array(table.size), table.ids()];
+  const text = bytes.includes(id) ? bytes.toString() : "";
   let [row, lineEnd] = [-1, -1];
   for (let at = text.indexOf(id); at >= 0; at = text.indexOf(id, at + 1)) {
     for (; lineEnd < at; row++) lineEnd = text.indexOf("\n", lineEnd + 1);

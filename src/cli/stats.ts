@@ -1,7 +1,7 @@
 import { comparisonOf, versionsNamed } from "../analysis/comparison.js";
 import { type Run, segmentFactsOf } from "../analysis/run.js";
 import { RunJoiner } from "../analysis/run-joiner.js";
-import { type RunTable, TABLE_RUNS, tableOf } from "../analysis/run-table.js";
+import { type RunTable, TABLE_RUNS, TableBuilder } from "../analysis/run-table.js";
 import { allOf, select, selectById } from "../analysis/selection.js";
 import { statsOf } from "../analysis/stats.js";
 import { type Comparison, GROUPINGS, type Stats } from "../analysis/stats-types.js";
@@ -45,9 +45,13 @@ async function tablesIn(layers: Layers, inputs: string[]): Promise<{ tables: Run
   const settings = { ...(await readSettings(layers)), since: undefined, logs: false };
   const conversion = new Conversion(settings, { takesOpenRuns: true, journal: layers.flag("journal")?.text });
   const silentSince = Date.now() - settings.abandonAfterMillis;
-  const [joiner, tables, runs] = [new RunJoiner(), [] as RunTable[], [] as Run[]];
-  const add = (run: Run | undefined): unknown =>
-    run && runs.push(run) === TABLE_RUNS && tables.push(tableOf(runs.splice(0)));
+  const [joiner, tables] = [new RunJoiner(), [] as RunTable[]];
+  let builder = new TableBuilder();
+  const add = (run: Run | undefined): void => {
+    if (!run || builder.add(run) < TABLE_RUNS) return;
+    tables.push(builder.finish());
+    builder = new TableBuilder();
+  };
   await withProgress(
     () => progressLine(conversion),
     () =>
@@ -59,7 +63,7 @@ async function tablesIn(layers: Layers, inputs: string[]): Promise<{ tables: Run
   );
   joiner.end().forEach(add);
   for (const line of remarksOf(conversion.tally)) tell(printable(line));
-  return { tables: [...tables, tableOf(runs)], refused: conversion.tally.refused };
+  return { tables: [...tables, builder.finish()], refused: conversion.tally.refused };
 }
 
 const fromStore = (layers: Layers, answer: Answer): Promise<Stats | Comparison> =>

@@ -16,7 +16,8 @@ import type { Changes, Comparison, Grouping, Names, Overview, Range, RunsPage, S
 import { ambiguousId, invalidRequest, runNotFound } from "./errors.js";
 import type { OverviewParameters, RunsParameters, StatsParameters } from "./run-parameters.js";
 import { cursorOf, filterIn } from "./run-parameters.js";
-import { keyedTableOf, storedTables, unexpiredRuns } from "./stored-tables.js";
+import { storedRunsOf } from "./stored-runs.js";
+import { keyedTableOf, storedTables } from "./stored-tables.js";
 import { wholeRunOf } from "./whole-run.js";
 
 type Selections = Selection<KeyedTable>[];
@@ -136,13 +137,13 @@ export class RunFigures {
     const [db, moment] = [this.#db, this.#moment()];
     const key = id ? keyOfTrace(db, id.toLowerCase()) : undefined;
     const tables =
-      key === undefined ? storedTables(db, moment) : [keyedTableOf(unexpiredRuns(segmentsOf(db, [key]), moment))];
+      key === undefined ? storedTables(db, moment) : [keyedTableOf(storedRunsOf(segmentsOf(db, [key]), moment))];
     return id ? selectById(allOf(tables), id) : allOf(tables);
   }
 
   #runsAt(places: Place[]): WholeRun[] {
     const keys = places.map(([, , key]) => key);
-    const runs = unexpiredRuns(segmentsOf(this.#db, keys), this.#moment());
+    const runs = [...storedRunsOf(segmentsOf(this.#db, keys), this.#moment())];
     return runs.sort((a, b) => keys.indexOf(a.key) - keys.indexOf(b.key)).map(wholeRunOf);
   }
 

@@ -1,5 +1,6 @@
 // Whole runs, from the rows of their retained segments.
 import { figuresIn, type Run, runOf, type SegmentFacts } from "../analysis/run.js";
+import { isUnexpired, type Moment } from "../store/retained-runs.js";
 import type { SegmentRow } from "../store/rollups.js";
 
 export interface StoredRun extends Run {
@@ -8,43 +9,61 @@ export interface StoredRun extends Run {
   expiresAt: number;
 }
 
-const namesIn = (list: string): string[] => list.split(" ").filter(Boolean);
+const namesIn = (list: string): string[] => (list.length > 2 ? list.trim().split(" ") : []);
 
 function factsOf(row: SegmentRow): SegmentFacts {
-  const described = { figures: row.figures ?? undefined, agents: namesIn(row.agents), tools: namesIn(row.tools) };
+  const [
+    ,
+    ,
+    traceId,
+    format,
+    runId,
+    entry,
+    status,
+    reason,
+    error,
+    start,
+    end,
+    spanCount,
+    isResumed,
+    agents,
+    tools,
+    figures,
+  ] = row;
+  const described = { figures: figures ?? undefined, agents: namesIn(agents), tools: namesIn(tools) };
   const { version, firstIndex, isTimed, calls } = figuresIn(described);
   return {
-    traceId: row.trace_id,
-    format: row.format,
-    runId: row.run_id ?? undefined,
-    entry: row.entry ?? undefined,
+    traceId,
+    format,
+    runId: runId ?? undefined,
+    entry: entry ?? undefined,
     version,
-    status: row.status,
-    reason: row.reason ?? undefined,
-    error: row.error ?? undefined,
-    start: row.started_at,
-    end: row.ended_at,
+    status,
+    reason: reason ?? undefined,
+    error: error ?? undefined,
+    start,
+    end,
     firstIndex,
     isTimed,
     calls,
-    spanCount: row.span_count,
-    isResumed: row.is_resumed === 1,
+    spanCount,
+    isResumed: isResumed === 1,
   };
 }
 
-/** In the order of their keys. */
-export function storedRunsOf(rows: SegmentRow[]): StoredRun[] {
-  const runs: StoredRun[] = [];
-  rows.sort((a, b) => a.key - b.key);
-  for (let at = 0; at < rows.length;) {
-    const { key } = rows[at]!;
-    const segments: SegmentFacts[] = [];
-    let expiresAt = 0;
-    for (let row; (row = rows[at]) && row.key === key; at++) {
-      segments.push(factsOf(row));
-      expiresAt = Math.max(expiresAt, row.expires_at);
+/** The rows must be in the order of their keys. Given a moment, it leaves out the segments that have expired by then. */
+export function* storedRunsOf(rows: Iterable<SegmentRow>, moment?: Moment): Generator<StoredRun> {
+  let [key, expiresAt, segments] = [0, 0, [] as SegmentFacts[]];
+  const run = (): StoredRun => Object.assign(runOf(segments), { key, expiresAt });
+  for (const row of rows) {
+    if (moment && !isUnexpired(row[1], moment)) continue;
+    if (segments.length && row[0] !== key) {
+      yield run();
+      segments = [];
     }
-    runs.push(Object.assign(runOf(segments), { key, expiresAt }));
+    key = row[0];
+    expiresAt = segments.length ? Math.max(expiresAt, row[1]) : row[1];
+    segments.push(factsOf(row));
   }
-  return runs;
+  if (segments.length) yield run();
 }

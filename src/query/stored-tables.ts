@@ -1,6 +1,6 @@
 // Tables of runs in the store: see store/rollups.ts. Only the daemon writes them, and no answer depends on its having done so.
 import type { KeyedTable } from "../analysis/run-order.js";
-import { COLUMNS, LIST_KINDS, type RunList, TABLE_RUNS, tableOf } from "../analysis/run-table.js";
+import { COLUMNS, LIST_KINDS, type RunList, TABLE_RUNS, TableBuilder } from "../analysis/run-table.js";
 import type { StateDatabase } from "../store/database.js";
 import { isUnexpired, type Moment } from "../store/retained-runs.js";
 import * as stored from "../store/rollups.js";
@@ -15,9 +15,10 @@ const partOf = (array: Float64Array | Buffer): stored.RollupPart => ({
   bytes: Buffer.from(array.buffer, array.byteOffset, array.byteLength),
 });
 
+/** The lists of a new table lie end to end in one buffer. */
 const listsPart = (lists: RunList[]): stored.RollupPart => ({
   layout: JSON.stringify(lists.map(({ name, measure, words }) => [name, measure, words.length])),
-  bytes: Buffer.concat(lists.map(({ words }) => new Uint8Array(words.buffer))),
+  bytes: Buffer.from(lists[0]?.words.buffer ?? new ArrayBuffer(0)),
 });
 
 function listsIn({ layout, bytes }: stored.RollupPart): RunList[] {
@@ -29,24 +30,30 @@ function listsIn({ layout, bytes }: stored.RollupPart): RunList[] {
   });
 }
 
-const runsOfRollup = (db: StateDatabase, number: number): stored.SegmentRow[] =>
-  stored.segmentsBetween(db, number * stored.KEYS_PER_ROLLUP, (number + 1) * stored.KEYS_PER_ROLLUP);
+export function keyedTableOf(runs: Iterable<StoredRun>): KeyedTable & { expiries: number[] } {
+  const [builder, keys, expiries] = [new TableBuilder(), [] as number[], [] as number[]];
+  for (const run of runs) {
+    builder.add(run);
+    keys.push(run.key);
+    expiries.push(run.expiresAt);
+  }
+  return { ...builder.finish(), keys: () => new Float64Array(keys), expiries };
+}
 
 function saveTable(db: StateDatabase, number: number): void {
   db.transaction(() => {
-    const runs = storedRunsOf(runsOfRollup(db, number));
-    const table = tableOf(runs);
-    const expiries = new Float64Array(runs.map(({ expiresAt }) => expiresAt));
-    const { size, first, last } = table;
+    const from = number * stored.KEYS_PER_ROLLUP;
+    const table = keyedTableOf(storedRunsOf(stored.segmentsBetween(db, from, from + stored.KEYS_PER_ROLLUP)));
+    const { size, first, last, expiries } = table;
     stored.saveRollup(
       db,
       { number, size, first, last, first_expiry: Math.min(...expiries), last_expiry: Math.max(...expiries) },
       {
         ...Object.fromEntries(COLUMNS.map((name) => [name, partOf(table.column(name))])),
         ...Object.fromEntries(LIST_KINDS.map((kind) => [kind, listsPart(table.lists(kind))])),
-        key: partOf(new Float64Array(runs.map(({ key }) => key))),
-        expiry: partOf(expiries),
-        ids: partOf(Buffer.from(table.ids())),
+        key: partOf(table.keys()),
+        expiry: partOf(new Float64Array(expiries)),
+        ids: partOf(table.ids()),
       },
     );
   });
@@ -82,16 +89,8 @@ function storedTable(db: StateDatabase, rollup: stored.Rollup, stale: Set<number
     keys: () => numbers("key"),
     lists: (kind) => (kind === "entry" ? (entries ??= lists(kind)) : lists(kind)),
     outline: (kind) => layoutIn(stored.rollupLayout(db, number, kind)).map(([name, measure]) => ({ name, measure })),
-    ids: () => stored.rollupPart(db, number, "ids").bytes.toString(),
+    ids: () => stored.rollupPart(db, number, "ids").bytes,
   };
-}
-
-export const unexpiredRuns = (rows: stored.SegmentRow[], moment: Moment): StoredRun[] =>
-  storedRunsOf(rows.filter((row) => isUnexpired(row.expires_at, moment)));
-
-export function keyedTableOf(runs: StoredRun[]): KeyedTable {
-  const keys = new Float64Array(runs.map(({ key }) => key));
-  return { ...tableOf(runs), keys: () => keys };
 }
 
 /** Every retained run, once. Call it, and use the tables, within one snapshot. */
@@ -102,7 +101,7 @@ export function storedTables(db: StateDatabase, moment: Moment): KeyedTable[] {
   const tables = stored
     .rollups(db)
     .map((rollup) => storedTable(db, rollup, staleRollups.has(rollup.number) ? stale : undefined, moment));
-  const add = (rows: stored.SegmentRow[]): unknown => tables.push(keyedTableOf(unexpiredRuns(rows, moment)));
+  const add = (rows: Iterable<stored.SegmentRow>): unknown => tables.push(keyedTableOf(storedRunsOf(rows, moment)));
   for (let at = 0; at < staleKeys.length; at += TABLE_RUNS)
     add(stored.segmentsOf(db, staleKeys.slice(at, at + TABLE_RUNS)));
   const lastKey = stored.lastKey(db);

@@ -4,7 +4,6 @@
 // only writes each segment's figures into its row. Tables are made later, once their keys have all been given out. When
 // a run changes after that, a trigger lists it as stale. Stale runs, and those beyond the last table, are read from their rows.
 import type { StateDatabase } from "./database.js";
-import type { RetainedRun } from "./retained-runs.js";
 
 export const KEYS_PER_ROLLUP = 2048;
 /** The latest runs may still be under way, and would be stale at once. */
@@ -28,9 +27,38 @@ export interface RollupPart {
   bytes: Buffer;
 }
 
-export type SegmentRow = Omit<RetainedRun, "level"> & { key: number };
+/** An array, since reading objects would take twice as long. */
+export type SegmentRow = [
+  key: number,
+  expiresAt: number,
+  traceId: string,
+  format: string,
+  runId: string | null,
+  entry: string | null,
+  status: string,
+  reason: string | null,
+  error: string | null,
+  start: number,
+  end: number,
+  spanCount: number,
+  isResumed: number,
+  agents: string,
+  tools: string,
+  figures: string | null,
+];
 
-const SEGMENTS = `SELECT coalesce(run_key, id) AS key, trace_id, retained.* FROM retained CROSS JOIN runs USING (id)`;
+const SEGMENT = `expires_at, trace_id, format, run_id, entry, status, reason, error, started_at, ended_at, span_count,
+  is_resumed, agents, tools, figures FROM retained CROSS JOIN runs USING (id)`;
+
+/** In the order of their keys. Nothing can be written until the last has been taken. */
+const segmentsWhere = (db: StateDatabase, condition: string, parameters: object): Iterable<SegmentRow> =>
+  db.connection
+    .prepare<object, SegmentRow>(
+      `SELECT retained.id AS key, ${SEGMENT} WHERE key ${condition} AND run_key IS NULL
+       UNION ALL SELECT run_key, ${SEGMENT} WHERE run_key ${condition} ORDER BY key`,
+    )
+    .raw()
+    .iterate(parameters);
 
 /** All keys below it are in a table, or stale. */
 export const rolledBelow = (db: StateDatabase): number => db.value<number>("SELECT below FROM rolled_up")!;
@@ -47,34 +75,31 @@ export const staleKeys = (db: StateDatabase): number[] =>
   db.all<{ key: number }>("SELECT key FROM stale_runs").map(({ key }) => key);
 
 /** The segments of the runs whose keys are from `from` up to `to`. */
-export const segmentsBetween = (db: StateDatabase, from: number, to: number): SegmentRow[] =>
-  db.all(
-    `${SEGMENTS} WHERE id >= @from AND id < @to AND run_key IS NULL UNION ALL ${SEGMENTS} WHERE run_key >= @from AND run_key < @to`,
-    { from, to },
-  );
+export const segmentsBetween = (db: StateDatabase, from: number, to: number): Iterable<SegmentRow> =>
+  segmentsWhere(db, "BETWEEN @from AND @to - 1", { from, to });
 
-export const segmentsOf = (db: StateDatabase, keys: number[]): SegmentRow[] =>
-  db.all(
-    `WITH keys AS (SELECT value FROM json_each(?))
-     ${SEGMENTS} WHERE id IN keys AND run_key IS NULL UNION ALL ${SEGMENTS} WHERE run_key IN keys`,
-    JSON.stringify(keys),
-  );
+export const segmentsOf = (db: StateDatabase, keys: number[]): Iterable<SegmentRow> =>
+  segmentsWhere(db, "IN (SELECT value FROM json_each(@keys))", { keys: JSON.stringify(keys) });
 
 export const keyOfTrace = (db: StateDatabase, traceId: string): number | undefined =>
   db.value("SELECT coalesce(run_key, id) FROM runs JOIN retained USING (id) WHERE trace_id = ?", traceId);
 
 export const lastKey = (db: StateDatabase): number => db.value<number>("SELECT max(id) FROM retained") ?? 0;
 
-/** The table that should be made next, or made again, if any. */
+/**
+ * The table that should be made next, or made again, if any. Runs are evicted oldest first, and cost a query next to
+ * nothing once they are gone. So the table that they are leaving is not made again until all have left.
+ */
 export function dueRollup(db: StateDatabase): number | undefined {
-  const { due } = db.get<{ due: number | null }>(
+  return db.value(
     `SELECT CASE
       WHEN (SELECT max(id) FROM retained) >= below + ${KEYS_PER_ROLLUP + SETTLING_KEYS} THEN below / ${KEYS_PER_ROLLUP}
-      WHEN (SELECT count(*) FROM stale_runs) > ${MAX_STALE_RUNS}
-        THEN (SELECT key / ${KEYS_PER_ROLLUP} FROM stale_runs GROUP BY 1 ORDER BY count(*) DESC LIMIT 1)
-    END AS due FROM rolled_up`,
-  )!;
-  return due ?? undefined;
+      WHEN oldest_stale < oldest / ${KEYS_PER_ROLLUP} THEN oldest_stale
+      WHEN (SELECT count(*) FROM stale_runs WHERE key >= oldest) > ${MAX_STALE_RUNS}
+        THEN (SELECT key / ${KEYS_PER_ROLLUP} FROM stale_runs WHERE key >= oldest GROUP BY 1 ORDER BY count(*) DESC LIMIT 1)
+    END FROM rolled_up, (SELECT coalesce((SELECT min(id) FROM retained), ${Number.MAX_SAFE_INTEGER}) AS oldest,
+      (SELECT min(key) FROM stale_runs) / ${KEYS_PER_ROLLUP} AS oldest_stale)`,
+  );
 }
 
 /** A table without runs is removed. */
