@@ -21,7 +21,7 @@ import {
 } from "./measure.js";
 import { makeWorkload } from "./workloads.js";
 
-const TOKEN = "benchmark-token";
+export const TOKEN = "benchmark-token";
 const IDLE_SECONDS = 30;
 
 /** Starts a daemon and waits until it has delivered all that is there. */

@@ -8,6 +8,7 @@ import { live } from "./live.js";
 import { ROUNDS, SCRATCH, SEED } from "./measure.js";
 import { shapes } from "./shapes.js";
 import { stories } from "./stories.js";
+import { stats } from "./stats.js";
 import { throughput } from "./throughput.js";
 
 const scenarios: Record<string, () => Promise<void>> = {
@@ -17,6 +18,7 @@ const scenarios: Record<string, () => Promise<void>> = {
   ...shapes,
   ...formats,
   ...collector,
+  ...stats,
   ...stories,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
