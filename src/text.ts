@@ -44,3 +44,7 @@ export function durationOrNaN(text: string): number {
   const millis = parts.reduce((sum, [, count, unit]) => sum + Number(count) * MILLIS[unit!]!, 0);
   return millis <= MAX_MILLIS ? millis : NaN;
 }
+
+/** Such as `280 runs in 358 segments`. */
+export const runsText = (runs: number, segments: number): string =>
+  counted(runs, "run") + (runs === segments ? "" : ` in ${counted(segments, "segment")}`);

@@ -1,7 +1,7 @@
 import { segmentFactsOf } from "../analysis/run.js";
 import { RunJoiner } from "../analysis/run-joiner.js";
 import type { Converted } from "../ingest/conversion.js";
-import { counted } from "../text.js";
+import { runsText } from "../text.js";
 
 /** Counts the runs among a conversion's segments. */
 export class RunCount {
@@ -16,9 +16,8 @@ export class RunCount {
     if (this.#joiner.add(segmentFactsOf(traceId, { ...segment, summary }), segment, source)) this.#whole++;
   }
 
-  /** Such as `280 runs in 358 segments`. Call it once, at the end. */
+  /** Call it once, at the end. */
   text(): string {
-    const runs = this.#whole + this.#joiner.end().length;
-    return counted(runs, "run") + (runs === this.#segments ? "" : ` in ${counted(this.#segments, "segment")}`);
+    return runsText(this.#whole + this.#joiner.end().length, this.#segments);
   }
 }

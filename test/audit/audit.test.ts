@@ -8,7 +8,7 @@ import { holdsCredential, holdsLocalPath } from "../../src/formats/touba/audit/s
 import { runCli, tempFolder } from "../support/cli.js";
 import { Journal, writeJournal } from "../support/journal.js";
 import { put } from "../support/shapes.js";
-import { documentOf, execute, loop, PRIVATE, strategy, tool } from "../support/standin/index.js";
+import { documentOf, execute, generateRuns, loop, PRIVATE, strategy, tool } from "../support/standin/index.js";
 
 const KEY = `ghp_${PRIVATE}${PRIVATE}`;
 const FLAGS = ["--trace", "trace.json", "--air", "air.json", "--source", "src/main.tb", "--manifest", "manifest.json"];
@@ -140,9 +140,19 @@ test("a journal is audited whole, with bounded diagnostics", async () => {
   expect(codes).toEqual(["TraceAuditSecretLeakDetected", "TraceStorageCorrupt"]);
   expect(report).toMatchObject({
     unlisted_diagnostics: events.length - 100,
-    journal: { segments: 4, open_segments: 1 },
+    journal: { runs: 4, segments: 4, open_segments: 1 },
   });
   expect((await audit(cwd, "j.sqlite", "--run", clean.header.run.run_id)).code).toBe(0);
+});
+
+test.each([
+  ["B", () => "run-1"],
+  ["D", () => "run-1"],
+  ["D", undefined],
+] as const)("a resumed run of generation %s counts once", async (generation, runId) => {
+  const segments = [...generateRuns(1, 30, { generation, runId })];
+  const journal = writeJournal(join(tempFolder(), "j.sqlite"), segments);
+  expect((await runCli(["audit", journal])).stdout).toContain(`Read 30 runs in ${segments.length} segments (0 open)`);
 });
 
 test("an export never takes the place of a journal", async () => {

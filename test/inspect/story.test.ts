@@ -159,5 +159,5 @@ test("runs are counted and filtered whole, and named by any part of an id", asyn
     });
   const short = segments[0].trace_id.slice(0, 8);
   expect((await runCli(["events", file, "--run", short])).stdout).toMatch(/approval_paused.*approval_decided/s);
-  expect((await runCli(["audit", file, "--run", short])).stdout).toContain("Read 2 segments");
+  expect((await runCli(["audit", file, "--run", short])).stdout).toContain("Read 1 run in 2 segments");
 });

@@ -19,6 +19,7 @@ function auditFile(path: string, runId: string | undefined, context: AuditContex
     const ofRun = stringOrNone(objectOrEmpty(objectOrEmpty(trace).run).run_id);
     if (runId !== undefined && ofRun !== runId) continue;
     counts.segments++;
+    context.runs.noteSegment(ofRun);
     counts.events += auditDocument(trace, context, { artifact: "trace", run_id: ofRun });
   }
 }
@@ -30,7 +31,7 @@ export async function auditCollection(
   context: AuditContext,
 ): Promise<SegmentCounts> {
   const { diagnostics } = context;
-  const counts = { segments: 0, open_segments: 0, events: 0 };
+  const counts = { runs: 0, segments: 0, open_segments: 0, events: 0 };
   for (const found of discover([root])) {
     if (found.kind === "unreadable")
       throw new UsageError(`--trace: cannot read ${found.path}: ${causeOf(found.error)}`);
@@ -52,5 +53,5 @@ export async function auditCollection(
   }
   diagnostics.file = undefined;
   if (!counts.segments) diagnostics.add("TraceMissing", "there is no run to audit", { artifact: "trace" });
-  return counts;
+  return { ...counts, runs: context.runs.count };
 }

@@ -5,10 +5,12 @@ import { type AirIndex, isAirKey } from "./air.js";
 import { type Source, sourceIdsIn, sourcesNamed } from "./artifacts.js";
 import { Diagnostics, type Place } from "./diagnostics.js";
 import { leaksIn } from "./leaks.js";
+import { RunTally } from "./run-tally.js";
 
 /** What the parts of one audit share, and the checks that every artifact gets. */
 export class AuditContext {
   readonly diagnostics = new Diagnostics();
+  readonly runs = new RunTally();
   readonly rules: Rules;
   readonly unusedSources: Set<Source>;
   air: AirIndex | undefined;

@@ -6,6 +6,7 @@ import type { Place } from "./diagnostics.js";
 import { SegmentAudit } from "./segment-audit.js";
 
 export interface SegmentCounts {
+  runs: number;
   segments: number;
   /** Audited as far as they go. */
   open_segments: number;
@@ -49,6 +50,7 @@ export async function auditJournal(
     for await (const row of segmentsOf(journal)) {
       if (runId !== undefined && row.runId !== runId) continue;
       counts.segments++;
+      context.runs.noteSegment(row.runId);
       counts.open_segments += Number(!row.closed);
       counts.events += await auditRow(journal, row, context);
     }

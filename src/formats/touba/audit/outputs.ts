@@ -1,6 +1,6 @@
 // What an audit is written as. The export and the timeline are only for a trace that has passed.
 import { type JsonObject, objectOrEmpty } from "../../../json.js";
-import { counted, printable } from "../../../text.js";
+import { counted, printable, runsText } from "../../../text.js";
 import { inOrderOfIds } from "./artifacts.js";
 import type { Artifacts, Audit } from "./audit.js";
 import { type Diagnostic, shown } from "./diagnostics.js";
@@ -26,7 +26,7 @@ export function textOf({ traceAuditManifest: manifest, validationReport: report 
   return [
     `Status ${report.status}`,
     journal
-      ? `Read ${counted(journal.segments, "segment")} (${journal.open_segments} open), ${counted(journal.events, "event")}`
+      ? `Read ${runsText(journal.runs, journal.segments)} (${journal.open_segments} open), ${counted(journal.events, "event")}`
       : `Run ${named(manifest.run_id)}`,
     `Retention ${named(objectOrEmpty(manifest.retention).class)}`,
     `Redaction ${named(objectOrEmpty(manifest.redaction).policy)}`,

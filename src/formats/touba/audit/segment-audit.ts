@@ -14,6 +14,8 @@ class ContractOnly extends Notices {
   }
 }
 
+/** Old resumes number their events from 0 again, and show only by these. */
+const RESUME_KINDS: ReadonlySet<unknown> = new Set(["human_approval_checkpoint_loaded", "parallel_group_resumed"]);
 const TOOL_APPROVAL = "graph:tool-approval:";
 
 /** The runtime makes a graph for each tool that needs approval, and no AIR holds it. */
@@ -29,6 +31,7 @@ export class SegmentAudit {
   readonly #air: AirIndex | undefined;
   #checker: EventChecker | undefined;
   #position = 0;
+  #isResume = false;
   /** Undefined once a fault in the order has been reported. */
   #lastIndex: number | undefined = -1;
 
@@ -58,8 +61,12 @@ export class SegmentAudit {
   }
 
   push(event: unknown): void {
-    const { event_id: id, sequence_index: index, air_ref: airRef } = objectOrEmpty(event);
+    const { kind, event_id: id, sequence_index: index, air_ref: airRef } = objectOrEmpty(event);
     const { artifact, run_id, segment_id } = this.#place;
+    if (!this.#isResume && (this.#position ? RESUME_KINDS.has(kind) : Number(index) > 0)) {
+      this.#isResume = true;
+      this.#context.runs.noteResume(run_id);
+    }
     const place = { artifact, run_id, segment_id, path: `$.events[${this.#position++}]`, event_id: stringOrNone(id) };
     const checker = this.#checker;
     if (checker && !this.#context.holds(() => void checker.check(event), place)) this.#checker = undefined;
