@@ -13,16 +13,18 @@ const [VARINT, FIXED_64] = [0, 1];
 const fingerprint = (length: number, lastByte: number): number => length * 256 + lastByte;
 
 export class Skimmer {
-  readonly #keys: Set<string>;
-  readonly #fingerprints: Set<number>;
+  /** By their fingerprints. These texts are used again, since one that is cut from the block is slow as a property's name. */
+  readonly #keys = new Map<number, string[]>();
   readonly #eventParts: string[];
   #block: Buffer = Buffer.alloc(0);
   #at = 0;
 
   /** It keeps the texts, numbers, booleans and lists of texts under `keys`, and the events whose names hold one of `eventParts`. */
   constructor(keys: string[], ...eventParts: string[]) {
-    this.#keys = new Set(keys);
-    this.#fingerprints = new Set(keys.map((key) => fingerprint(key.length, key.charCodeAt(key.length - 1))));
+    for (const key of keys) {
+      const print = fingerprint(key.length, key.charCodeAt(key.length - 1));
+      this.#keys.set(print, [...(this.#keys.get(print) ?? []), key]);
+    }
     this.#eventParts = eventParts;
   }
 
@@ -63,9 +65,8 @@ export class Skimmer {
   #pair(into: Attributes): void {
     const block = this.#block;
     const keyEnd = this.#enter();
-    if (!this.#fingerprints.has(fingerprint(keyEnd - this.#at, block[keyEnd - 1]!))) return;
-    const key = block.toString("latin1", this.#at, keyEnd);
-    if (!this.#keys.has(key)) return;
+    const key = this.#keyUpTo(keyEnd);
+    if (key === undefined) return;
     this.#at = keyEnd;
     this.#enter();
     const tag = block[this.#at];
@@ -75,6 +76,18 @@ export class Skimmer {
     else if (tag === VALUE.int) into[key] = this.#varint();
     else if (tag === VALUE.bool) into[key] = this.#varint() !== 0;
     else if (tag === VALUE.array) into[key] = this.#texts(end);
+  }
+
+  #keyUpTo(end: number): string | undefined {
+    const [block, start] = [this.#block, this.#at];
+    const keys = this.#keys.get(fingerprint(end - start, block[end - 1]!));
+    if (!keys) return undefined;
+    for (const key of keys) {
+      let left = key.length;
+      while (left && block[start + left - 1] === key.charCodeAt(left - 1)) left--;
+      if (!left) return key;
+    }
+    return undefined;
   }
 
   #texts(listEnd: number): string[] {
