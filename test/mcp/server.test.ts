@@ -61,16 +61,21 @@ test("a resumed run is found once, and explained in a few KB by the short id tha
   const waiting = recent(program, { startMs: Date.now() - 3 * 86_400_000 })[0];
   await post([...recent(program, { runId: "order-7" }), waiting].map(documentOf));
   await post(newTrace(strategy("Long", loop(2000, tool("Check")), skill("Pay", charge)), { runId: "long-1" }));
+  const [ahead] = recent(program, { startMs: Date.now() + 60_000 });
+  await post([documentOf(ahead)]);
   const { call, answer } = await connect(stateDir);
   const found = async (given) => (await answer("search_runs", given)).runs;
-  expect(await found({ status: "human_approval_pending" })).toMatchObject([{ run_id: waiting.header.run.run_id }]);
+  expect(await found({ status: "human_approval_pending" })).toMatchObject(
+    [ahead, waiting].map(({ header }) => ({ run_id: header.run.run_id })),
+  );
   expect([await found({ run_id: "order" }), await found({ run_id: "order-7" })]).toMatchObject([[], [{}]]);
   const [run, ...others] = await found({ status: "error", tool: "Check", entry: "Order" });
   expect(others).toEqual([]);
+  expect(JSON.stringify(run).length).toBeLessThan(600);
   const { spans } = (await answer("trace_run", { trace_id: run.trace_id.slice(0, 8), only_errors: true })).trace;
   expect(spans[0].name).toBe("execute_tool Charge");
 
-  const { content, structuredContent: story } = await call("explain_run", { id: run.segments[0].trace_id.slice(0, 8) });
+  const { content, structuredContent: story } = await call("explain_run", { id: run.segments[0].slice(0, 8) });
   expect(story).toMatchObject({
     span_count: 30,
     waited_ms: 9000,

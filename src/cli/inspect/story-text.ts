@@ -1,4 +1,5 @@
 // What stands above a run's waterfalls: how it ended and why, and where its time and money went.
+import { shortVersion } from "../../analysis/comparison.js";
 import { priceText } from "../../analysis/prices.js";
 import type { Failure, OpenCall, Story, Wait } from "../../analysis/story-types.js";
 import { PAUSE_REASONS } from "../../model/items.js";
@@ -36,7 +37,7 @@ function headingOf(story: Story, screen: Screen): string[] {
     counted(story.span_count, "span"),
     cost && `cost ${cost}`,
     `trace ${story.trace_id}`,
-    version && `version ${version.replace("sha256:", "").slice(0, 12)}`,
+    version && `version ${shortVersion(version)}`,
     story.lacks_beginning && "a resume: what came before it is not in the input",
   ].filter((fact) => typeof fact === "string" && fact !== "");
   return [
