@@ -1,30 +1,11 @@
 // Takes one of our encoded spans apart, for the rare ones that must change after they were encoded.
-import { asBuffer, type Place, placeOf, SpanCursor } from "./block.js";
+import { asBuffer, FLAGS_BYTES, type Place, placeOf, SpanCursor } from "./block.js";
 import { decodeSpans, type Span } from "./decode.js";
 import { type AttributeValue, SPAN, writePair } from "./fields.js";
+import { fieldAt, fieldsIn, hasKey } from "./wire-fields.js";
 import { Writer } from "./writer.js";
 
 type SpanEvent = Span["events"][number];
-
-/** The length that follows a field's tag, or its number, and where that ends. */
-function varintAt(bytes: Buffer, at: number): [value: number, end: number] {
-  let value = 0;
-  for (let scale = 1, byte = 128; byte > 127; scale *= 128) value += ((byte = bytes[at++]!) & 127) * scale;
-  return [value, at];
-}
-
-function endOfField(bytes: Buffer, at: number): number {
-  const tag = bytes[at]!;
-  if (tag === SPAN.flags) return at + 6;
-  if (tag === SPAN.start || tag === SPAN.end) return at + 9;
-  const [value, end] = varintAt(bytes, at + 1);
-  return (tag & 7) === 2 ? end + value : end;
-}
-
-function keyOfPair(field: Buffer): string {
-  const [size, start] = varintAt(field, varintAt(field, 1)[1] + 1);
-  return field.toString("utf8", start, start + size);
-}
 
 function encoded(write: (out: Writer) => void): Buffer {
   const out = new Writer();
@@ -36,14 +17,16 @@ export class EditableSpan {
   /** The span as it was before any edit. */
   readonly original: Span;
   readonly place: Place;
-  #fields: Buffer[] = [];
+  #fields: Buffer[];
 
   /** `frame` is one span, before its ids are assigned. It is left as it is. */
   constructor(frame: Uint8Array) {
     const bytes = asBuffer(frame);
     const cursor = new SpanCursor(bytes);
     cursor.next();
-    for (let at = cursor.body; at < cursor.end;) this.#fields.push(bytes.subarray(at, (at = endOfField(bytes, at))));
+    const flagsAt = cursor.end - FLAGS_BYTES;
+    this.#fields = fieldsIn(bytes, cursor.body, flagsAt).map(({ start, end }) => bytes.subarray(start, end));
+    this.#fields.push(bytes.subarray(flagsAt, cursor.end));
     this.place = placeOf(bytes, cursor.body);
     this.original = decodeSpans(bytes)[0]!;
   }
@@ -63,7 +46,9 @@ export class EditableSpan {
 
   /** Undefined removes the attribute. */
   set(key: string, value: AttributeValue | undefined, double: boolean = false): void {
-    this.#fields = this.#fields.filter((field) => field[0] !== SPAN.attribute || keyOfPair(field) !== key);
+    this.#fields = this.#fields.filter(
+      (field) => field[0] !== SPAN.attribute || !hasKey(field, fieldAt(field, 0), key),
+    );
     if (value === undefined) return;
     const pair = encoded((out) => writePair(out, SPAN.attribute, key, value, double));
     this.#fields.splice(this.#indexOf(SPAN.end) + 1, 0, pair);

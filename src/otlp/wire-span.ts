@@ -1,28 +1,21 @@
 // Reads and changes a published span in its encoding. Decoding it whole would cost more than making it did.
 import { FLAGS_BYTES, PARENT_TAG_AT, SpanCursor } from "./block.js";
 import { EVENT, type Scalar, SPAN, STATUS, VALUE, writePair } from "./fields.js";
+import { type Field, fieldAt, fieldsIn, hasKey } from "./wire-fields.js";
 import { Writer } from "./writer.js";
 
-/** A field's tag is at `start`, and its value runs from `value` to `end`. */
-export interface Field {
-  tag: number;
-  start: number;
-  value: number;
-  end: number;
-}
-
+export type { Field };
 export type Pair = [key: string, value: Scalar, double?: boolean];
 
-const [VARINT, FIXED_64] = [0, 1];
-const scratch = new Writer(4096);
-
-function fieldAt(bytes: Buffer, start: number): Field {
-  const tag = bytes[start]!;
-  if ((tag & 7) === FIXED_64) return { tag, start, value: start + 1, end: start + 9 };
-  let [at, size] = [start + 1, 0];
-  for (let shift = 0, byte = 128; byte > 127; shift += 7) size |= ((byte = bytes[at++]!) & 127) << shift;
-  return (tag & 7) === VARINT ? { tag, start, value: start + 1, end: at } : { tag, start, value: at, end: at + size };
+/** A change to a span: the fields that it takes out, and what it writes after those that are left. */
+export interface Edit {
+  drops?: (field: Field) => boolean;
+  add?: (out: Writer) => void;
 }
+
+/** An event begins with its time, and then has its name. */
+const EVENT_NAME_AT = 9;
+const scratch = new Writer(4096);
 
 export class WireSpan {
   readonly frame: Buffer;
@@ -47,9 +40,13 @@ export class WireSpan {
     return this.frame.toString("hex", this.#body + 20, this.#body + PARENT_TAG_AT);
   }
 
+  get hasParent(): boolean {
+    return this.frame[this.#body + PARENT_TAG_AT] === SPAN.parentSpanId;
+  }
+
   get parentId(): string | undefined {
     const at = this.#body + PARENT_TAG_AT;
-    return this.frame[at] === SPAN.parentSpanId ? this.frame.toString("hex", at + 2, at + 10) : undefined;
+    return this.hasParent ? this.frame.toString("hex", at + 2, at + 10) : undefined;
   }
 
   get flags(): number {
@@ -58,7 +55,7 @@ export class WireSpan {
 
   /** All but the flags. */
   get fields(): Field[] {
-    return (this.#fields ??= this.#fieldsIn(this.#body, this.frame.length - FLAGS_BYTES));
+    return (this.#fields ??= fieldsIn(this.frame, this.#body, this.frame.length - FLAGS_BYTES));
   }
 
   get events(): Field[] {
@@ -67,17 +64,24 @@ export class WireSpan {
 
   /** A status ends with its code. */
   get hasError(): boolean {
-    return this.fields.some(({ tag, end }) => tag === SPAN.status && this.frame[end - 1] === STATUS.error);
+    const status = this.field(SPAN.status);
+    return status !== undefined && this.frame[status.end - 1] === STATUS.error;
   }
 
   /** The span's field with this tag, or that of one of its events. */
   field(tag: number, event?: Field): Field | undefined {
-    return this.#partsOf(event).find((field) => field.tag === tag);
+    for (const field of event ? this.partsOf(event) : this.fields) if (field.tag === tag) return field;
+    return undefined;
   }
 
-  text(tag: number, event?: Field): string | undefined {
-    const field = this.field(tag, event);
+  text(tag: number): string | undefined {
+    const field = this.field(tag);
     return field && this.frame.toString("utf8", field.value, field.end);
+  }
+
+  nameOf(event: Field): string {
+    const { value, end } = fieldAt(this.frame, event.value + EVENT_NAME_AT);
+    return this.frame.toString("utf8", value, end);
   }
 
   millis(tag: number, event?: Field): number {
@@ -92,7 +96,7 @@ export class WireSpan {
 
   /** Of the span, or of one of its events. A list counts as missing. */
   attribute(key: string, event?: Field): Scalar | undefined {
-    const pair = this.#partsOf(event).find((each) => this.#hasKey(each, key, event ? EVENT.attribute : SPAN.attribute));
+    const pair = this.#pair(key, event);
     if (!pair) return undefined;
     const { frame } = this;
     const value = fieldAt(frame, fieldAt(frame, fieldAt(frame, pair.value).end).value);
@@ -102,52 +106,55 @@ export class WireSpan {
     return value.tag === VALUE.int ? this.count(value) : undefined;
   }
 
-  /** A copy with only the fields that `keep` wants, and with what `add` writes. */
-  edited(keep: (field: Field) => boolean, add?: (out: Writer) => void): WireSpan {
+  /** A copy with all these changes, or the span itself if there are none. */
+  edited(...edits: (Edit | undefined)[]): WireSpan {
+    if (!edits.some(Boolean)) return this;
     const { frame } = this;
     scratch.length = 0;
     const start = scratch.open(SPAN.frame, 2);
+    const dropped = edits.flatMap((edit) => (edit?.drops ? this.fields.filter(edit.drops) : []));
     let from = this.#body;
-    for (const field of this.fields) {
-      if (keep(field)) continue;
-      if (from < field.start) scratch.bytes(frame.subarray(from, field.start));
+    for (const field of dropped.sort((a, b) => a.start - b.start)) {
+      if (from < field.start) scratch.copy(frame, from, field.start);
       from = field.end;
     }
-    scratch.bytes(frame.subarray(from, -FLAGS_BYTES));
-    add?.(scratch);
-    scratch.bytes(frame.subarray(-FLAGS_BYTES));
+    scratch.copy(frame, from, frame.length - FLAGS_BYTES);
+    for (const edit of edits) edit?.add?.(scratch);
+    scratch.copy(frame, frame.length - FLAGS_BYTES, frame.length);
     scratch.close(start, 2);
-    return new WireSpan(Buffer.from(scratch.view()));
+    const copy = Buffer.allocUnsafe(scratch.length);
+    copy.set(scratch.view());
+    return new WireSpan(copy);
   }
 
-  /** A copy in which these attributes are added or replaced. */
+  /** The edit that adds these attributes, or replaces them. */
+  setting(pairs: Pair[]): Edit | undefined {
+    if (!pairs.length) return undefined;
+    const replaced = pairs.map(([key]) => this.#pair(key));
+    const add = (out: Writer): void => {
+      for (const [key, value, double] of pairs) writePair(out, SPAN.attribute, key, value, double);
+    };
+    return replaced.some(Boolean) ? { drops: (field) => replaced.includes(field), add } : { add };
+  }
+
   withAttributes(pairs: Pair[]): WireSpan {
-    if (!pairs.length) return this;
-    return this.edited(
-      (field) => !pairs.some(([key]) => this.#hasKey(field, key, SPAN.attribute)),
-      (out) => pairs.forEach(([key, value, double]) => writePair(out, SPAN.attribute, key, value, double)),
-    );
+    return this.edited(this.setting(pairs));
   }
 
   /** The fields of an event. */
   partsOf(event: Field): Field[] {
-    return this.#fieldsIn(event.value, event.end);
+    return fieldsIn(this.frame, event.value, event.end);
   }
 
-  #partsOf(event: Field | undefined): Field[] {
-    return event ? this.partsOf(event) : this.fields;
-  }
-
-  /** Keys are ASCII, and shorter than 128 bytes. */
-  #hasKey({ tag, value }: Field, key: string, pairTag: number): boolean {
-    if (tag !== pairTag || this.frame[value + 1] !== key.length) return false;
-    for (let i = key.length; i--;) if (this.frame[value + 2 + i] !== key.charCodeAt(i)) return false;
-    return true;
-  }
-
-  #fieldsIn(at: number, end: number): Field[] {
-    const fields: Field[] = [];
-    for (; at < end; at = fields.at(-1)!.end) fields.push(fieldAt(this.frame, at));
-    return fields;
+  #pair(key: string, event?: Field): Field | undefined {
+    const { frame } = this;
+    const fields = event ? this.partsOf(event) : this.fields;
+    const tag = event ? EVENT.attribute : SPAN.attribute;
+    for (let i = 0; i < fields.length; i++) {
+      const field = fields[i]!;
+      // The key's length is compared here, since most keys differ in it and a call costs more.
+      if (field.tag === tag && frame[field.value + 1] === key.length && hasKey(frame, field, key)) return field;
+    }
+    return undefined;
   }
 }

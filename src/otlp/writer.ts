@@ -24,6 +24,10 @@ export class Writer {
     this.length += bytes.length;
   }
 
+  copy(source: Uint8Array, start: number, end: number): void {
+    this.bytes(new Uint8Array(source.buffer, source.byteOffset + start, end - start));
+  }
+
   /** The bytes so far, good until the next write. */
   view(): Uint8Array {
     return new Uint8Array(this.buffer.buffer, 0, this.length);

@@ -3,7 +3,7 @@ import { EMPTY_BLOCK } from "../../otlp/block.js";
 import { WireSpan } from "../../otlp/wire-span.js";
 import { sendWithinCap } from "./cap-shares.js";
 import { withPreset } from "./preset.js";
-import { Sampler, stamped } from "./sampler.js";
+import { Sampler, stampOf } from "./sampler.js";
 import { type LeftOut, nothingLeftOut, type Processing } from "./settings.js";
 import { isIncomplete, isRoot, type Stretch, stretchesOf } from "./stretches.js";
 import { type Inheritances, summarised } from "./summariser.js";
@@ -99,11 +99,11 @@ export class Processor {
   /** The spans that are waiting and the new ones, as the destination gets them. */
   *#shaped(stretch: Stretch, state: SegmentState, inheritances: Inheritances | undefined): Generator<WireSpan> {
     const [{ traceState, rootId }, { backend }] = [state, this.#processing];
+    const stamp = traceState ? stampOf(traceState) : undefined;
     for (const stored of this.#pending(stretch, state)) {
-      const shown = inheritances ? summarised(stored, this.#mappings, inheritances) : stored;
-      const span = shown && traceState ? stamped(shown, traceState) : shown;
-      if (span && backend) yield* withPreset(backend.preset, span, span.id === rootId);
-      else if (span) yield span;
+      const span = inheritances ? summarised(stored, this.#mappings, inheritances) : stored;
+      if (span && backend) yield* withPreset(backend.preset, span, rootId !== undefined && span.id === rootId, stamp);
+      else if (span) yield span.edited(stamp);
     }
   }
 

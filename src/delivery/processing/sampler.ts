@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { isCounter } from "../../formats/touba/index.js";
-import { EVENT, SPAN } from "../../otlp/fields.js";
-import type { Field, WireSpan } from "../../otlp/wire-span.js";
+import { SPAN } from "../../otlp/fields.js";
+import type { Edit, Field, WireSpan } from "../../otlp/wire-span.js";
 import type { Sampling } from "./settings.js";
 import { isRoot, isUnderCaller, RUN_ID, SPAN_TYPE, type Stretch } from "./stretches.js";
 import { KEEP_ALL, passes, randomnessIn, thresholdOf, withThreshold } from "./trace-state.js";
@@ -12,10 +12,12 @@ const GOVERNED =
 
 /** Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too. */
 export const isGoverned = (span: WireSpan, event: Field): boolean =>
-  GOVERNED.test(span.text(EVENT.name, event)!) &&
-  span.attribute("touba.payload.reason", event) !== "script_content_not_loaded";
+  GOVERNED.test(span.nameOf(event)) && span.attribute("touba.payload.reason", event) !== "script_content_not_loaded";
 
-export const hasGovernedEvent = (span: WireSpan): boolean => span.events.some((event) => isGoverned(span, event));
+export function hasGovernedEvent(span: WireSpan): boolean {
+  for (const field of span.fields) if (field.tag === SPAN.event && isGoverned(span, field)) return true;
+  return false;
+}
 
 /** What is known of a segment's fate. */
 export interface Verdict {
@@ -70,8 +72,9 @@ function traceStateOf(span: WireSpan, segment: string): string {
   return typeof runId === "string" && !isCounter(runId) ? `ot=rv:${hash("sha256", runId).slice(0, 14)}` : "";
 }
 
-export const stamped = (span: WireSpan, traceState: string): WireSpan =>
-  span.edited(
-    ({ tag }) => tag !== SPAN.traceState,
-    (out) => out.string(SPAN.traceState, traceState),
-  );
+const isTraceState = ({ tag }: Field): boolean => tag === SPAN.traceState;
+
+export const stampOf = (traceState: string): Edit => ({
+  drops: isTraceState,
+  add: (out) => out.string(SPAN.traceState, traceState),
+});

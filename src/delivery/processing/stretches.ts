@@ -23,7 +23,7 @@ export const segmentUnder = (traceId: string, span: WireSpan): string => `${trac
 export const isUnderCaller = (segment: string): boolean => segment.includes(" ");
 
 export const isRoot = (span: WireSpan, segment: string): boolean =>
-  span.parentId === undefined ||
+  !span.hasParent ||
   (isUnderCaller(segment) && ((span.flags & FLAGS.remote) > 0 || span.attribute(SPAN_TYPE) === "run"));
 
 export const isIncomplete = (span: WireSpan): boolean =>

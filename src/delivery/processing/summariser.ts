@@ -2,9 +2,8 @@
 import { type Rules, rulesOf } from "../../mapping/rules.js";
 import { OVERFLOW_TYPE } from "../../mapping/span-builder.js";
 import type { Mappings } from "../../model/mappings.js";
-import { EVENT } from "../../otlp/fields.js";
 import { IS_INCOMPLETE, LATE_END } from "../../otlp/late-ends.js";
-import type { Field, WireSpan } from "../../otlp/wire-span.js";
+import type { Field, Pair, WireSpan } from "../../otlp/wire-span.js";
 
 /** By the id of a span that is still to come: what it must know of its children. It is plain JSON. */
 export type Inheritances = Record<string, { counts: Record<string, number>; hasShownChild?: boolean }>;
@@ -30,7 +29,7 @@ export function summarised(span: WireSpan, mappings: Mappings, inheritances: Inh
   const rules = mapping && rulesOf(mapping);
   const routine = new Set<Field>();
   for (const event of rules ? events : []) {
-    const kind = span.text(EVENT.name, event)!;
+    const kind = span.nameOf(event);
     if (isInSummary(span, event, kind, rules!)) continue;
     const { key } = rules!.event(kind)!.counter;
     counts[key] = (counts[key] ?? 0) + 1;
@@ -50,8 +49,6 @@ export function summarised(span: WireSpan, mappings: Mappings, inheritances: Inh
     return undefined;
   }
   if (parent) parent.hasShownChild = true;
-  const lean = routine.size ? span.edited((field) => !routine.has(field)) : span;
-  return lean.withAttributes(
-    Object.entries(counts).map(([key, count]) => [key, count + Number(span.attribute(key) ?? 0)]),
-  );
+  const counted = Object.entries(counts).map(([key, count]): Pair => [key, count + Number(span.attribute(key) ?? 0)]);
+  return span.edited(routine.size ? { drops: (field) => routine.has(field) } : undefined, span.setting(counted));
 }

@@ -71,10 +71,10 @@ function choose(entries: Map<string, Entry>, room: number): void {
 }
 
 const withoutEvents = (span: WireSpan): WireSpan =>
-  span.edited(
-    ({ tag }) => tag !== SPAN.event && tag !== SPAN.droppedEvents,
-    (out) => out.varint(SPAN.droppedEvents, span.events.length + span.count(span.field(SPAN.droppedEvents))),
-  );
+  span.edited({
+    drops: ({ tag }) => tag === SPAN.event || tag === SPAN.droppedEvents,
+    add: (out) => out.varint(SPAN.droppedEvents, span.events.length + span.count(span.field(SPAN.droppedEvents))),
+  });
 
 function addCost(costs: Map<string, Cost>, span: WireSpan): void {
   const [micros, unsettled] = [Number(span.attribute(COST_MICROS) ?? 0), Number(span.attribute(UNSETTLED) ?? 0)];
