@@ -1,6 +1,6 @@
 // The outbox of a destination that does not get the spans as they are stored. A step takes spans from the log, and puts
 // what comes of them in the waiting room or among the ready rows of `parked`. It is one transaction with the cursor's move,
-// so a kill loses and doubles nothing. The log is taken in order, since a decision needs a segment's earlier spans.
+// so a kill loses and doubles nothing. Each segment's spans are taken in order, since a decision needs the earlier ones.
 import type { Batch, HeldBatch } from "../delivery/outbox.js";
 import { Processor } from "../delivery/processing/processor.js";
 import type { LeftOut } from "../delivery/processing/settings.js";
@@ -9,6 +9,7 @@ import type { Mappings } from "../model/mappings.js";
 import { EMPTY_BLOCK } from "../otlp/block.js";
 import { WireSpan } from "../otlp/wire-span.js";
 import { CHUNK_BYTES } from "./chunks.js";
+import { overtakeInOrder } from "./overtaking.js";
 import type { ProcessingSetup } from "./processing-setup.js";
 import { isDamage } from "./state-file.js";
 import type { Store } from "./store.js";
@@ -36,6 +37,8 @@ export class ProcessedOutbox extends StoredOutbox {
   #made: Buffer[] = [];
   #madeBytes = 0;
   #hasFlushed = false;
+  /** When the spans that were last taken were stored. */
+  #storedAt: number | null = null;
 
   constructor(store: Store, name: string, setup: ProcessingSetup, owner: Owner) {
     super(store, name);
@@ -73,6 +76,7 @@ export class ProcessedOutbox extends StoredOutbox {
     [this.#made, this.#madeBytes, this.#hasFlushed] = [[], 0, false];
     try {
       this.#store.db.transaction(() => {
+        this.#takeLiveRuns(processor);
         do if (!this.#takeFromLog(processor)) this.#takeFromResend();
         while (this.#madeBytes < READY_BYTES / 2 && !this.#hasFlushed && performance.now() < until && this.#hasWork());
         this.#flush();
@@ -86,8 +90,18 @@ export class ProcessedOutbox extends StoredOutbox {
     return true;
   }
 
+  #takeLiveRuns(processor: Processor): void {
+    const from = Math.max(this.nextSpan, this.#setup.firstSpan);
+    for (const { block, storedAt } of overtakeInOrder(this.#store, this.#name, from)) {
+      this.#storedAt = storedAt;
+      processor.addOutOfTurn(block);
+    }
+    if (this.#made.length) this.#flush();
+  }
+
   #takeFromLog(processor: Processor): boolean {
     const taken = this.takeQueued(READY_BYTES);
+    this.#storedAt = taken?.storedAt ?? null;
     let [block, number] = [taken?.block ?? EMPTY_BLOCK, taken?.firstSpan ?? 0];
     for (const span of WireSpan.of(block)) {
       if (number++ >= this.#setup.firstSpan) break;
@@ -119,7 +133,8 @@ export class ProcessedOutbox extends StoredOutbox {
   }
 
   #flush(): void {
-    if (this.#made.length) this.addReady({ block: Buffer.concat(this.#made), count: this.#made.length });
+    if (this.#made.length)
+      this.addReady({ block: Buffer.concat(this.#made), count: this.#made.length }, this.#storedAt);
     [this.#made, this.#madeBytes, this.#hasFlushed] = [[], 0, true];
   }
 }

@@ -1,9 +1,9 @@
 import { type Batch, type HeldBatch, type Hold, joinBlocks, type Outbox, rankOf } from "../delivery/outbox.js";
 import { codeOf } from "../errors.js";
-import { MAX_REQUEST_BYTES } from "../limits.js";
 import { leadingSpans } from "../otlp/block.js";
 import { Writer } from "../otlp/writer.js";
 import type { StateDatabase } from "./database.js";
+import { overtake } from "./overtaking.js";
 import { pack, unpack } from "./packing.js";
 import { nextSpanNumber } from "./span-log.js";
 import { isDamage } from "./state-file.js";
@@ -34,8 +34,6 @@ interface Peeked extends Provenance {
 }
 
 const MOVE = "UPDATE destinations SET (chunk, byte_offset, next_span) = (?, ?, ?) WHERE name = ?";
-/** Spans that are nearer to the cursor than this will be sent soon enough. */
-const OVERTAKE_SPANS = 500;
 
 /** The rank of processed spans that have not been offered yet. They are a `ProcessedOutbox`'s queue. */
 const READY = -1;
@@ -49,7 +47,6 @@ export class StoredOutbox implements Outbox {
   readonly #name: string;
   readonly #joined = new Writer(0);
   #peeked: Peeked | undefined;
-  #takenStoredAt: number | null = null;
 
   constructor(store: Store, name: string) {
     this.#store = store;
@@ -89,7 +86,7 @@ export class StoredOutbox implements Outbox {
     return row && this.#peekRow(row, maxBytes);
   }
 
-  /** The held lane, without overtaking or resends. */
+  /** The held lane, with only what was refused. */
   protected peekRefused(maxBytes: number): HeldBatch | undefined {
     const row = this.#firstRow("rank >= 0");
     return row && this.#peekRow(row, maxBytes);
@@ -103,15 +100,18 @@ export class StoredOutbox implements Outbox {
     return { block, count, hasMore: this.#db.value<number>(sql, this.#name)! > count };
   }
 
-  protected addReady(batch: Batch): void {
-    const provenance = { firstSpan: null, storedAt: this.#takenStoredAt };
+  protected get nextSpan(): number {
+    return this.#cursor().nextSpan;
+  }
+
+  protected addReady(batch: Batch, storedAt: number | null): void {
+    const provenance = { firstSpan: null, storedAt };
     this.#insert({ ...batch, reason: "", strikes: 0, state: "deferred" }, provenance, READY);
   }
 
   /** Moves the cursor past the log's next spans. */
   protected takeQueued(maxBytes: number): (Batch & Provenance) | undefined {
     const batch = this.#peekLog(maxBytes);
-    this.#takenStoredAt = batch ? this.#peeked!.storedAt : null;
     if (!batch) return undefined;
     const { take, ...provenance } = this.#peeked!;
     take(batch.block.length, batch.count);
@@ -187,34 +187,15 @@ export class StoredOutbox implements Outbox {
    * ahead of a backlog, and else those of a resend.
    */
   #deferMore(): boolean {
-    const defer = (batch: Batch, storedAt: number | null = null): number =>
-      this.#insert({ ...batch, reason: "", strikes: 0, state: "deferred" }, { firstSpan: null, storedAt });
+    const defer = ({ block, count, storedAt = null }: Batch & { storedAt?: number | null }): number =>
+      this.#insert({ block, count, reason: "", strikes: 0, state: "deferred" }, { firstSpan: null, storedAt });
     try {
-      return this.#overtake(defer) || this.#store.resends.take(this.#name, defer);
+      return overtake(this.#store, this.#name, this.nextSpan, defer) || this.#store.resends.take(this.#name, defer);
     } catch (error) {
       // While the disk is full, they stay where they are.
       if (isDamage(error) || !codeOf(error)) throw error;
       return false;
     }
-  }
-
-  #overtake(defer: (batch: Batch, storedAt: number) => void): boolean {
-    const { db, chunks } = this.#store;
-    const live = chunks.liveAfter(this.#cursor().nextSpan + OVERTAKE_SPANS);
-    const sql = `SELECT id, span_count AS count, bytes, stored_at AS storedAt FROM chunks WHERE id IN (SELECT value FROM json_each(?))
-      AND NOT EXISTS (SELECT 1 FROM overtaken WHERE chunk = id AND destination = ?) ORDER BY id DESC`;
-    const rows = live.length
-      ? db.all<{ id: number; count: number; bytes: number; storedAt: number }>(sql, JSON.stringify(live), this.#name)
-      : [];
-    let room = MAX_REQUEST_BYTES;
-    const taken = rows.filter(({ bytes }) => (room -= bytes) > 0).reverse();
-    if (!taken.length) return false;
-    db.transaction(() => {
-      for (const { id } of taken) db.run("INSERT INTO overtaken VALUES (?, ?)", id, this.#name);
-      const block = Buffer.concat(taken.map(({ id }) => chunks.read(id)!));
-      defer({ block, count: taken.reduce((sum, { count }) => sum + count, 0) }, taken[0]!.storedAt);
-    });
-    return true;
   }
 
   /** The cursor never rests at a chunk that was overtaken. */

@@ -47,6 +47,14 @@ export class Processor {
     if (cut !== last?.segment) this.#room.cut = last?.segment;
   }
 
+  /** Takes whole commits from further on. Their segments must have no earlier spans still to come. */
+  addOutOfTurn(block: Buffer): void {
+    for (const stretch of stretchesOf(block)) {
+      if (stretch.segment === this.#room.cut) this.#room.cut = undefined;
+      this.#take(stretch, false);
+    }
+  }
+
   #take(stretch: Stretch, isCut: boolean): void {
     const { segment, block, spans } = stretch;
     const room = this.#room;
