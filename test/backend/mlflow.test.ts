@@ -1,13 +1,14 @@
-// Needs `mlflow` on the path; .ci/backend installs it.
+// Needs `mlflow` and Chromium on the path; .ci/backend installs them.
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { open } from "../browser/browser.js";
 import { runCli, startCli, tempFolder, until } from "../support/cli.js";
 import { Journal } from "../support/journal.js";
 import { answers, freePort, start } from "../support/processes.js";
 import { spansFromJsonLines } from "../support/spans.js";
 import { generateRuns } from "../support/standin/index.js";
 import { failing, runOf, ticket } from "../support/ticket.js";
-import { byId, CALLER, dollarsOf, sendRuns, succeeded, treeOf, typeOf } from "./reading.js";
+import { byId, CALLER, dollarsOf, PAUSED, sendRuns, succeeded, treeOf, typeOf } from "./reading.js";
 
 const PATIENCE = 180_000;
 
@@ -137,4 +138,14 @@ test("MLflow reads well with its preset", { timeout: 2 * PATIENCE }, async () =>
   const countOf = (status) => points.find(({ dimensions }) => dimensions.span_status === status)?.values.COUNT;
   expect(countOf("ERROR")).toBe(tools.filter(({ status }) => status.code === "ERROR").length);
   expect(countOf("OK")).toBe(tools.filter(succeeded).length);
+
+  const { page, see, shoot } = await open(`${url}/#/experiments/0/traces`);
+  page.setDefaultTimeout(PATIENCE);
+  await see("failure (ToolExecutionFailed)");
+  await shoot("mlflow-list");
+  await page.getByRole("row").filter({ hasText: PAUSED }).getByText("HandleTicket").click();
+  await page.getByRole("tab", { name: "Details & Timeline" }).click();
+  await see("$0.0065");
+  await see("execute_tool FetchInvoice");
+  await shoot("mlflow");
 });

@@ -10,6 +10,8 @@ import { execute, generateRuns } from "../support/standin/index.js";
 import { failing, journalIn, runOf, ticket } from "../support/ticket.js";
 
 export const CALLER = "POST /tickets";
+/** The outcome of the run that pauses. A list cuts long text short, so the cost comes before the reason. */
+export const PAUSED = "stopped, 0.0065 USD (human_approval_pending)";
 const TYPES = { invoke_workflow: "CHAIN", invoke_agent: "AGENT", execute_tool: "TOOL", chat: "LLM" };
 
 /** The type that MLflow and Phoenix should give a span. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { byId, CALLER, dollarsOf, sendRuns, succeeded, treeOf } from "../backend/reading.js";
+import { byId, CALLER, dollarsOf, PAUSED, sendRuns, succeeded, treeOf } from "../backend/reading.js";
 import { open } from "../browser/browser.js";
 import { until } from "../support/cli.js";
 import { PATIENCE, startGateway, startPhoenix } from "./servers.js";
@@ -46,9 +46,12 @@ test("Phoenix, behind the gateway, reads well with its preset", { timeout: 3 * P
 
   const { page, see, shoot } = await open(`${url}/redirects/traces/${paused.traceId}`);
   page.setDefaultTimeout(PATIENCE);
-  await page.getByRole("dialog").getByText("stopped (human_approval_pending), 0.0065 USD settled").first().waitFor();
+  await page.getByRole("dialog").getByText(PAUSED).first().waitFor();
   await shoot("phoenix");
   await page.getByRole("dialog").getByText("execute_tool FetchInvoice").first().click();
   await see("Tool: FetchInvoice");
   await page.getByRole("dialog").getByText("ToolExecutionFailed").first().waitFor();
+  await page.goto(page.url().replace(/\/(spans|traces)\/.*/, "/traces"));
+  await see(PAUSED);
+  await shoot("phoenix-list");
 });

@@ -97,7 +97,7 @@ test("the preset for MLflow gives names, outcomes, cost and exceptions, in both 
   for (const spans of [rig.backend.spans, await converted(rig.path, "--backend", "mlflow")]) {
     expect(rootOf(spans).attributes).toMatchObject({
       "input.value": "Order",
-      "output.value": expect.stringMatching(/^failure \(\w+\), 0\.0015 USD settled$/),
+      "output.value": expect.stringMatching(/^failure, 0\.0015 USD \(\w+\)$/),
     });
     expect(spans.flatMap(({ attributes }) => attributes["mlflow.llm.cost"] ?? [])).toEqual(['{"total_cost": 0.0015}']);
     expect(spans.find(({ name }) => name === "execute_tool Charge").events).toMatchObject([
