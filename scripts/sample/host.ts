@@ -9,7 +9,7 @@ const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
 const HISTORY_MILLIS = 6.9 * DAY;
 const NEW_VERSION_AGE_MILLIS = 2.6 * DAY;
-const OUTAGE = { ageMillis: 4.6 * DAY, millis: 2 * HOUR };
+const OUTAGE = { ageMillis: 5 * DAY, millis: 1.5 * HOUR };
 /** How long ago the refunds began that nobody has decided on. */
 const WAITING_AGES_MILLIS = [26 * HOUR, 3 * HOUR, 11 * MINUTE];
 const LIVE_RUN_GAP_MILLIS = 45_000;

@@ -24,7 +24,7 @@ export class Shop {
 
   answerTicket(): Program {
     const { isNew } = this.#setting;
-    const invoice = isNew && this.#chance(0.7) ? [this.#flaky("FetchInvoice", 2400, 0.16, "ToolHandlerTimeout")] : [];
+    const invoice = isNew && this.#chance(0.7) ? [this.#flaky("FetchInvoice", 2400, 0.22, "ToolHandlerTimeout")] : [];
     const uses = [this.#lookupOrder(), ...invoice, this.#tool("SearchPolicies", 210)];
     const support = this.#agent("Support", isNew ? SONNET : MINI, uses);
     return { entry: strategy("AnswerTicket", support, this.#sendReply()) };
@@ -83,7 +83,8 @@ export class Shop {
 
   #flaky(name: string, millis: number, failureRate: number, error = "ToolHandlerFailed"): Tool {
     if (!this.#chance(failureRate)) return this.#tool(name, millis);
-    return tool(name, error === "ToolHandlerTimeout" ? TOOL_TIMEOUT_MILLIS : this.#about(millis), { error });
+    if (error !== "ToolHandlerTimeout") return this.#tool(name, millis, { error });
+    return tool(name, TOOL_TIMEOUT_MILLIS, { error, timeoutMs: TOOL_TIMEOUT_MILLIS });
   }
 
   #lookupOrder(): Tool {
