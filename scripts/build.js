@@ -27,7 +27,7 @@ await build({ ...forNode, entryPoints: ["src/index.ts"], format: "esm", splittin
 
 await build({
   entryPoints: [
-    { in: "src/console/app/main.ts", out: "console" },
+    { in: "src/console/app/main.tsx", out: "console" },
     { in: "src/console/app/console.css", out: "console" },
     { in: "src/console/app/index.html", out: "index" },
     { in: "src/console/app/icon.svg", out: "icon" },

@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { type Browser, type BrowserContextOptions, chromium } from "playwright-core";
+import { type Browser, type BrowserContextOptions, chromium, type Locator } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+/** On a busy machine reads are slow, and a page then rests for up to 30 s between them. */
+const PATIENCE_MILLIS = 60_000;
 const OFFLINE = [
   "--disable-gpu",
   "--disable-quic",
@@ -31,6 +33,7 @@ export async function open(link: string, options: BrowserContextOptions = {}) {
     timezoneId: "UTC",
     ...options,
   });
+  context.setDefaultTimeout(PATIENCE_MILLIS);
   const page = await context.newPage();
   const [faults, reads]: string[][] = [[], []];
   page.on("pageerror", (error) => faults.push(String(error)));
@@ -54,5 +57,18 @@ export async function open(link: string, options: BrowserContextOptions = {}) {
   const shoot = async (name: string) => {
     if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
   };
-  return { page, reads, see, press, selected, shoot };
+  const section = (name: string) => page.getByRole("navigation").getByRole("link", { name }).click();
+  const region = (name: string) => page.getByRole("region", { name, exact: true });
+  return { page, context, reads, see, press, selected, shoot, section, region };
 }
+
+/** A page renders a moment after what changed it. */
+export const soon = <T>(read: () => T | Promise<T>) => expect.poll(read, { timeout: PATIENCE_MILLIS });
+
+/** Whether its middle is in the window, with nothing over it. */
+export const isInView = (locator: Locator): Promise<boolean> =>
+  locator.evaluate((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    const top = document.elementFromPoint(x + width / 2, y + height / 2);
+    return !!top && (element.closest("tr, .row") ?? element).contains(top);
+  });

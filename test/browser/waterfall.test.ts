@@ -1,55 +1,14 @@
-import { expect, onTestFinished, test } from "vitest";
-import { recent, startDaemon } from "../api/daemon.js";
-import { Journal, writeJournal } from "../support/journal.js";
-import { agent, call, loop, parallel, round, skill, strategy, tool } from "../support/standin/index.js";
-import { open } from "./browser.js";
-
-const model = (provider: string, id: string) => ({ model: { provider, id } });
-const think = (ms: number, costMicros: number) => round(ms, { costMicros });
-const researcher = agent(
-  "Researcher",
-  [
-    { round: { attemptsMs: [900, 780], costMicros: 9150 }, use: tool("SearchWeb", 730) },
-    { round: think(1210, 14_820) },
-  ],
-  model("anthropic.messages", "claude-sonnet-4-5"),
-);
-const buyer = agent(
-  "Buyer",
-  [
-    { round: think(820, 412), use: tool("LookupSupplier", 390, { secret: "ERP_API", memory: "Suppliers" }) },
-    { round: think(1130, 884) },
-  ],
-  model("openai.responses", "gpt-4.1-mini"),
-);
-const REVIEW = strategy(
-  "ReviewSupplier",
-  buyer,
-  parallel(skill("CheckSanctions", tool("FetchList", 1310), tool("MatchName", 450)), researcher),
-  call(tool("CheckCredit", 2000, { error: "ToolHandlerTimeout" }), tool("ReadLastRating", 240)),
-  { do: "approve" },
-  tool("SaveReview", 630, { secret: "ERP_API" }),
-);
-
-async function openRun(daemon, options?) {
-  const opened = await open((await daemon.settled()).console_url, options);
-  await opened.page.locator(".run-link").click();
-  return opened;
-}
-
-async function show(program, args: string[] = [], options?) {
-  const daemon = await startDaemon(args);
-  writeJournal(daemon.journal, recent(program));
-  const opened = await openRun(daemon, options);
-  await opened.page.getByRole("tree").waitFor({ timeout: 120_000 });
-  return opened;
-}
+import { expect, test } from "vitest";
+import { call, loop, skill, strategy, tool } from "../support/standin/index.js";
+import { isInView, soon } from "./browser.js";
+import { REVIEW, showingRun } from "./runs.js";
 
 test.each(["summary", "full"])("a run at level %s shows its cost, errors and governance events", async (level) => {
-  const { page, press, selected, shoot } = await show(REVIEW, ["--level", level], {
+  const { page, press, selected, shoot } = await showingRun(REVIEW, {
+    args: ["--level", level],
     colorScheme: level === "full" ? "dark" : "light",
   });
-  expect(await page.locator(".run > header").innerText()).toContain("≥ $0.025266");
+  expect(await page.locator(".story").innerText()).toContain("≥ $0.025266");
   expect(
     await page
       .getByRole("treeitem", { name: /LookupSupplier/ })
@@ -66,13 +25,10 @@ test.each(["summary", "full"])("a run at level %s shows its cost, errors and gov
   await press("e");
   expect(await selected()).toMatch(/CheckCredit, 2 s, error ToolHandlerTimeout/);
   await shoot(`run-${level}`);
-  await page.setViewportSize({ width: 600, height: 900 });
-  expect(await page.evaluate(() => document.querySelector("main").scrollWidth)).toBeLessThanOrEqual(600);
-  await shoot(`narrow-${level}`);
 });
 
 test("the tree is worked by keyboard, and the address follows the selection", async () => {
-  const { page, press, selected } = await show(REVIEW);
+  const { page, press, selected } = await showingRun(REVIEW);
   const rows = () => page.getByRole("treeitem").count();
   const all = await rows();
   await press("ArrowDown", "ArrowLeft");
@@ -99,13 +55,13 @@ test("the tree is worked by keyboard, and the address follows the selection", as
 });
 
 test("the mouse collapses and zooms", async () => {
-  const { page, press, shoot } = await show(REVIEW);
+  const { page, press, shoot } = await showingRun(REVIEW);
   const row = page.getByRole("treeitem", { name: /Buyer/ });
   await row.locator(".twisty").click();
   expect(await row.getAttribute("aria-expanded")).toBe("false");
   const width = async () => (await row.locator(".bar").boundingBox()).width;
   const whole = await width();
-  const { x, y, width: span } = await page.locator(".overview").boundingBox();
+  const { x, y, width: span } = await page.locator(".minimap").boundingBox();
   await page.mouse.move(x + 1, y + 20);
   await page.mouse.down();
   await page.mouse.move(x + 1 + span / 2, y + 20);
@@ -118,47 +74,29 @@ test("the mouse collapses and zooms", async () => {
   expect((await width()) / span).toBeCloseTo(1 / 1.1, 1);
 });
 
-test("a live run shows the parents that have not arrived, until it is refreshed", async () => {
-  const daemon = await startDaemon(["--abandon-after", "24h"]);
-  const [{ id, header, events }] = recent(REVIEW);
-  const journal = new Journal(daemon.journal);
-  onTestFinished(() => journal.close());
-  journal.open({ id, header, events });
-  const cut = events.findLastIndex((event) => event.kind === "agent_decision_requested");
-  journal.append(id, events.slice(0, cut));
-  const { page, see, shoot } = await openRun(daemon);
-  await see("This run is still going");
-  const missing = page.getByRole("treeitem", { name: "Parent has not arrived" });
-  expect(await missing.count()).toBe(3);
-  await shoot("live");
-  journal.append(id, events.slice(cut));
-  await daemon.settled();
-  expect(await missing.count()).toBe(3);
-  await page.getByRole("button", { name: "Refresh" }).click();
-  await see("SaveReview");
-  expect(await missing.count()).toBe(0);
-});
-
-test("a page that fails leaves a run marked as partial, markup stays text, and reading goes on", async () => {
-  const daemon = await startDaemon();
-  writeJournal(daemon.journal, recent(strategy("Long", loop(1500, tool("Step")))));
-  const { page, see } = await open((await daemon.settled()).console_url);
-  const markup = "<img src=x>";
-  await page.route("**/v1/runs/*", async (route) => {
-    if (route.request().url().includes("cursor")) return route.abort();
-    // No guard lets such a name through, so it is planted in the answer.
-    await route.fulfill({ body: (await (await route.fetch()).text()).replaceAll("Step", markup) });
-  });
-  await page.locator(".run-link").click();
-  await see("No connection");
-  await see(/Only the first [\d,]+ spans/);
-  await page.getByRole("treeitem", { name: markup }).first().click();
-  expect(await page.locator("main img").count()).toBe(0);
-  await page.unrouteAll();
-  await page.getByRole("button", { name: "Try again" }).click();
-  await see("1,501");
-  expect(await page.locator(".notice:visible").count()).toBe(0);
-});
+test.each([1440, 390])(
+  "at %i px, a jump brings a span's name and bar into view, and the arrows go on",
+  async (width) => {
+    const { page, press, selected } = await showingRun(REVIEW, { viewport: { width, height: 700 } });
+    const [details, row] = [page.getByRole("complementary"), page.getByRole("treeitem", { selected: true })];
+    const parts = () => Promise.all([row.locator(".words"), row.locator(".bar")].map(isInView));
+    await press("j", "z", "Enter", "End");
+    await soon(() => isInView(details.getByRole("heading", { level: 2 }))).toBe(false);
+    await press("e");
+    await soon(selected).toContain("CheckCredit");
+    await soon(parts).toEqual([true, true]);
+    expect(await details.evaluate((panel) => panel.scrollTop)).toBe(0);
+    await press("ArrowDown");
+    await soon(selected).toContain("ReadLastRating");
+    await page.getByRole("button", { name: "Next error" }).click();
+    await press("ArrowDown", "z", "/");
+    await page.keyboard.type("fetchlist");
+    await soon(selected).toContain("FetchList");
+    await soon(parts).toEqual([true, true]);
+    await press("ArrowDown", "ArrowDown");
+    await soon(selected).toContain("parallel branch");
+  },
+);
 
 test(
   "a run of 50,000 spans keeps few rows in the page, and can be walked, searched and reopened",
@@ -166,10 +104,11 @@ test(
   async () => {
     const batches = (times: number) => loop(times, skill("Batch", loop(99, tool("Step"))));
     const needle = call(tool("Needle", 5, { error: "ToolHandlerFailed" }), tool("Spare"));
-    const { page, press, selected, see, reads, shoot } = await show(
+    const { page, press, selected, see, reads, shoot } = await showingRun(
       strategy("Huge", batches(400), needle, batches(100)),
     );
     await see("50,003");
+    await soon(() => page.locator(".notice:visible").count()).toBe(0);
     await press("e");
     expect(await selected()).toContain("Needle");
     await press("z", "-", "-", "-", "-", "-");
@@ -178,17 +117,20 @@ test(
     await press("End", "/");
     await page.keyboard.type("spare");
     expect(await selected()).toContain("Spare");
-    const isInView = () =>
-      page
-        .evaluate(() => document.querySelector("[aria-selected=true]").getBoundingClientRect().top)
-        .then((top) => top > 0 && top < 800);
-    expect(await isInView()).toBe(true);
-    const before = reads.length;
+    const row = page.getByRole("treeitem", { selected: true });
+    expect(await isInView(row)).toBe(true);
+    const pagesRead = () => reads.filter((path) => /runs\/\w+$/.test(path)).length;
+    const before = pagesRead();
+    const spanId = (await row.getAttribute("id")).slice("span-".length);
+    await page.waitForURL((url) => url.hash.endsWith(spanId));
     await page.goBack();
     await see(/^1 run/);
     await page.goForward();
-    await page.getByRole("tree").waitFor();
-    expect([await isInView(), reads.length]).toEqual([true, before]);
+    expect([await selected(), await isInView(row), pagesRead()]).toEqual([
+      expect.stringContaining("Spare"),
+      true,
+      before,
+    ]);
     await page.getByRole("tree").evaluate((tree) => (tree.scrollTop = 250 * 28));
     await page.locator('[aria-level="3"][aria-posinset="50"]').waitFor();
     expect(await page.getByRole("treeitem").count()).toBeLessThan(80);

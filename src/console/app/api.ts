@@ -1,6 +1,5 @@
-const BEARER_KEY = "touba-otel.bearer";
-/** A frozen daemon still accepts connections. */
-const PATIENCE_MILLIS = 5000;
+/** A frozen daemon still accepts connections. Each read begins by asking for `changes`, which is never slow. */
+const PATIENCE_MILLIS = { changes: 5000, others: 30_000 };
 
 export class ApiError extends Error {
   readonly kind: string;
@@ -11,23 +10,23 @@ export class ApiError extends Error {
   }
 }
 
-export const hasBearer = (): boolean => sessionStorage.getItem(BEARER_KEY) !== null;
-export const keepBearer = (bearer: string): void => sessionStorage.setItem(BEARER_KEY, bearer);
+/** A parameter without a value is left out. */
+export type Query = Record<string, string | undefined>;
+export type Get = <Answer>(path: string, query?: Query) => Promise<Answer>;
 
-/** The pass in a link that `status` printed. */
-export const passIn = (link: string): string | undefined => /#pass=([\w.]*)/.exec(link)?.[1];
-
-export type Get = <Answer>(path: string, query?: Record<string, string | undefined>) => Promise<Answer>;
+export function queryText(query: Query): string {
+  const given = new URLSearchParams(Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]));
+  return given.size ? `?${given}` : "";
+}
 
 /** Once the signal is aborted, no call returns an answer. */
-export function apiClient(signal: AbortSignal): Get {
+export function apiClient(bearer: string, signal: AbortSignal = new AbortController().signal): Get {
   return async <Answer>(path: string, query = {}) => {
-    const given = Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]);
-    const headers = { authorization: `Bearer ${sessionStorage.getItem(BEARER_KEY) ?? ""}` };
+    const patience = PATIENCE_MILLIS[path === "changes" ? path : "others"];
     // Relative, so that the console also works under a proxy's prefix.
-    const response = await fetch(`v1/${path}?${new URLSearchParams(given)}`, {
-      headers,
-      signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MILLIS)]),
+    const response = await fetch(`v1/${path}${queryText(query)}`, {
+      headers: { authorization: `Bearer ${bearer}` },
+      signal: AbortSignal.any([signal, AbortSignal.timeout(patience)]),
     }).catch(() => undefined);
     const body = await response?.json().catch(() => undefined);
     signal.throwIfAborted();

@@ -1,9 +1,17 @@
-import type { RunView } from "../../query/run-view.js";
-import { h } from "./dom.js";
+// Figures and names as people read them.
+import type { Priced } from "../../analysis/story-types.js";
+import { formatDuration, printable } from "../../text.js";
 
 const INSTANT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const VERSION_DIGITS = 8;
 
 export const number = (count: number): string => count.toLocaleString("en");
+
+/** For a style. */
+export const percent = (fraction: number): string => `${100 * fraction}%`;
+
+export const rate = (fraction: number): string =>
+  fraction > 0 && fraction < 0.001 ? "< 0.1%" : `${Number((100 * fraction).toFixed(1))}%`;
 
 const LARGE_UNITS = [
   ["h", 3_600_000],
@@ -24,16 +32,33 @@ export function duration(millis: number, step: number = Infinity): string {
   return `${Number((millis / size).toFixed(decimals))} ${unit}`;
 }
 
-export const instant = (iso: string): HTMLElement =>
-  h("time", { datetime: iso, title: iso }, INSTANT.format(new Date(iso)));
+export const roughly = (millis: number): string =>
+  millis < 120_000 ? `${Math.max(0, Math.floor(millis / 1000))} s` : formatDuration(millis);
 
-export function outcomeBadge({ outcome: { ok, status }, reason }: RunView): HTMLElement {
-  const tone = !ok ? "bad" : status === "success" ? "good" : status === "running" ? "info" : "warn";
-  return h("span", { class: `badge ${tone}`, title: reason ?? undefined }, status);
+export const instantText = (iso: string): string => INSTANT.format(new Date(iso));
+
+/** To the cent, or to three digits if that is finer. */
+export function money(micros: number, currency: string, isExact: boolean = false): string {
+  const digits = isExact ? 6 : Math.min(6, Math.max(2, 8 - Math.floor(Math.log10(micros || 1))));
+  const amount = (micros / 1e6).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: digits });
+  return currency === "USD" ? `$${amount}` : `${amount} ${currency}`;
 }
 
-/** Why a run ended, unless that goes without saying. */
-export function causeOf({ outcome: { error, status }, reason }: RunView): string | null {
-  const cause = error ?? (status === "success" ? null : reason);
-  return cause === status ? null : cause;
+/** Undefined if nothing was charged. An unknown cost is not zero. `per` divides it among so many runs. */
+export function costText(priced: Priced, { isExact = false, per = 1 } = {}): string | undefined {
+  const amounts = Object.entries(priced.cost_micros).map(([currency, sum]) => money(sum / per, currency, isExact));
+  if (!amounts.length) return priced.cost_is_lower_bound ? "unknown" : undefined;
+  return `${priced.cost_is_lower_bound ? "≥ " : ""}${amounts.join(" + ")}`;
 }
+
+const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** `DeliveryRefused` and `human_approval_pending` as words. */
+export const inWords = (code: string): string => capital(code.replace(/_|(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase());
+
+export const sentence = (message: string): string => capital(message).replace(/(?<![.?])$/, ".");
+
+export const entryText = (entry: string | null): string => printable(entry ?? "Unnamed run");
+
+export const versionText = (digest: string): string =>
+  printable(digest.replace(new RegExp(`^sha256:(.{${VERSION_DIGITS}}).*`), "$1"));
