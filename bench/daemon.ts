@@ -36,6 +36,7 @@ export async function startDaemon(path: string, url: string, stateDir = newState
     stateDir,
     pid: child.pid!,
     api: JSON.parse(answer!.stdout).url as string,
+    settled: askStatus,
     stop: () => (child.kill(), usage),
   };
 }

@@ -1,9 +1,10 @@
 // What following live runs costs, and what may hold them up. Linux only.
-import { mkdtempSync } from "node:fs";
+import { appendFileSync, mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { Journal } from "../test/support/journal.js";
+import { generateResponses } from "../test/support/pilotage.js";
 import { execute, generateRuns, parallel, strategy, tool } from "../test/support/standin/index.js";
 import { idleCost, startDaemon } from "./daemon.js";
 import {
@@ -21,6 +22,7 @@ import {
 import { makeWorkload } from "./workloads.js";
 
 const SECONDS = 60;
+const PROCESSING = ["--sample", "0.1", "--backend", "mlflow", "--signals", "traces,logs"];
 const BACKEND_BYTES_PER_MILLI = 2000;
 
 const newJournal = (folder = mkdtempSync(join(SCRATCH, "live-"))) => new Journal(join(folder, "traces.sqlite"));
@@ -43,20 +45,22 @@ export async function writeSteadily(journal: Pick<Journal, "open" | "append">, r
   }
 }
 
-/** Both follow one journal at the same time. */
+/** All three follow one journal at the same time. */
 async function costRow(rate: number) {
   const journal = newJournal();
   let requests = 0;
   const stock = launch(["bench/stock-bridge.js", journal.path, await startSink(), "live"]);
   const daemon = await startDaemon(journal.path, await startSink(() => requests++), undefined, []);
+  const processing = await startDaemon(journal.path, await startSink(), undefined, PROCESSING);
   await sleep(2000);
-  const read = () => [cpuMillisOf(daemon.pid), cpuMillisOf(stock.child.pid!), bytesWrittenBy(daemon.pid), Date.now()];
+  const pids = [daemon.pid, stock.child.pid!, processing.pid];
+  const read = () => [...pids.map(cpuMillisOf), bytesWrittenBy(daemon.pid), Date.now()];
   const before = read();
   await writeSteadily(journal, rate);
-  const [cpu, stockCpu, written, millis] = read().map((value, nth) => value - before[nth]!);
+  const [cpu, stockCpu, processingCpu, written, millis] = read().map((value, nth) => value - before[nth]!);
   const stored = journal.db.prepare("SELECT bytes FROM touba_trace_storage").pluck().get() as number;
   stock.child.kill();
-  await Promise.allSettled([daemon.stop(), stock.usage]);
+  await Promise.allSettled([daemon.stop(), processing.stop(), stock.usage]);
   journal.close();
   return [
     rate.toLocaleString("en"),
@@ -64,7 +68,36 @@ async function costRow(rate: number) {
     `${(cpu! / stockCpu!).toFixed(2)}x`,
     ((60_000 * requests) / millis!).toFixed(0),
     (written! / stored).toFixed(2),
+    `${(processingCpu! / cpu!).toFixed(2)}x`,
   ];
+}
+
+async function whileUndecided() {
+  const journal = newJournal();
+  const segments = [...freshRuns(5000)];
+  journal.write(segments.map((segment) => ({ ...segment, events: segment.events.slice(0, -1) })));
+  const daemon = await startDaemon(journal.path, await startSink(), undefined, PROCESSING);
+  journal.close();
+  return `${Math.round((await daemon.stop()).peakMib)} MiB at the peak`;
+}
+
+/** The log grows ten times a second. */
+async function growingLog() {
+  const path = join(mkdtempSync(join(SCRATCH, "log-")), "responses.jsonl");
+  const lines = Array.from(generateResponses(SEED, 100_000), ({ body }) => `${JSON.stringify(body)}\n`);
+  writeFileSync(path, "");
+  let sentAt = 0;
+  const daemon = await startDaemon(path, await startSink(() => (sentAt = performance.now())), undefined, []);
+  const [began, before] = [performance.now(), cpuMillisOf(daemon.pid)];
+  for (let nth = 0; nth < 100; nth++) {
+    await sleep(began + 100 * nth - performance.now());
+    appendFileSync(path, lines.slice(1000 * nth, 1000 * (nth + 1)).join(""));
+  }
+  const writtenAt = performance.now();
+  await daemon.settled();
+  const share = (100 * (cpuMillisOf(daemon.pid) - before)) / (sentAt - began);
+  await daemon.stop();
+  return `${share.toFixed(0)}% of a core, done ${formatMillis(sentAt - writtenAt)} after the last`;
 }
 
 async function behindBacklog() {
@@ -127,7 +160,7 @@ export const live = {
     const heads = ["Commits a second", "Share of a core", "Beside the stock bridge", "Requests a minute"];
     printTable(
       "The cost of following one journal",
-      [...heads, "Bytes written for each of the journal"],
+      [...heads, "Bytes written for each of the journal", "CPU with sampling, a preset and logs"],
       [await costRow(20), await costRow(500), await costRow(2000)],
     );
   },
@@ -140,6 +173,8 @@ export const live = {
         ["A new run behind a backlog, with a backend at 2 MB/s", await behindBacklog()],
         ["Idle: 200 journals and 2,000 open runs, a locked journal, a busy database", await amongNeighbours()],
         ["Ending 200 of a run's 5,000 open branches, each in a commit of its own", await endingBranches()],
+        ["5,000 open runs, with sampling, a preset and logs", await whileUndecided()],
+        ["A Pilotage log that grows by 10,000 responses a second, for 10 s", await growingLog()],
       ],
     );
   },

@@ -15,15 +15,12 @@ import type { Segment } from "../model/items.js";
 import type { Ledger, SegmentRecord } from "../model/ledger.js";
 import type { Mappings } from "../model/mappings.js";
 import type { SpanBlock, Staged } from "../model/source.js";
-import type { Published } from "../model/ledger.js";
 import { assignIds, deriveSpanId, EMPTY_BLOCK } from "../otlp/block.js";
 import { setTraceFlags, splitLogRecords } from "../otlp/log-records.js";
 import { idSeedOf, traceFlagsUnder, withContext } from "../otlp/trace-context.js";
 import { outcomeSpan } from "./own-spans.js";
 import { type Caller, linksOf, placementOf, resumedFrom, rootOf } from "./placement.js";
 import { type Sorted, SpanSorter } from "./span-sorter.js";
-
-const NOTHING_PUBLISHED: Published = { closedBefore: 0, openedBefore: 0 };
 
 export type { Caller };
 
@@ -96,7 +93,7 @@ export class Publisher {
         else {
           const { spans, records } = splitLogRecords(block, record.closedBefore);
           yield ended(spans);
-          if (records.length) yield signedRecords(records, record);
+          if (records.length) yield recordsWithIds(records, record);
         }
       }
     const { fingerprint, finished, position: closedBefore, summary } = run;
@@ -162,7 +159,7 @@ export class Publisher {
   /** Writes into `block`. */
   #assignIds(block: Uint8Array, record: SegmentRecord, run?: Segment): SpanBlock {
     const parent = record.placement?.parent;
-    const spans = assignIds(block, idSeedOf(record.traceId, parent), NOTHING_PUBLISHED, parent?.traceId);
+    const spans = assignIds(block, idSeedOf(record.traceId, parent), parent?.traceId);
     if (!spans.hasRoot && !parent) return spans;
     const pause = spans.hasRoot && run?.resumes !== undefined ? this.#ledger.pause(run.resumes) : undefined;
     if (pause) record.placement = resumedFrom(pause, record.placement);
@@ -177,9 +174,9 @@ export class Publisher {
   }
 }
 
-function signedRecords(records: Buffer, { traceId, placement }: SegmentRecord): SpanBlock {
+function recordsWithIds(records: Buffer, { traceId, placement }: SegmentRecord): SpanBlock {
   const parent = placement?.parent;
-  const { block, count } = assignIds(records, idSeedOf(traceId, parent), NOTHING_PUBLISHED, parent?.traceId);
+  const { block, count } = assignIds(records, idSeedOf(traceId, parent), parent?.traceId);
   if (parent) setTraceFlags(block, traceFlagsUnder(parent));
   return { block, count };
 }

@@ -3,14 +3,6 @@ import type { Refusal, SpanReference } from "./items.js";
 import type { LogLedger } from "./logs.js";
 import type { Level } from "./mappings.js";
 
-/** What was already published of a segment, as positions in its events. */
-export interface Published {
-  /** Every span that closed before this position. */
-  closedBefore: number;
-  /** Every span that opened before this position, because the run was given up on there. */
-  openedBefore: number;
-}
-
 /** A segment's place in other traces. */
 export interface Placement {
   /** Its spans are in this span's trace, below it. */
@@ -21,7 +13,7 @@ export interface Placement {
 }
 
 /** What has been published of one segment. It outlives the segment's spans. */
-export interface SegmentRecord extends Published {
+export interface SegmentRecord {
   /** Given by a ledger that numbers its records. */
   id?: number;
   traceId: string;
@@ -30,6 +22,10 @@ export interface SegmentRecord extends Published {
   segmentId: string | undefined;
   /** The level that it began at, and must be continued at. */
   level: Level;
+  /** A position in its events. Every span that closed before it has been published. */
+  closedBefore: number;
+  /** So has every span that opened before this position, because the segment was given up on there. */
+  openedBefore: number;
   finished: boolean;
   hasOutcome: boolean;
   lastEventAt: number;

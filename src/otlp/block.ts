@@ -4,7 +4,6 @@
 // placeholders there: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
 // place holds a key that is unique in the trace. `assignIds` writes the real ids once the run's identity is known.
 import type { SpanReference } from "../model/items.js";
-import type { Published } from "../model/ledger.js";
 import type { SpanBlock } from "../model/source.js";
 import { hash } from "node:crypto";
 import { FLAGS, SPAN } from "./fields.js";
@@ -165,34 +164,25 @@ export interface IdentifiedBlock extends SpanBlock {
   hasRoot: boolean;
 }
 
-/** Writes ids in place and drops the spans that were published before. `joinTraceId` moves them into another trace. */
-export function assignIds(
-  spans: Uint8Array,
-  traceId: string,
-  published: Published,
-  joinTraceId?: string,
-): IdentifiedBlock {
+/** Writes ids in place. `joinTraceId` moves the spans into another trace. */
+export function assignIds(spans: Uint8Array, traceId: string, joinTraceId?: string): IdentifiedBlock {
   const block = asBuffer(spans);
   const view = viewOf(block);
   const own = wordsOf(traceId);
   const written = joinTraceId ? wordsOf(joinTraceId) : own;
   const cursor = new SpanCursor(block);
-  let [length, count, hasRoot] = [0, 0, false];
+  let [count, hasRoot] = [0, false];
   while (cursor.next()) {
-    const { start, body, end } = cursor;
-    if (view.getUint32(body + TRACE_ID_AT, true) < published.openedBefore) continue;
-    if (view.getUint32(body + TRACE_ID_AT + 4, true) < published.closedBefore) continue;
+    const { body, end } = cursor;
     for (let word = 0; word < 4; word++) view.setInt32(body + TRACE_ID_AT + 4 * word, written[word]!, true);
     assignId(view, body + SPAN_ID_AT, own);
     if (block[body + PARENT_TAG_AT] !== SPAN.parentSpanId) hasRoot = true;
     else assignId(view, body + PARENT_ID_AT, own);
     // Open spans may have been stored with other flags.
     block[end - 4] = OWN_TRACE_FLAGS;
-    if (start !== length) block.copyWithin(length, start, end);
-    length += end - start;
     count++;
   }
-  return { block: block.subarray(0, length), count, hasRoot };
+  return { block, count, hasRoot };
 }
 
 export type { SpanReference };

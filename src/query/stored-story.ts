@@ -15,7 +15,6 @@ import type { WholeRun } from "./answers.js";
 import { runNotFound } from "./errors.js";
 
 const PAGE = { maxSpans: Infinity, maxBytes: 512 * KIB };
-const NOTHING_PUBLISHED = { closedBefore: 0, openedBefore: 0 };
 
 export interface StoryContext {
   moment(): Moment;
@@ -79,6 +78,6 @@ export class StoredStories {
     if (!openSpans) return undefined;
     // Ids are written in place, and the daemon still needs its own copy without them.
     const spans = Buffer.from(unstored?.openSpans ?? openSpans);
-    return assignIds(spans, idSeedOf(traceId, parent), NOTHING_PUBLISHED, parent?.traceId).block;
+    return assignIds(spans, idSeedOf(traceId, parent), parent?.traceId).block;
   }
 }

@@ -37,7 +37,7 @@ export function project(
   if (last.kind !== "segment")
     return { jsonLines: "", refusal: last.kind === "refused" ? last : undefined, notices: {} };
   const unsigned = Buffer.concat([...steps.map((step) => step.block), last.spans]);
-  const { block, count } = assignIds(unsigned, last.traceId, { closedBefore: 0, openedBefore: 0 });
+  const { block, count } = assignIds(unsigned, last.traceId);
   return {
     jsonLines: count ? Buffer.concat(jsonRequests({})(block)).toString() : "",
     notices: Object.fromEntries(last.notices.map(({ code, count }) => [code, count])),

@@ -38,7 +38,7 @@ function readOpen({ events, ...header }: TraceDocument, count: number, level: "s
   if (reader.sawTerminal) reader.end();
   const segment = reader.progress(false)!;
   const unsigned = Buffer.concat([segment.spans, segment.openSpans ?? Buffer.alloc(0)]);
-  const { block } = assignIds(unsigned, segment.traceId, { closedBefore: 0, openedBefore: 0 });
+  const { block } = assignIds(unsigned, segment.traceId);
   return { segment, spans: [...decodeSpans(block)] };
 }
 
