@@ -3,7 +3,10 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
+import { runCli } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
+import { execute } from "../support/standin/index.js";
+import { ticket } from "../support/ticket.js";
 import { begin, Rig, textOf } from "../watch/rig.js";
 import { expectStats, GROUPINGS, wholeRuns } from "./truth.js";
 
@@ -96,4 +99,21 @@ test("the migration gives figures to the runs that 0.1.0 retained", async () => 
   await rig.once();
   expect(rig.backend.spans).toEqual([]);
   await expectStored(rig, runs);
+});
+
+test.each(["B", "C", "D"] as const)("runs of generation %s that share a counter id are told apart", async (generation) => {
+  const runs = Array.from({ length: 12 }, (_, seed) => {
+    const startMs = Date.UTC(2025, 5, 2) + seed * 600_000;
+    const run = execute(ticket, { seed, startMs, generation, runId: "run-1", airDigest: `sha256:${"a".repeat(64)}` });
+    return seed % 3 ? run : run.slice(0, 1);
+  });
+  const rig = await Rig.create();
+  for (const [nth, segment] of runs.flat().entries())
+    writeFileSync(join(rig.folder, `${nth}.trace.json`), textOf(segment));
+  await rig.once();
+  for (const from of [[rig.folder], ["--state-dir", rig.stateDir]]) {
+    const stats = async (...flags: string[]) => JSON.parse((await runCli(["stats", ...from, "--json", ...flags])).stdout);
+    expectStats(await stats(), runs);
+    expect((await stats("--status", "waiting")).total.count).toBe(4);
+  }
 });
