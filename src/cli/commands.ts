@@ -17,6 +17,8 @@ export interface Command {
   options: OptionName[];
   /** Options that this command alone takes more than once. */
   repeatable?: OptionName[];
+  /** For options that mean something of their own here. */
+  help?: { [Name in OptionName]?: string };
   examples: string[];
   /** A command loads only what it needs. */
   load(): Promise<{ run: Action }>;
@@ -98,6 +100,7 @@ export const COMMANDS: Record<string, Command> = {
     operands: "[input...]",
     summary: "Sum up runs, errors, latency and cost, from inputs or else from the daemon's store",
     options: ["by", "compare", "json", "until", "run", ...flagsOf(RUN_FILTERS), ...READING, "journal", "state-dir"],
+    help: { since: "Only runs that began at this time or later: 24h, 2027-01-31 or an instant" },
     examples: ["stats .touba --by tool --since 7d", "stats --by version", "stats --compare 3f9a c41e --by model"],
     load: () => import("./stats.js"),
   },

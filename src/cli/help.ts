@@ -1,6 +1,6 @@
 import { helpOf, type Setting } from "../config/setting.js";
 import { type Command, COMMANDS } from "./commands.js";
-import { OPTIONS } from "./options.js";
+import { type OptionName, OPTIONS } from "./options.js";
 
 function table(rows: [string, string][]): string {
   const width = Math.max(...rows.map(([name]) => name.length));
@@ -22,10 +22,10 @@ export function generalHelp(): string {
   ].join("\n\n");
 }
 
-export function commandHelp(name: string, { operands, summary, options, examples }: Command): string {
+export function commandHelp(name: string, { operands, summary, options, help, examples }: Command): string {
   const rows = [...options, "config" as const].map((key): [string, string] => {
     const option: Setting = OPTIONS[key];
-    return [`--${key}${option.value ? ` ${option.value}` : ""}`, helpOf(option)];
+    return [`--${key}${option.value ? ` ${option.value}` : ""}`, help?.[key as OptionName] ?? helpOf(option)];
   });
   return [
     `${summary}.`,

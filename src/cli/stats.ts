@@ -14,7 +14,7 @@ import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
 import { StateClient } from "../query/state-client.js";
 import { storedTables } from "../query/stored-tables.js";
-import { counted, printable } from "../text.js";
+import { counted, instantOf, printable } from "../text.js";
 import { screenOf } from "./inspect/screen.js";
 import { filterOf } from "./run-filter.js";
 import { comparisonText } from "./stats/comparison-text.js";
@@ -22,7 +22,8 @@ import { statsText } from "./stats/stats-text.js";
 import { progressLine, remarksOf } from "./tally-report.js";
 import { print, tell, withProgress } from "./terminal.js";
 
-type Answer = (tables: RunTable[]) => Stats | Comparison;
+/** `newest` is when the last run began, whether or not it matches. */
+type Answer = (tables: RunTable[]) => { found: Stats | Comparison; newest: number };
 
 /** The flags are checked before anything is read. */
 function questionOf(layers: Layers): Answer {
@@ -33,10 +34,11 @@ function questionOf(layers: Layers): Answer {
     throw new UsageError("--compare takes two versions. `touba-otel stats --by version` lists them");
   return (tables) => {
     const found = select(id === undefined ? allOf(tables) : selectById(allOf(tables), id), filter);
-    if (!compared) return statsOf(found, by, Infinity);
+    const newest = Math.max(...tables.map(({ last }) => last));
+    if (!compared) return { found: statsOf(found, by, Infinity), newest };
     const versions = versionsNamed(found, compared);
     if (typeof versions === "string") throw new UsageError(`--compare: ${printable(versions)}`);
-    return comparisonOf(found, versions, by, Infinity);
+    return { found: comparisonOf(found, versions, by, Infinity), newest };
   };
 }
 
@@ -66,7 +68,7 @@ async function tablesIn(layers: Layers, inputs: string[]): Promise<{ tables: Run
   return { tables: [...tables, builder.finish()], refused: conversion.tally.refused };
 }
 
-const fromStore = (layers: Layers, answer: Answer): Promise<Stats | Comparison> =>
+const fromStore = (layers: Layers, answer: Answer): Promise<ReturnType<Answer>> =>
   StateClient.with(
     stateDirOf(layers),
     ({ store: { db }, isDaemonRunning }) =>
@@ -78,11 +80,12 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const answer = questionOf(layers);
   if (inputs.length && layers.flag("state-dir")) throw new UsageError("stats: give inputs or --state-dir, not both");
   const { tables, refused = 0 } = inputs.length ? await tablesIn(layers, inputs) : {};
-  const found = tables ? answer(tables) : await fromStore(layers, answer);
+  const { found, newest } = tables ? answer(tables) : await fromStore(layers, answer);
   if (layers.flags.json) print(JSON.stringify(found, null, 2));
   else if ("versions" in found) print(comparisonText(found, screenOf(layers)).join("\n"));
   else if (found.total.count) print(statsText(found, screenOf(layers)).join("\n"));
-  else tell(tables ? "no run matches" : "no retained run matches");
+  else if (newest > -Infinity) tell(`no run matches; the newest began at ${instantOf(newest)}`);
+  else tell(tables ? "the input holds no run" : "no run is retained");
   if (refused) tell(`${counted(refused, "refused run")} could not be counted`);
   return Number(refused > 0);
 }

@@ -47,19 +47,28 @@ test("currencies stay apart, and a cost that is not settled makes a lower bound"
   const programs = [
     asking("Settled", "USD", round(10, { costMicros: 1_500_000 })),
     asking("Settled", "EUR", round(10, { costMicros: 250_000 })),
-    asking("Retried", "USD", { attemptsMs: [10, 10], costMicros: 700_000 }),
+    asking("Retried", "USD", { attemptsMs: [10, 10], costMicros: 700_070 }),
   ];
   const journal = journalOf(programs.flatMap((program, seed) => execute(program, { seed })));
   expect(await stats(journal)).toMatchObject({
     rows: [
       { name: "Settled", cost_micros: { EUR: 250_000, USD: 1_500_000 }, cost_is_lower_bound: false },
-      { name: "Retried", cost_micros: { USD: 700_000 }, cost_is_lower_bound: true },
+      { name: "Retried", cost_micros: { USD: 700_070 }, cost_is_lower_bound: true },
     ],
-    total: { cost_micros: { EUR: 250_000, USD: 2_200_000 }, cost_is_lower_bound: true },
+    total: { cost_micros: { EUR: 250_000, USD: 2_200_070 }, cost_is_lower_bound: true },
   });
   const { stdout } = await runCli(["stats", journal]);
-  expect(stdout).toMatch(/Retried.*≥/);
+  expect(stdout).toMatch(/Retried.*≥ 0\.7000 USD/);
   expect(stdout).toMatch(/Settled[^≥\n]*0\.25[^≥\n]*1\.5[^≥\n]*$/m);
+});
+
+test("when no run matches, stats says where to look", async () => {
+  const journal = journalOf(execute(strategy("Order", tool("Ship")), { startMs: Date.UTC(2025, 5, 2) }));
+  expect(await runCli(["stats", journal, "--since", "7d"])).toMatchObject({
+    code: 0,
+    stdout: "",
+    stderr: expect.stringMatching(/no run matches; the newest began at 2025-06-02/),
+  });
 });
 
 test("--compare marks a difference only where the counts can bear it", async () => {

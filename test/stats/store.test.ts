@@ -101,19 +101,23 @@ test("the migration gives figures to the runs that 0.1.0 retained", async () => 
   await expectStored(rig, runs);
 });
 
-test.each(["B", "C", "D"] as const)("runs of generation %s that share a counter id are told apart", async (generation) => {
-  const runs = Array.from({ length: 12 }, (_, seed) => {
-    const startMs = Date.UTC(2025, 5, 2) + seed * 600_000;
-    const run = execute(ticket, { seed, startMs, generation, runId: "run-1", airDigest: `sha256:${"a".repeat(64)}` });
-    return seed % 3 ? run : run.slice(0, 1);
-  });
-  const rig = await Rig.create();
-  for (const [nth, segment] of runs.flat().entries())
-    writeFileSync(join(rig.folder, `${nth}.trace.json`), textOf(segment));
-  await rig.once();
-  for (const from of [[rig.folder], ["--state-dir", rig.stateDir]]) {
-    const stats = async (...flags: string[]) => JSON.parse((await runCli(["stats", ...from, "--json", ...flags])).stdout);
-    expectStats(await stats(), runs);
-    expect((await stats("--status", "waiting")).total.count).toBe(4);
-  }
-});
+test.each(["B", "C", "D"] as const)(
+  "runs of generation %s that share a counter id are told apart",
+  async (generation) => {
+    const runs = Array.from({ length: 12 }, (_, seed) => {
+      const startMs = Date.UTC(2025, 5, 2) + seed * 600_000;
+      const run = execute(ticket, { seed, startMs, generation, runId: "run-1", airDigest: `sha256:${"a".repeat(64)}` });
+      return seed % 3 ? run : run.slice(0, 1);
+    });
+    const rig = await Rig.create();
+    for (const [nth, segment] of runs.flat().entries())
+      writeFileSync(join(rig.folder, `${nth}.trace.json`), textOf(segment));
+    await rig.once();
+    for (const from of [[rig.folder], ["--state-dir", rig.stateDir]]) {
+      const stats = async (...flags: string[]) =>
+        JSON.parse((await runCli(["stats", ...from, "--json", ...flags])).stdout);
+      expectStats(await stats(), runs);
+      expect((await stats("--status", "waiting")).total.count).toBe(4);
+    }
+  },
+);

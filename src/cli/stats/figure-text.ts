@@ -14,8 +14,11 @@ export const millisText = (millis: number | null): string => (millis === null ? 
 /** Such as `≥ 0.02 USD + 1.10 EUR`, for one of `count`. */
 export function costText({ cost_micros: micros, cost_is_lower_bound: isLowerBound }: Figures, count = 1): string {
   const amounts = Object.entries(micros).flatMap(([currency, sum]) => {
-    const amount = sum / count / 1e6;
-    return sum ? `${amount.toFixed(amount >= 1 ? 2 : amount >= 0.01 ? 4 : 6)} ${currency}` : [];
+    const each = sum / count;
+    const digits = each >= 1e6 ? 2 : each >= 1e4 ? 4 : 6;
+    // Rounded up, a lower bound would not be one.
+    const shown = isLowerBound ? each - (each % 10 ** (6 - digits)) : each;
+    return sum ? `${(shown / 1e6).toFixed(digits)} ${currency}` : [];
   });
   if (!amounts.length) return isLowerBound ? "unknown" : "-";
   return `${isLowerBound ? "≥ " : ""}${amounts.join(" + ")}`;
