@@ -170,6 +170,8 @@ export class Delivery extends FanOut {
           { ...fields, spans: event.spans },
         );
       case "old":
+        // A file hides no span for its age.
+        if (route.destination.kind === "file") return;
         return health.log.write("warn", "spans_old", message, { ...fields, spans: event.spans });
     }
   }

@@ -129,11 +129,12 @@ export class Reporter {
 
   #done(): string {
     const { health, settings } = this.#parts;
-    const { runs, quarantined_runs: quarantined } = health.counters;
+    const { runs: segments, resumes = 0, quarantined_runs: quarantined } = health.counters;
+    const read = counted(segments - resumes, "new run") + (resumes ? ` and ${counted(resumes, "resume")}` : "");
     const sent = settings().destinations.map(
       (destination) =>
         `${wordedFor(destination.name, counted(health.delivery.get(destination.name)?.sent_spans ?? 0, "span"))} to ${describe(destination)}`,
     );
-    return `read ${counted(runs, "new run")}${quarantined ? `, quarantined ${quarantined}` : ""}, exported ${sent.join(" and ") || "nothing"}`;
+    return `read ${read}${quarantined ? `, quarantined ${quarantined}` : ""}, exported ${sent.join(" and ") || "nothing"}`;
   }
 }

@@ -201,6 +201,11 @@ test.each([
   expect([code, stderr]).toEqual([2, expect.stringContaining(text)]);
 });
 
+test("a dry run says how many spans sampling would leave out", async () => {
+  const { stderr } = await runCli(["convert", "fixtures/ticket.trace.json", "--dry-run", "--sample", "0"]);
+  expect(stderr).toContain("(8 spans in 1 trace sampled out)");
+});
+
 test("a WebCodex request is sent with the jobs that end after it, and none is left undecided", async () => {
   const rig = await Rig.create();
   rig.paths = [tempFolder()];

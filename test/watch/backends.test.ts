@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { startReceiver, until } from "../support/cli.js";
+import { startReceiver, tempFolder, until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { partialSuccess } from "../support/receiver.js";
 import { spansFromJsonLines } from "../support/spans.js";
@@ -93,6 +93,12 @@ test("the notice of old spans counts those that follow a new one", async () => {
   const old = runs(2);
   const rig = await Rig.withRuns([order(), ...old]);
   expect(await logged(await rig.once(), "spans_old")).toMatchObject({ spans: spanCount(old) });
+});
+
+test("a file gets no notice of old spans", async () => {
+  const rig = await Rig.withRuns(runs(2));
+  const log = logOf(await rig.once(["--out", join(tempFolder(), "spans.jsonl")]));
+  expect(log.filter(({ event }) => event === "spans_old")).toMatchObject([{ destination: "otlp" }]);
 });
 
 describe("an outage", () => {

@@ -2,6 +2,7 @@ import { chmodSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { jsonLine, Log, readableLine } from "../../src/log.js";
+import { paused } from "../shapes/runs.js";
 import { until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { begin, codesOf, expectRuns, logged, logOf, order, Rig, runs, tamper, upTo, works } from "./rig.js";
@@ -187,6 +188,11 @@ describe("the log", () => {
     const rig = await Rig.withRuns([order()]);
     const { stderr } = await rig.once([], { under: onTerminal });
     expect(stderr).toMatch(/^\d\d:\d\d:\d\d info {2}stopped: read 1 new run, exported 5 spans/m);
+  });
+
+  test("counts a run that was resumed once", async () => {
+    const rig = await Rig.withRuns(paused);
+    expect((await rig.once()).stderr).toContain("stopped: read 1 new run and 1 resume,");
   });
 
   test("lets ten lines of a kind through each minute, and then says how many it held back", () => {

@@ -29,6 +29,8 @@ export function processingText({ sampling, maxTraceBytes, isSummarised, backend 
 
 /** Empty if nothing was left out. */
 export const leftOutTexts = (leftOut: LeftOut): string[] => [
-  ...(leftOut.sampled_out_runs ? [`${counted(leftOut.sampled_out_runs, "trace")} sampled out`] : []),
+  ...(leftOut.sampled_out_runs
+    ? [`${counted(leftOut.sampled_out_spans, "span")} in ${counted(leftOut.sampled_out_runs, "trace")} sampled out`]
+    : []),
   ...(leftOut.omitted_spans ? [`${counted(leftOut.omitted_spans, "span")} over the cap on a trace`] : []),
 ];
