@@ -1,9 +1,9 @@
 // Finds where JSON values begin and end without parsing them. Streaming parsers are several times slower than
 // JSON.parse, so this only marks boundaries, and JSON.parse still judges every byte that is used.
-import { KIB, MIB } from "../limits.js";
+import { MIB } from "../limits.js";
 import type { Bytes } from "./bytes.js";
+import { PIECE_BYTES } from "./json-pieces.js";
 
-const BATCH_BYTES = 128 * KIB;
 /** A server export's `segments[].trace.events`, in an array of exports, is the deepest. */
 const MAX_EVENTS_DEPTH = 6;
 const EVENTS_KEY = Buffer.from('"events"');
@@ -77,7 +77,7 @@ class Outliner {
         this.#inString = true;
         this.#stringStart = at;
       } else if (byte === COMMA) {
-        if (this.#depth === this.#listDepth && at - this.#lastCut >= BATCH_BYTES)
+        if (this.#depth === this.#listDepth && at - this.#lastCut >= PIECE_BYTES)
           this.#list!.push((this.#lastCut = at));
       } else if (byte === OPEN_OBJECT) this.#depth++;
       else if (byte === OPEN_LIST) this.#openList(at);

@@ -2,7 +2,8 @@
 import { KIB } from "../limits.js";
 import type { Bytes } from "./bytes.js";
 
-export const PIECE_BYTES = 128 * KIB;
+/** A piece may be twice this. V8 maps fresh memory for each string of 128 KiB or more, which costs a fifth of reading. */
+export const PIECE_BYTES = 48 * KIB;
 /** A deeper value is not cut. */
 const MAX_DEPTH = 32;
 const [QUOTE, COMMA, COLON, BACKSLASH] = [34, 44, 58, 92];

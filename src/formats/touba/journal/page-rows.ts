@@ -1,11 +1,14 @@
 import { isAscii } from "node:buffer";
 import { hash } from "node:crypto";
 import { objectOrEmpty } from "../../../json.js";
+import { KIB } from "../../../limits.js";
 import { asBuffer } from "../../../otlp/block.js";
 
 /** Joins the rows of a page. It cannot stand in JSON text. */
 export const ROW_SEPARATOR = "\x1e";
 const SEPARATOR_CODE = ROW_SEPARATOR.charCodeAt(0);
+/** V8 maps fresh memory for each string of 128 KiB or more. */
+const MAX_TEXT_BYTES = 120 * KIB;
 
 /** Consecutive event rows, with each column joined: one value for each crosses from SQLite far faster than rows do. */
 export interface Page {
@@ -103,10 +106,14 @@ export class PageRows {
     const ends = this.#ends.slice(this.#given, this.#given + count);
     const from = this.#at;
     // In ASCII, as pages nearly always are, offsets hold for the text too, and one call makes it for all the rows.
-    const text = this.#isAscii ? this.#bytes.toString("latin1", from, ends.at(-1) ?? from) : undefined;
+    const to = ends.at(-1) ?? from;
+    const text = this.#isAscii && to - from < MAX_TEXT_BYTES ? this.#bytes.toString("latin1", from, to) : undefined;
     const bodies: string[] = [];
     for (const end of ends) {
-      bodies.push(text?.slice(this.#at - from, end - from) ?? this.#bytes.toString("utf8", this.#at, end));
+      bodies.push(
+        text?.slice(this.#at - from, end - from) ??
+          this.#bytes.toString(this.#isAscii ? "latin1" : "utf8", this.#at, end),
+      );
       this.#at = end + 1;
     }
     this.#given += ends.length;
