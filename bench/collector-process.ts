@@ -45,7 +45,7 @@ const configOf = (folder: string, state: string, endpoint: string, pollInterval:
 });
 
 /** Starts it on the files in `folder`, with a receiver of its own that counts the records. */
-export async function startCollector(folder: string, { pollInterval = "200ms", oneCore = false } = {}) {
+export async function startCollector(folder: string, { pollInterval = "1s", oneCore = false } = {}) {
   let records = 0;
   const changed = new Waiter();
   const url = await startSink((body) => ((records += recordsIn(body)), changed.wake()));

@@ -36,12 +36,12 @@ function linesOf(journal: string, count: number): string {
   return folder;
 }
 
-/** From its start until the last event has arrived. */
+/** From its start until the last event has arrived. It reads nothing before its first poll, so that comes soon. */
 const draining =
   (folder: string, events: number, oneCore = false) =>
   async (): Promise<Usage> => {
     const began = performance.now();
-    const { pid, delivered, stop } = await startCollector(folder, { oneCore });
+    const { pid, delivered, stop } = await startCollector(folder, { pollInterval: "20ms", oneCore });
     await delivered(events);
     const usage = {
       wallMillis: performance.now() - began,
@@ -56,9 +56,9 @@ const draining =
 async function liveRows(rate: number): Promise<string[][]> {
   const folder = mkdtempSync(join(SCRATCH, "live-"));
   const journal = new Journal(join(folder, "journal", "traces.sqlite"));
-  const theirs = await startCollector(folder, { pollInterval: "1s" });
-  const ours = await startDaemon(journal.path, await startSink());
-  let events = 0;
+  const theirs = await startCollector(folder);
+  let [events, requests] = [0, 0];
+  const ours = await startDaemon(journal.path, await startSink(() => requests++));
   const both = {
     open: journal.open.bind(journal),
     append(id: string, [event]: readonly TraceEvent[]) {
@@ -71,18 +71,23 @@ async function liveRows(rate: number): Promise<string[][]> {
   const pids = [theirs.pid, ours.pid];
   const [began, before] = [performance.now(), pids.map(cpuMillisOf)];
   await writeSteadily(both, rate, LIVE_SECONDS);
-  await theirs.delivered(events);
   const millis = performance.now() - began;
+  // The last second's events count for both.
+  await Promise.all([theirs.delivered(events), sleep(2000)]);
   const cpu = pids.map((pid, nth) => cpuMillisOf(pid) - before[nth]!);
   const rows = ["Collector", "`watch`"].map((name, nth) => [
-    rate.toLocaleString("en"),
+    // The rate that was reached, since a slow disk holds the writer back.
+    Math.round((1000 * events) / millis).toLocaleString("en"),
     name,
     `${((100 * cpu[nth]!) / millis).toFixed(2)}%`,
+    `${Math.round((1000 * cpu[nth]!) / events)} µs`,
     `${(cpu[nth]! / cpu[0]!).toFixed(2)}x`,
     `${Math.round(memoryMibOf(pids[nth]!, "VmRSS"))} MiB`,
   ]);
+  const measured = requests;
   await Promise.all([theirs.stop(), ours.stop()]);
   journal.close();
+  if (!measured || requests > measured) throw new Error("`watch` had not sent everything when its CPU time was read");
   return rows;
 }
 
@@ -107,7 +112,7 @@ export const collector = {
     for (const rate of rates) rows.push(...(await liveRows(rate)));
     printTable(
       "Live runs, beside the Collector",
-      ["Events a second", "Follower", "Share of a core", "CPU", "Memory"],
+      ["Events a second", "Follower", "Share of a core", "CPU for each event", "Ratio", "Memory"],
       rows,
     );
   },

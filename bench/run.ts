@@ -17,9 +17,10 @@ const scenarios: Record<string, () => Promise<void>> = {
   ...daemon,
   ...shapes,
   ...formats,
-  ...collector,
   ...stats,
   ...stories,
+  // Last, since it fails without `.ci/peers --install`.
+  ...collector,
 };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(scenarios);
 
