@@ -1,6 +1,6 @@
 // This is apart from `values.ts` so that only a command which is given a caller loads OpenTelemetry's library.
 import { parseTraceParent, TraceState } from "@opentelemetry/core";
-import type { SpanReference } from "../otlp/block.js";
+import type { SpanReference } from "../model/items.js";
 import { invalid } from "./values.js";
 
 /** The caller's span and its `traceFlags`. Undefined for a header that W3C Trace Context says to ignore. */

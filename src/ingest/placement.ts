@@ -1,8 +1,8 @@
 // Where a segment goes: in a trace of its own, or in its caller's. That is settled before its first span is sent and kept
 // in its record, so that every later span, and the link from its resume, agrees with what was sent.
-import type { NamedCaller, Segment } from "../model/items.js";
+import type { NamedCaller, Segment, SpanReference } from "../model/items.js";
 import type { Pause, Placement, SegmentRecord } from "../model/ledger.js";
-import { rootSpanId, type SpanReference } from "../otlp/block.js";
+import { rootSpanId } from "../otlp/block.js";
 import { FLAGS } from "../otlp/fields.js";
 import { idSeedOf, traceFlagsUnder } from "../otlp/trace-context.js";
 

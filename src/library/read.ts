@@ -2,7 +2,7 @@ import type { Context } from "@opentelemetry/api";
 import type { ReadSettings } from "../ingest/settings.js";
 import { readSettings } from "../config/settings.js";
 import type { SpanBlock } from "../model/source.js";
-import type { SpanReference } from "../otlp/block.js";
+import type { SpanReference } from "../model/items.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
 import { Conversion } from "../ingest/conversion.js";
 import { type Refused, refusedOf, type Report, reportOf } from "../ingest/report.js";

@@ -5,7 +5,7 @@ import { guard } from "./guards.js";
 import { FIELD_CLASSES, type FieldClass } from "../model/mappings.js";
 import { StringCache } from "./string-cache.js";
 
-/** A program has few refs and codes. Other values seldom come again after their own span or run. */
+/** A program has few refs and codes, so they are worth a large cache. Other values seldom outlast their span or run. */
 const cacheSizeOf = (fieldClass: FieldClass): number => (/ref|code/.test(fieldClass) ? 2048 : 8);
 const scratch = new Writer();
 
@@ -16,7 +16,7 @@ export class Attribute {
   readonly exported: boolean;
   readonly #isList: boolean;
   readonly #tag: number;
-  /** The pair up to its value, with two bytes to spare for lengths. */
+  /** The encoded pair up to its value, with zeros for the two lengths that depend on the value. */
   #prefix: Uint8Array | undefined;
   /** Null for a string that the guard refused. */
   #encodings: StringCache<Uint8Array | null> | undefined;
@@ -24,7 +24,7 @@ export class Attribute {
   /** `tag` is that of the attribute list in the span or event that it is written to. */
   constructor(key: string, fieldClass: FieldClass, tag: number) {
     this.key = key;
-    // The constant, since a copy that came from another thread would be compared letter by letter.
+    // V8 compares the constant by pointer, but a copy from another thread letter by letter.
     this.fieldClass = FIELD_CLASSES.find((name) => name === fieldClass)!;
     this.exported = fieldClass !== "text" && fieldClass !== "omit";
     this.#isList = fieldClass === "list-of-ref";

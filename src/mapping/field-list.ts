@@ -14,7 +14,7 @@ export interface Field {
 /** The exported fields of one kind of object, in the mapping's order, so that the order of keys in a file changes nothing. */
 export class FieldList {
   readonly fields: Field[];
-  /** Filled by `gather`, with a place for each field. Whoever reads a value clears it. */
+  /** Filled by `gather`, with a place for each field. The reader must clear each value, or the next object would inherit it. */
   readonly values: unknown[];
   /** The keys of the last object, and where each one's value goes: most objects of a kind have the same. */
   readonly #lastKeys: string[] = [];
@@ -29,7 +29,7 @@ export class FieldList {
     this.values = this.fields.map(() => undefined);
   }
 
-  /** Walking an object's own keys is cheaper than asking it for each field. Returns the first place that was filled. */
+  /** Fills `values`, and returns the first place filled. It walks the object's keys, which is faster than asking for each field. */
   gather(source: JsonObject): number {
     let first = this.fields.length;
     let position = 0;

@@ -38,8 +38,6 @@ const PATH_SHAPES = [
 ];
 const LOCAL_PATH = new RegExp(PATH_SHAPES.join("|"));
 
-export const looksLikeLocalPath = (text: string): boolean => LOCAL_PATH.test(text);
-
 /** URLs, and Touba's handles that contain a program's literal text. */
 const CARRIES_DATA = /:\/\/|(?:^|[:|])literal:/;
 /** An e-mail address in any script, at a domain or an IP address. A version or a weights file after the @ is neither. */
@@ -47,7 +45,7 @@ const ADDRESS =
   /[^:/]@(?:(?!v?\d+\.\d+\.\d+[-+]|[\w.-]+\.gguf$)(?:[\p{L}\p{M}\p{N}_-]+\.)+\p{L}[\p{L}\p{M}]|\[|\d+\.\d+\.\d+\.\d)/u;
 const NAME = /^[\p{L}\p{N}_@$-][\p{L}\p{M}\p{N}_.:/@#$+<>[\],?|-]*$/u;
 const CODE = /^[\w@][\w.:/@+[\]-]{0,199}$/;
-/** Touba's own random ids, which are too many to cache and cannot hold anything else. */
+/** Touba's own random ids. They cannot hold a secret and are too many to cache, so they skip the slower checks. */
 const RANDOM_ID =
   /^(?:run-|invocation:|human:)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:\/(?:parallel-|group-)?\d+)*$/;
 const DIGEST = /^(?:sha256:)?[0-9a-f]{32,128}$/;
@@ -57,7 +55,7 @@ const DECIMAL = /^\d{1,15}$/;
 const isHarmless = (text: string): boolean =>
   !CARRIES_DATA.test(text) &&
   !(text.includes("@") && ADDRESS.test(text)) &&
-  !looksLikeLocalPath(text) &&
+  !LOCAL_PATH.test(text) &&
   !looksLikeCredential(text);
 
 /** A programmer chose a ref's words, so a prefix like a key's does not count where only words follow it. */

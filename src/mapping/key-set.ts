@@ -2,9 +2,10 @@ import type { JsonObject } from "../json.js";
 
 /** The keys that an object may have. */
 export class KeySet extends Set<string> {
-  /** Objects of one kind mostly have the same keys in the same order, so each is first compared with the last in its place. */
+  /** The last object's keys, in order. Objects of one kind mostly repeat them, and comparing is faster than a lookup. */
   readonly #lastInPlace: string[] = [];
 
+  /** Whether every key of the object is in the set. */
   covers(object: JsonObject): boolean {
     const last = this.#lastInPlace;
     let place = 0;

@@ -1,6 +1,6 @@
 import type { EventMapping, Mapping, Mappings } from "../model/mappings.js";
 
-/** Some backends want this event on a span that fails. It is ours, and no event of the trace. */
+/** The bridge adds this event to a failed span for some backends. It is no event of the trace. */
 const OWN_KIND = "exception";
 
 /** The kinds of which some or all events are in the governance record. */

@@ -85,7 +85,7 @@ export class Rules {
   event(kind: string): EventRule | undefined {
     let rule = this.#recentEvents.get(kind);
     if (rule || !Object.hasOwn(this.mapping.events ?? {}, kind)) return rule;
-    // A property's name is interned, which makes every later comparison with it one of pointers.
+    // V8 interns a string that is used as a property's name, and then compares it by pointer.
     const name = Object.keys({ [kind]: true })[0]!;
     rule = this.#events.get(name) ?? new EventRule(name, this.mapping.events![name]!, this.mapping);
     this.#events.set(name, rule);
@@ -100,12 +100,9 @@ export class Rules {
   /** A span attribute. One that the mapping does not list exports nothing. */
   attribute(key: string): Attribute {
     let attribute = this.#attributes.get(key);
-    if (!attribute) {
-      this.#attributes.set(
-        key,
-        (attribute = new Attribute(key, this.mapping.attributes?.[key] ?? "omit", SPAN.attribute)),
-      );
-    }
+    if (attribute) return attribute;
+    attribute = new Attribute(key, this.mapping.attributes?.[key] ?? "omit", SPAN.attribute);
+    this.#attributes.set(key, attribute);
     return attribute;
   }
 

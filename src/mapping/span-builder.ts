@@ -18,8 +18,9 @@ const FIRST_OVERFLOW_KEY = 0x6000_0000;
 export const OVERFLOW_TYPE = "events";
 
 /** Gives an overflow span its name and writes its attributes. `last` is the position of its last event. */
-export type DescribeOverflow = (draft: SpanDraft, last: number) => void;
+type DescribeOverflow = (draft: SpanDraft, last: number) => void;
 
+/** The last builder's buffer, for the next one to use. Most runs are small, and would each allocate one. */
 let spareOutput: Writer | undefined;
 
 /** A failure's code as `error.type` may carry it. */
@@ -37,6 +38,7 @@ export class SpanBuilder extends FieldWriter {
   readonly #describeOverflow: DescribeOverflow | undefined;
   #out: Writer | undefined;
   #spanStart = 0;
+  /** Where the event that is being written has its tag, and where its fields begin. */
   #eventFrom = 0;
   #eventStart = 0;
   #eventTime = 0;
@@ -58,7 +60,7 @@ export class SpanBuilder extends FieldWriter {
     this.#output().append(frame);
   }
 
-  /** The spans ended since the last call, as an unsigned block. */
+  /** The spans ended since the last call, as a block whose ids are not assigned yet. */
   take(): Buffer {
     const out = this.#output();
     const block = out.take();

@@ -1,5 +1,5 @@
 import { SPAN_LIMITS } from "../limits.js";
-import type { Placement } from "../otlp/block.js";
+import type { SpanKeys } from "../otlp/block.js";
 import { SPAN, SPAN_KIND } from "../otlp/fields.js";
 import { Writer } from "../otlp/writer.js";
 import type { EventRule } from "./rules.js";
@@ -17,7 +17,7 @@ export interface Overflow {
 }
 
 /** A span that is still open. Its attributes and events are kept encoded, so it holds nothing that a guard refused. */
-export class SpanDraft implements Placement {
+export class SpanDraft implements SpanKeys {
   readonly key: number;
   readonly openedAt: number;
   parentKey: number | undefined;
@@ -26,11 +26,12 @@ export class SpanDraft implements Placement {
   kind: number = SPAN_KIND.internal;
   start: number;
   attributes: Writer = spareWriters.pop() ?? new Writer(1024);
-  /** The keys that came from events' fields, which may repeat. */
+  /** The fields that events have made attributes of. A later event must not set one again. */
   fieldKeys: string[] | undefined;
   droppedAttributes = 0;
   events: Writer = NO_WRITER;
   droppedEvents = 0;
+  /** How many events of each kind the level has left out. */
   counts: Map<EventRule, number> | undefined;
   /** The child span that takes its governance events, once it has no room for them itself. */
   overflow: Overflow | undefined;
@@ -65,7 +66,7 @@ export class SpanDraft implements Placement {
     );
   }
 
-  /** Takes the event of `size` bytes just written. Returns how many routine events had to go, the latest first. */
+  /** Keeps the event of `size` bytes just written. If the span is then too full, drops its latest routine events, and returns how many. */
   keepEvent(size: number, governance: boolean): number {
     const sizes = this.#eventSizes;
     const before = this.droppedEvents;
@@ -102,9 +103,9 @@ export class SpanDraft implements Placement {
   /** Hands the buffers on to later spans. The draft must not be used afterwards. */
   release(): void {
     this.overflow?.draft.release();
-    for (const writer of [this.attributes, this.events]) {
-      writer.length = 0;
-      if (writer !== NO_WRITER && spareWriters.length < MAX_SPARE_WRITERS) spareWriters.push(writer);
-    }
+    const { attributes, events } = this;
+    attributes.length = events.length = 0;
+    if (spareWriters.length < MAX_SPARE_WRITERS) spareWriters.push(attributes);
+    if (events !== NO_WRITER && spareWriters.length < MAX_SPARE_WRITERS) spareWriters.push(events);
   }
 }

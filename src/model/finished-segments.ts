@@ -10,7 +10,7 @@ export const keyOf = (text: string): bigint => hash("sha256", text, "buffer").re
 const twinKeyOf = (family: string, fingerprint: number, fromJournal: boolean): bigint =>
   keyOf(`twin ${family} ${fingerprint} ${Number(fromJournal)}`);
 
-/** Where an entry exists already, the greater value stands. */
+/** The entries to store for a finished segment. Where a key has an entry already, the greater value is kept. */
 export function entriesOf({
   traceId,
   segmentId,
@@ -24,7 +24,7 @@ export function entriesOf({
   return entries;
 }
 
-/** An id that was not kept is empty. */
+/** A record with what the entries hold. They keep only digests of ids, so an id that was not asked for is empty. */
 const recordOf = (traceId: string, segmentId: string | undefined, fingerprint: number): SegmentRecord => ({
   traceId,
   family: traceId,
@@ -56,7 +56,7 @@ export class FinishedSegments {
     return this.#get(keyOf(`segment ${segmentId}`)) === undefined ? undefined : recordOf("", segmentId, 0);
   }
 
-  /** The twin's trace id. It may have been met in a journal since. */
+  /** The trace id of a twin (see `Segment.family`). One that was first read from a file may have been met in a journal since. */
   twin(family: string, fingerprint: number, fromJournal: boolean): string | undefined {
     return this.#get(twinKeyOf(family, fingerprint, fromJournal)) as string | undefined;
   }

@@ -30,7 +30,7 @@ export interface Origin {
   modifiedAt: number;
   /** Named by the user, not found in a folder. */
   named: boolean;
-  /** Only of a file that can be read again. */
+  /** Undefined unless the source is a file that can be read again. */
   file?: FileState;
 }
 
@@ -87,7 +87,7 @@ export interface SpanReference {
 export interface NamedCaller {
   span: SpanReference;
   isResume: boolean;
-  /** The position of the event that showed it. No span had ended before there. */
+  /** The position of the event that named the caller. No span had ended before there. */
   knownAt: number;
 }
 
@@ -97,11 +97,14 @@ export interface Segment {
   format: string;
   /** 32 hex digits. */
   traceId: string;
-  /** Equal for copies of one run whose trace ids may differ, as in a journal and a file. Usually the trace id. */
+  /**
+   * A digest of how the run begins, and so equal for all copies of it. It is the trace id too, unless two runs could
+   * begin alike: then a copy in a journal and one in a file have different trace ids, and are called twins.
+   */
   family: string;
-  /** Of a run in a file whose trace id is made of its place: a digest of its content alone. See model/logs.ts. */
+  /** Set if the trace id is derived from the run's place in a file. `content` is a digest without that: see logs.ts. */
   place?: { content: string; origin: Origin } | undefined;
-  /** Tells apart two runs of one family. */
+  /** A cheap hash of the events read so far, which tells apart two runs of one family. */
   fingerprint: number;
   level: Level;
   /** The journal row that it was read from. */
@@ -110,9 +113,9 @@ export interface Segment {
   position: number;
   /** False when the source may still grow. */
   finished: boolean;
-  /** Unsigned: the spans that ended since the last step. */
+  /** The spans that ended since the last step, with placeholders for ids: see otlp/block.ts. */
   spans: Uint8Array;
-  /** Unsigned: the spans still open, marked incomplete, to send if the run is given up on. */
+  /** The spans still open, likewise, and marked incomplete. They are sent if the run is given up on. */
   openSpans?: Uint8Array | undefined;
   /**
    * The source has lost its events before `position`, so spans that were open then are no longer among `openSpans`.
@@ -135,7 +138,7 @@ export interface Segment {
   notices: Notice[];
 }
 
-/** Holds no value from the input but a guarded run id. */
+/** Input that breaks a rule. A refusal is stored and shown, so it holds no value from the input but a guarded run id. */
 export interface Refusal {
   kind: "refused";
   code: string;
@@ -151,7 +154,7 @@ export interface Refusal {
   /** What the run will be known by if it comes whole: one of `RUN_KEYS`, or the journal row that this input points to. */
   runKey?: string | undefined;
   referredSegmentId?: string | undefined;
-  /** Of the input at fault, to tell this refusal from a later one in the same place. */
+  /** A digest of the input at fault, to tell this refusal from a later one in the same place. */
   digest?: string | undefined;
   /** Each of the run's values gives such a refusal, with one `identity`. Only the first counts. */
   isRepeated?: boolean | undefined;
@@ -161,7 +164,7 @@ export interface Refusal {
   partial?: Segment | undefined;
   /** The segment was still open in its journal. */
   isLive?: boolean | undefined;
-  /** It stands only until more input comes, as for a file that is cut short. */
+  /** More input may withdraw the refusal, as when a file is cut short. */
   isProvisional?: boolean | undefined;
 }
 
@@ -185,5 +188,5 @@ export interface Skip {
 
 export type Reading = Segment | Refusal | Skip;
 
-/** A long run comes as blocks of unsigned spans, then the reading that says whether they may be published. */
+/** A long run comes as blocks of spans without ids, then the reading that says whether they may be published. */
 export type Step = Reading | Fragment | { kind: "spans"; block: Uint8Array };

@@ -29,7 +29,7 @@ export interface SegmentRecord {
   finished: boolean;
   hasOutcome: boolean;
   lastEventAt: number;
-  /** Without their ids: what to send if the run is given up on. */
+  /** The spans to send if the run is given up on. Their ids are not assigned yet. */
   openSpans: Uint8Array | undefined;
   /** What was sent of the spans that were given up on and have not ended since. Empty is not the same as undefined. */
   incompleteSpans?: Uint8Array | undefined;
@@ -66,9 +66,9 @@ export interface RowPlace {
   id: string;
 }
 
-/** How far a journal's segments have been listed. It only shows gaps: what was read of each is in its own record. */
+/** The last row of a journal that was listed. It serves only to find gaps: each segment's progress is in its record. */
 export interface JournalMark extends RowPlace {
-  /** The file that the row was in. */
+  /** The device and inode of the file that the row was in. */
   identity: string;
 }
 
@@ -111,13 +111,13 @@ export type Checkpoint = FileCheckpoint | JournalCheckpoint | ArchiveCheckpoint;
 export type SegmentState = "unmet" | "begun" | "done";
 
 export interface Ledger {
-  /** Only a ledger that outlives one reading of its files needs it. */
+  /** Undefined if the ledger does not outlive one reading of its files. */
   readonly logs?: LogLedger;
   byTraceId(traceId: string): SegmentRecord | undefined;
   bySegmentId(segmentId: string): SegmentRecord | undefined;
-  /** A finished segment whose trace id is not its family's, read from a journal or else from a file. */
+  /** A finished copy of a run under another trace id (see `Segment.family`), read from a journal or else from a file. */
   twin(family: string, fingerprint: number, fromJournal: boolean): SegmentRecord | undefined;
-  /** The same, for one that is unfinished in a journal. */
+  /** Such a copy that is still unfinished in its journal. */
   openTwin(family: string): SegmentRecord | undefined;
   save(record: SegmentRecord): void;
   pause(key: string): Pause | undefined;
@@ -128,6 +128,6 @@ export interface Ledger {
   /** The files whose progress has no signature. */
   unfinishedFiles(): Map<string, FileProgress>;
   mark(journal: string): JournalMark | undefined;
-  /** Those that no archive has filled, and no operator has acknowledged. */
+  /** The gaps that no archive has filled, and no operator has acknowledged. */
   gaps(): Gap[];
 }

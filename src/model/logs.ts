@@ -1,5 +1,7 @@
-// A Pilotage response has no id of its own, so its trace id is made of its place. The ledger remembers which responses each
-// log has held, so that they keep their ids when the log moves. A log is one series of responses, in whatever files.
+// A Pilotage response has no id of its own, so its trace id is derived from its path and offset. Renaming, copying or
+// rotating the file would then send it again under a new id. To prevent that, the ledger remembers the responses of each
+// log, and their ids. A log is one series of responses, in whatever files it has been. A reading is one pass over a file
+// from its start.
 
 /** A file as it was when a reading of it began. */
 export interface FileState {
@@ -7,7 +9,7 @@ export interface FileState {
   identity: string;
   signature: number;
   size: number;
-  /** A digest of its ends. */
+  /** A digest of the file's first and last bytes. */
   fingerprint: string;
   /** It has only grown, and is read on from a bookmark. */
   isResumed: boolean;

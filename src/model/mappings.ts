@@ -57,5 +57,5 @@ export interface Mapping {
 /** The mappings in force, by format. */
 export type Mappings = Record<string, Mapping>;
 
-/** An integer attribute's length must fit one byte. */
+/** The longest attribute name. `Attribute` sets aside one byte for the length of a key together with its integer. */
 export const MAX_KEY_LENGTH = 110;

@@ -10,7 +10,7 @@ interface Attempt {
   status: string;
 }
 
-/** Such an id also joins what no key does: a recovery after a crash, and segments around one that is missing. */
+/** A random run id also joins segments that share no key: a recovery after a crash, or those around a missing one. */
 export const uniqueIdOf = (runId: string | undefined): string | undefined =>
   runId !== undefined && RANDOM_ID.test(runId) ? runId : undefined;
 

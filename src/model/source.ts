@@ -18,7 +18,7 @@ export interface Found<Kind = Item> {
   /** The path or other name that messages use. */
   source: string;
   item: Kind;
-  /** A long segment's earlier spans. Whoever takes this closes it. */
+  /** A long segment's earlier spans. The receiver must close it. */
   staged?: Staged | undefined;
 }
 
@@ -32,14 +32,18 @@ export const MAX_ITEM_BYTES = 8 * 1024 * 1024;
 
 export interface JobWork<Job extends { kind: string } = { kind: string }> {
   job: Job;
-  /** The size of its input, and about how much input is left for jobs, with its own. */
+  /** The size of the job's input. */
   bytes: number;
+  /** About how many bytes the source still has for jobs, counting this one. Workers start when it is large. */
   left: number;
-  /** `same` continues the job before it, on that thread. `worker` begins a segment too long for the main thread. */
+  /**
+   * The thread to run on. `same` is that of the job before, whose segment this job continues. `worker` asks for a
+   * worker, because the job begins a segment that would tie up the main thread.
+   */
   place: "any" | "worker" | "same";
 }
 
-/** What the source has read itself. */
+/** What the source has read itself, and so needs no job. */
 export interface DoneWork {
   outputs: Output[];
   bytes: number;
@@ -70,11 +74,11 @@ export interface SpanBlock {
 /** A segment's new spans, if it has any. */
 export interface Publication {
   source: string;
-  /** Undefined for the open spans of a record that is given up on, and for the marker of a refusal, which is new. */
+  /** Undefined when no segment was read: for the open spans of a run that is given up on, or a refusal's marker span. */
   segment: Segment | undefined;
   record: SegmentRecord;
   isNew: boolean;
-  /** It had been given up on, and has grown since. */
+  /** The run had been given up on, and has grown since. */
   hasWoken: boolean;
   /** Undefined if nothing is published: it is a copy, or no span has ended. Taking them updates the record. */
   blocks: Iterable<SpanBlock> | undefined;

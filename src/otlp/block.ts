@@ -1,14 +1,16 @@
-// A block is encoded spans end to end, each framed as a field of ScopeSpans: sending is joining, halving is slicing.
+// A block is encoded spans end to end, each framed as a field of ScopeSpans. So blocks can be joined into a request, or
+// cut between two spans, without being decoded.
 //
-// A span begins with its trace id, its span id and, unless it is a root, its parent's id. Projection leaves
-// placeholders there: the trace id's place holds the positions of the events that opened and closed the span, and a span id's
-// place holds a key that is unique in the trace. `assignIds` writes the real ids once the run's identity is known.
-import type { SpanReference } from "../model/items.js";
+// A span begins with its trace id, its span id and, unless it is a root, its parent's id. A run's trace id may not be
+// known until the run has been read, so projection writes placeholders: for the trace id, the positions of the events that
+// opened and closed the span, and for each span id, a key that is unique in the trace. The publisher drops the spans whose
+// positions it has published before, and `assignIds` overwrites the placeholders of the rest.
 import type { SpanBlock } from "../model/source.js";
 import { hash } from "node:crypto";
 import { FLAGS, SPAN } from "./fields.js";
 import type { Writer } from "./writer.js";
 
+// Offsets from a span's first field. Each id follows one byte of tag and one of length.
 const TRACE_ID_AT = 2;
 const SPAN_ID_AT = 20;
 export const PARENT_TAG_AT = 28;
@@ -20,7 +22,7 @@ const PLACEHOLDER_PARENT = Buffer.from([SPAN.parentSpanId, 8, ...Buffer.alloc(8)
 /** Our trace ids are hashes, and so count as random. */
 const OWN_TRACE_FLAGS = FLAGS.sampled | FLAGS.random;
 
-/** Every span ends with its flags. */
+/** The field that ends every span: a tag of two bytes, and flags that say that its parent is not remote. */
 export const LOCAL_PARENT_FLAGS: Buffer = Buffer.from([SPAN.flags, 0x01, OWN_TRACE_FLAGS, 0x01, 0, 0]);
 export const FLAGS_BYTES = 6;
 export const ROOT_KEY = 0;
@@ -28,13 +30,14 @@ export const EMPTY_BLOCK: Buffer = Buffer.alloc(0);
 
 export const asBuffer = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
-export interface Placement {
+/** What a placeholder is made of when its span opens. */
+export interface SpanKeys {
   key: number;
   parentKey: number | undefined;
   openedAt: number;
 }
 
-export function writePlaceholderIds(out: Writer, { key, parentKey, openedAt }: Placement, closedAt: number): void {
+export function writePlaceholderIds(out: Writer, { key, parentKey, openedAt }: SpanKeys, closedAt: number): void {
   const start = out.length;
   out.bytes(PLACEHOLDER_IDS);
   out.uint32At(start + TRACE_ID_AT, openedAt);
@@ -74,7 +77,7 @@ export class SpanCursor {
 export function leadingSpans(block: Buffer, maxBytes: number): { block: Buffer; count: number } {
   const cursor = new SpanCursor(block);
   let [end, count] = [0, 0];
-  while (cursor.next() && (count === 0 || cursor.end <= maxBytes)) [end, count] = [cursor.end, count + 1];
+  for (; cursor.next() && (count === 0 || cursor.end <= maxBytes); count++) end = cursor.end;
   return { block: block.subarray(0, end), count };
 }
 
@@ -114,7 +117,7 @@ export function* placedSpans(spans: Uint8Array = EMPTY_BLOCK): Generator<PlacedS
   }
 }
 
-/** Gives the one span of a block another id, which follows from the one that it has and from `label`. */
+/** Replaces the id of a block's only span with a hash of that id and `label`. */
 export function deriveSpanId(block: Buffer, label: string): void {
   const cursor = new SpanCursor(block);
   cursor.next();
@@ -144,12 +147,12 @@ function assignId(target: DataView, at: number, traceId: number[]): void {
   target.setInt32(at + 4, traceId[1]! ^ scramble(low + 1), true);
 }
 
-/** Whether the span whose fields begin at `body` has ids that follow from its trace id, which under a caller they do not. */
+/** Whether the ids of the span at `body` are derived from its trace id. Those of a span in a caller's trace are not. */
 export function isInOwnTrace(block: Buffer, body: number): boolean {
   const word = (at: number, nth: number): number =>
     block.readInt32LE(body + at + 4 * nth) ^ block.readInt32LE(body + TRACE_ID_AT + 4 * nth);
   const follows = (at: number): boolean => word(at, 1) === scramble(word(at, 0) + 1);
-  // A late end's id is derived anew, but its parent's is not.
+  // A late end (see late-ends.ts) has an id from `deriveSpanId`, so its parent's id is tried too.
   return follows(SPAN_ID_AT) || block[body + PARENT_TAG_AT] !== SPAN.parentSpanId || follows(PARENT_ID_AT);
 }
 
@@ -178,11 +181,9 @@ export function assignIds(spans: Uint8Array, traceId: string, joinTraceId?: stri
     assignId(view, body + SPAN_ID_AT, own);
     if (block[body + PARENT_TAG_AT] !== SPAN.parentSpanId) hasRoot = true;
     else assignId(view, body + PARENT_ID_AT, own);
-    // Open spans may have been stored with other flags.
+    // An earlier release may have stored the open spans with other flags.
     block[end - 4] = OWN_TRACE_FLAGS;
     count++;
   }
   return { block, count, hasRoot };
 }
-
-export type { SpanReference };

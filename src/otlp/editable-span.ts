@@ -3,15 +3,9 @@ import { asBuffer, FLAGS_BYTES, type Place, placeOf, SpanCursor } from "./block.
 import { decodeSpans, type Span } from "./decode.js";
 import { type AttributeValue, SPAN, writePair } from "./fields.js";
 import { fieldAt, fieldsIn, hasKey } from "./wire-fields.js";
-import { Writer } from "./writer.js";
+import { encoded } from "./writer.js";
 
 type SpanEvent = Span["events"][number];
-
-function encoded(write: (out: Writer) => void): Buffer {
-  const out = new Writer();
-  write(out);
-  return out.take();
-}
 
 export class EditableSpan {
   /** The span as it was before any edit. */
@@ -54,7 +48,7 @@ export class EditableSpan {
     this.#fields.splice(this.#indexOf(SPAN.end) + 1, 0, pair);
   }
 
-  /** Call it once at most. Returns how many events are left. */
+  /** Returns how many events are left. It goes by the original's events, so it may be called only once. */
   keepEvents(keep: (event: SpanEvent) => boolean): number {
     const kept = this.original.events.map(keep);
     let index = 0;

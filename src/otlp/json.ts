@@ -1,4 +1,9 @@
-// Turns our own encoded spans into OTLP/JSON, bytes to bytes: it is the only reader of that encoding.
+// Turns our own encoded spans into OTLP/JSON, bytes to bytes, without making objects or strings. It is no general decoder,
+// and relies on how we write a span:
+//
+// - It begins with its ids, name, kind, start and end, in that order, and ends with its flags.
+// - Its events lie together, and so do its links. Its attributes may stand anywhere between its end time and its flags.
+// - Its strings need no escaping, but for a trace state, a status message and a preset's JSON object.
 import { SpanCursor } from "./block.js";
 import { EVENT, LINK, SPAN, STATUS, VALUE } from "./fields.js";
 
@@ -112,7 +117,7 @@ class Transcoder {
     else if (tag === SPAN.droppedEvents) this.#integer(TEXT.droppedEvents);
     else if (tag === SPAN.flags) {
       this.#literal(TEXT.flags);
-      // The top half may be a mark: see resource-marks.ts.
+      // The top half is left out, since it may hold the number of a resource: see resource-marks.ts.
       this.#digits(this.#source.readUInt16LE(this.#at + 2), 1);
       this.#at += 6;
     } else if (tag === SPAN.traceState) this.#escapedString(TEXT.traceState);
@@ -153,6 +158,7 @@ class Transcoder {
     this.#byte(CLOSE_OBJECT);
   }
 
+  /** `index` is the attribute's place in its list. */
   #pair(index: number): void {
     if (index) this.#byte(COMMA);
     this.#varint();
@@ -260,6 +266,7 @@ class Transcoder {
     else this.#length += this.#out.write(String(value), this.#length);
   }
 
+  /** Writes a number below 2^31 in decimal, padded with zeros to `width`. */
   #digits(value: number, width: number): void {
     for (let bound = 10 ** width; value >= bound; bound *= 10) width++;
     const out = this.#out;

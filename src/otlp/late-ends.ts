@@ -14,7 +14,7 @@ export const COST_DOLLARS = "gen_ai.usage.cost";
 export const isSummed = (key: string): boolean =>
   key === COST_MICROS || key === COST_DOLLARS || /^[a-z]+\.count\./.test(key);
 
-/** Dollars are whole micros, which a sum of doubles may miss. */
+/** Rounds off the error that adding doubles leaves in an amount of dollars. */
 export const inWholeMicros = (amount: number): number => Math.round(amount * 1e6) / 1e6;
 
 function joined(early: Span, late: Span): Span {

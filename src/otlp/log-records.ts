@@ -1,5 +1,5 @@
-// Log records are framed as spans are, and begin with ids of the same lengths. So a projection puts them in one block
-// with its spans, `assignIds` signs them, and a `Sender` joins and halves them.
+// Log records are framed as spans are, and begin with ids of the same lengths. So a projection can put them in one block
+// with its spans, and the code that assigns ids to spans and cuts them into requests serves records too.
 import { asBuffer, placeOf, SpanCursor } from "./block.js";
 
 export const LOG = {
@@ -20,7 +20,7 @@ export function holdsLogRecords(block: Uint8Array): boolean {
   return cursor.next() && block[cursor.body] === LOG.traceId;
 }
 
-/** Parts an unsigned block. The records of events before position `from` were published before, and are dropped. */
+/** Splits a block that has no ids yet. The records of events before position `from` are dropped as already published. */
 export function splitLogRecords(mixed: Uint8Array, from: number): { spans: Buffer; records: Buffer } {
   const block = asBuffer(mixed);
   const [spans, records]: [Buffer[], Buffer[]] = [[], []];

@@ -3,7 +3,7 @@ import { VERSION } from "../version.js";
 import { writePair } from "./fields.js";
 import { spansToJson } from "./json.js";
 import { byResource } from "./resource-marks.js";
-import { Writer } from "./writer.js";
+import { encoded } from "./writer.js";
 
 export const SCOPE = { name: "touba-otel", version: VERSION, schemaUrl: "https://opentelemetry.io/schemas/1.41.0" };
 export const RESOURCE_SCHEMA_URL = "https://opentelemetry.io/schemas/1.45.0";
@@ -16,14 +16,8 @@ export type StoredResources = (number: number) => ResourceAttributes | undefined
 /** Wraps a block of spans into one ExportTraceServiceRequest. The result is in parts, to spare a copy. */
 export type RequestEncoder = (block: Buffer) => Buffer[];
 
-/** Given for requests of log records, which differ from those of spans only in JSON. */
+/** Given to encode log records. In protobuf, their requests have the same tags as those of spans. */
 export type LogsToJson = (block: Buffer) => Buffer;
-
-function encoded(write: (out: Writer) => void): Buffer {
-  const out = new Writer();
-  write(out);
-  return out.take();
-}
 
 export function protobufRequests(attributes: ResourceAttributes): RequestEncoder {
   const resource = encoded((out) => {
@@ -69,7 +63,7 @@ const JSON_END = Buffer.from("]}\n");
 /** Set aside in a request for the resources of about a hundred projects. */
 export const RESOURCES_BYTES = 64 * KIB;
 
-/** For spans that may be marked: a request then has a part for each of their resources. */
+/** Encodes spans of several resources (see resource-marks.ts). The request has a part for each resource. */
 export function markedRequests(
   encoding: "json" | "protobuf",
   general: ResourceAttributes,

@@ -2,24 +2,23 @@
 import { SpanCursor } from "./block.js";
 import type { Attributes, Span } from "./decode.js";
 import { EVENT, SPAN, VALUE } from "./fields.js";
+import { FIXED_64, VARINT } from "./wire-fields.js";
 
 export type SkimmedSpan = Pick<Span, "start_ms" | "end_ms" | "attributes"> & {
   events: { name: string; attributes: Attributes }[];
 };
 
-const [VARINT, FIXED_64] = [0, 1];
-
 /** Tells most keys apart without making a string of them. */
 const fingerprint = (length: number, lastByte: number): number => length * 256 + lastByte;
 
 export class Skimmer {
-  /** By their fingerprints. These texts are used again, since one that is cut from the block is slow as a property's name. */
+  /** The wanted keys, by fingerprint. These strings name the attributes, since a new string is slow as a property name. */
   readonly #keys = new Map<number, string[]>();
   readonly #eventParts: string[];
   #block: Buffer = Buffer.alloc(0);
   #at = 0;
 
-  /** It keeps the texts, numbers, booleans and lists of texts under `keys`, and the events whose names hold one of `eventParts`. */
+  /** Keeps the scalars and lists of strings under `keys`, and the events whose names contain one of `eventParts`. */
   constructor(keys: string[], ...eventParts: string[]) {
     for (const key of keys) {
       const print = fingerprint(key.length, key.charCodeAt(key.length - 1));
@@ -79,7 +78,8 @@ export class Skimmer {
   }
 
   #keyUpTo(end: number): string | undefined {
-    const [block, start] = [this.#block, this.#at];
+    const block = this.#block;
+    const start = this.#at;
     const keys = this.#keys.get(fingerprint(end - start, block[end - 1]!));
     if (!keys) return undefined;
     for (const key of keys) {

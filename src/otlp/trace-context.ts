@@ -1,6 +1,7 @@
-// What spans learn from outside their own segment: the caller's trace, and the links of their root.
+// Adds to spans what comes from outside their own segment: the caller's trace, and the links of their root.
 import { hash } from "node:crypto";
-import { FLAGS_BYTES, PARENT_TAG_AT, SpanCursor, type SpanReference } from "./block.js";
+import type { SpanReference } from "../model/items.js";
+import { FLAGS_BYTES, PARENT_TAG_AT, SpanCursor } from "./block.js";
 import { FLAGS, LINK, SPAN, writePair } from "./fields.js";
 import { Writer } from "./writer.js";
 
@@ -10,7 +11,7 @@ const TRACE_STATE = /^[\t -~]{1,512}$/;
 export interface RootContext {
   parent?: SpanReference | undefined;
   links: SpanReference[];
-  /** `ownTraceId` is what the paused segment is looked up by, which under a caller is not the trace that it is in. */
+  /** The paused segment's root. The segment is looked up by `ownTraceId`, even if it was sent in a caller's trace. */
   resumes?: (SpanReference & { ownTraceId: string; waitedMillis: number | undefined }) | undefined;
 }
 
@@ -21,7 +22,7 @@ export interface RootContext {
 export const idSeedOf = (traceId: string, parent: SpanReference | undefined): string =>
   parent ? hash("sha256", `${traceId} ${parent.traceId} ${parent.spanId}`).slice(0, 32) : traceId;
 
-/** A span that is exported is sampled, whatever its caller was. Only the caller can promise that his id is random. */
+/** A span that is exported is sampled, whatever its caller was. Only the caller can promise that its trace id is random. */
 export const traceFlagsUnder = (parent: SpanReference | undefined): number =>
   FLAGS.sampled | (parent ? (parent.traceFlags ?? 0) & 0xff : FLAGS.random);
 
@@ -52,7 +53,7 @@ function writeLink(out: Writer, target: SpanReference, type: string, ownTraceId 
   out.close(start);
 }
 
-/** A block whose ids are assigned, with its context. A span's flags are its last field, so new fields go before them. */
+/** Adds the caller and the links to a block whose ids are assigned. New fields go before the flags, which end a span. */
 export function withContext(block: Buffer, { parent, links, resumes }: RootContext): Buffer {
   if (!parent && !links.length && !resumes) return block;
   const out = new Writer(block.length + 256);

@@ -1,4 +1,5 @@
-// Finds the fields of our own encoded messages, whose tags take one byte. A span's flags, which take two, end it.
+// Finds the fields of our own encoded messages, whose tags take one byte. A span's flags have a tag of two bytes, so
+// callers stop before them. skim.ts and json.ts read fields on their own, because a `Field` for each would slow them.
 
 /** A field's tag is at `start`, and its value runs from `value` to `end`. */
 export interface Field {
@@ -8,7 +9,9 @@ export interface Field {
   end: number;
 }
 
-const [VARINT, FIXED_64] = [0, 1];
+/** Wire types: the low three bits of a tag. Our messages have one more, for a value that follows its length. */
+export const VARINT = 0;
+export const FIXED_64 = 1;
 
 export function fieldAt(bytes: Buffer, start: number): Field {
   const tag = bytes[start]!;

@@ -53,7 +53,7 @@ export class WireSpan {
     return this.frame.readUInt32LE(this.frame.length - 4);
   }
 
-  /** All but the flags. */
+  /** Every field but the flags. */
   get fields(): Field[] {
     return (this.#fields ??= fieldsIn(this.frame, this.#body, this.frame.length - FLAGS_BYTES));
   }
@@ -88,13 +88,14 @@ export class WireSpan {
     return Number(this.frame.readBigUInt64LE(this.field(tag, event)!.value) / 1000n) / 1000;
   }
 
+  /** The value of a varint field, or 0 without the field. */
   count(field: Field | undefined): number {
     let count = 0;
     if (field) for (let at = field.end; at-- > field.value;) count = count * 128 + (this.frame[at]! & 127);
     return count;
   }
 
-  /** Of the span, or of one of its events. A list counts as missing. */
+  /** An attribute of the span, or of one of its events. A list counts as missing. */
   attribute(key: string, event?: Field): Scalar | undefined {
     const pair = this.#pair(key, event);
     if (!pair) return undefined;

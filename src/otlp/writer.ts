@@ -2,7 +2,7 @@ const TWO_32 = 2 ** 32;
 /** The last millisecond whose nanoseconds fit a signed 64-bit integer, which is how backends store them. */
 const LAST_MILLIS = 9_223_372_036_000;
 
-/** Appends protobuf wire bytes to one growing buffer. Most of a span is copied from caches, so it stays this small. */
+/** Appends protobuf wire bytes to one growing buffer. Every tag that it writes takes one byte. */
 export class Writer {
   buffer: Buffer;
   length = 0;
@@ -98,7 +98,10 @@ export class Writer {
     buffer[at + 3] = value >>> 24;
   }
 
-  /** Starts a nested message; pass the result to `close`. `width` bytes are set aside for its length: a wrong guess costs a move. */
+  /**
+   * Starts a nested message; pass the result to `close`. `width` bytes are set aside for the message's length, and
+   * `close` moves the message if its length needs more or fewer.
+   */
   open(tag: number, width: 1 | 2 = 1): number {
     this.reserve(3);
     this.buffer[this.length] = tag;
@@ -125,4 +128,11 @@ export class Writer {
     this.length = 0;
     return taken;
   }
+}
+
+/** The bytes that `write` makes, in a buffer of their own. */
+export function encoded(write: (out: Writer) => void): Buffer {
+  const out = new Writer();
+  write(out);
+  return out.take();
 }
