@@ -28,9 +28,9 @@ const jsonOf = (value: unknown): string => JSON.stringify(value, null, 2);
 function soleTraceAt(path: string): JsonFile | undefined {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (stats?.isDirectory() || (stats?.isFile() && isDatabase(path))) return undefined;
-  const { traces, digest, rest } = readTraceFile(path);
+  const { traces, digest, unaudited } = readTraceFile(path);
   if (!traces.length) return readJsonFile(path, "--trace");
-  return traces.length > 1 || rest ? undefined : { json: traces[0], digest };
+  return traces.length > 1 || unaudited ? undefined : { json: traces[0], digest };
 }
 
 function artifactsOf(layers: Layers, path: string, sources: string[]): Artifacts {

@@ -11,7 +11,7 @@ import {
   sniff,
 } from "./touba/journal/sniff.js";
 
-export type Discovered = Change | { kind: "journal"; file: FileEntry };
+type Discovered = Change | { kind: "journal"; file: FileEntry };
 
 const INPUTS: FileFilter = {
   namesIn: (names) =>

@@ -1,4 +1,4 @@
-// The seam between input formats and everything after them. Formats are pure: no I/O and no clock.
+// What an input format implements. Formats are pure: no I/O and no clock.
 import type { JsonObject } from "../json.js";
 import type { Origin, ReadOptions, Step } from "../model/items.js";
 import type { Mapping } from "../model/mappings.js";
@@ -18,6 +18,6 @@ export interface Format {
   log?: {
     recognises(head: string): boolean;
     /** Any line may be broken, and the last may be half-written. The whole file is read again when it grows. */
-    read(lines: string[], origin: Origin, options: ReadOptions): Iterable<Step>;
+    read(lines: string[], options: ReadOptions): Iterable<Step>;
   };
 }

@@ -7,8 +7,8 @@ import { looksLikeTrace, unfinishedRefusal, unreadable } from "./text-kinds.js";
 import { Violation } from "./violation.js";
 
 /**
- * The text in some gzip, which the caller closes, or why there is none. A checksum at the end vouches for all of the
- * text, so none is given of a damaged one. Unless it `isExpected`, what is plainly something else is undefined.
+ * Inflates gzip into a spool, which the caller closes. Damaged gzip is refused whole, because only the checksum at its
+ * end vouches for any of the text. Gzip that is plainly no trace gives undefined, unless a trace `isExpected`.
  */
 export async function gzipText(
   packed: Bytes,

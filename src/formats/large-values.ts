@@ -10,6 +10,7 @@ import { decode, notJson, parse, SMALL_BYTES } from "./json-values.js";
 import { lazyValue } from "./lazy-values.js";
 import { Violation } from "./violation.js";
 
+/** `cuts` are the offsets of the list's brackets, and of the commas between its batches of events. */
 function lazyList(bytes: Bytes, cuts: number[]): LazyArray {
   return new LazyArray(function* () {
     for (let i = 1; i < cuts.length; i++) {
@@ -45,6 +46,7 @@ export function parseLarge(bytes: Bytes, { start, end, eventLists }: Outline): u
     const eventsAt = (at: number): LazyArray | undefined => lists.get(at) && lazyList(bytes, lists.get(at)!);
     return lazyValue({ bytes, start, end, isStreamed: false, eventsAt });
   }
+  // The rest is small: it is parsed with a marker in the place of each list of events.
   const marker = randomUUID();
   let text = "";
   for (let i = 0; i < bounds.length; i += 2)

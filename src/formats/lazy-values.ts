@@ -10,7 +10,7 @@ interface Text {
   bytes: Bytes;
   start: number;
   end: number;
-  /** Of the large objects and lists in it, by where they begin. */
+  /** The pieces of each large object and list in the text, by the offset at which it begins. */
   pieces: Map<number, Piece[]>;
   /** Its large lists and strings are a `LazyArray` and a `LazyString`. */
   isStreamed: boolean;
@@ -30,7 +30,7 @@ function trimmed(text: Text): Text {
 
 const memberOf = (text: Text, { valueStart, end }: Piece): unknown => valueOf({ ...text, start: valueStart!, end });
 
-/** A piece with no member in it stands beside a comma too many. */
+/** Parses some members as an object or a list of their own. An empty piece means a stray comma. */
 function parsePiece({ bytes }: Text, { start, end }: Piece, brackets: string): object {
   const inner = decode(bytes.read(start, end));
   if (!inner.trim()) throw notJson(start);

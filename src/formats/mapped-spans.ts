@@ -1,4 +1,5 @@
-// Spans of the formats whose traces are small enough to be described by attribute name, one span at a time.
+// Builds the spans of Pilotage and WebCodex. Their traces are small, so attributes are simply looked up by name as each
+// span closes. Touba's projection resolves them ahead, for speed.
 import type { JsonObject } from "../json.js";
 import type { EventRule, Rules } from "../mapping/rules.js";
 import { inferenceKindOf } from "../mapping/inference-kind.js";
@@ -17,7 +18,7 @@ export interface MappedSpan {
   /** The level may hide a span. This is then the draft of its nearest visible ancestor, which takes its events. */
   draft: SpanDraft;
   isHidden: boolean;
-  /** Shared with the spans that it stands in for. */
+  /** Shared with the hidden spans that use its draft, which must not be written to once it is closed. */
   state: { isClosed: boolean };
 }
 

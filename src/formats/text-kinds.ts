@@ -36,7 +36,7 @@ function endsOf(bytes: Bytes, most: number, start: number = 0, end: number = byt
 
 /**
  * Whether the start or the end of the text shows one of our formats, in any encoding that keeps ASCII readable.
- * Notes only mention one, or show it in a fenced block.
+ * Notes that only mention a format, or show it in a fenced block, do not count.
  */
 export function looksLikeTrace(bytes: Bytes): boolean {
   const sample = endsOf(bytes, SAMPLE_BYTES).replaceAll("\0", "").trim();
@@ -67,7 +67,7 @@ export function unreadable(head: Buffer): Violation | undefined {
 export const runKeyOfText = (bytes: Bytes, start: number, end: number): string | undefined =>
   FORMATS.map((format) => format.runKeyOfText?.(bytes, start, end)).find(Boolean);
 
-/** Finding the value takes a pass over all the text without a pause, which is not made for a very large one. */
+/** A very large text gets no key, because finding the cut value would block the thread for a pass over all of it. */
 function runKeyOfCutValue(bytes: Bytes): string | undefined {
   for (const outline of bytes.size <= LIMITS.envelopeBytes ? outlines(bytes, 0) : [])
     if (outline?.state === "cut") return runKeyOfText(bytes, outline.start, bytes.size);

@@ -1,7 +1,7 @@
 // Work that needs neither a journal nor the store, and so can run on any thread.
 import { free } from "../buffers.js";
 import { prepareSegments, type SegmentsJob, SegmentsRunner } from "../formats/touba/journal/index.js";
-import { readThrough, type UnreadValue } from "../formats/trace-text.js";
+import { readThrough, type UnreadValue } from "../formats/trace-values.js";
 import type { ReadOptions } from "../model/items.js";
 import type { Output } from "../model/source.js";
 import { type FileTask, splitFile } from "./file-reading.js";

@@ -1,5 +1,5 @@
 // Cuts text into jobs: several small files, or several of the values in a large text.
-import type { UnreadValue } from "../formats/trace-text.js";
+import type { UnreadValue } from "../formats/trace-values.js";
 import type { ReadOptions } from "../model/items.js";
 import { type DoneWork, JOB_LIMITS, type JobWork, MAX_ITEM_BYTES, type Output } from "../model/source.js";
 import { type FileTask, splitFile, splitGzipFile } from "./file-reading.js";

@@ -4,7 +4,8 @@ import { jsonRequests } from "../../src/otlp/request.js";
 import { MemoryLedger } from "../../src/ingest/memory-ledger.js";
 import { Publisher } from "../../src/ingest/publisher.js";
 import { bytesOf } from "../../src/sources/bytes.js";
-import { readThrough, splitText } from "../../src/formats/trace-text.js";
+import { splitText } from "../../src/formats/trace-text.js";
+import { readThrough } from "../../src/formats/trace-values.js";
 import { FILE_TIME } from "./project.js";
 import { spansFromJsonLines, type Span } from "./spans.js";
 

@@ -30,7 +30,7 @@ class StepSpans {
     this.#rules = rules;
   }
 
-  /** With a stack of its own: steps may nest deeper than calls can. */
+  /** Walks the steps with a stack, since they may nest too deep for recursion. */
   *encode({ children }: Nest, root: MappedSpan, start: number): Generator<Step> {
     const spans = this.#spans;
     const open: { node?: StepNode; span: MappedSpan; rest: Iterator<StepNode>; start: number; next: number }[] = [

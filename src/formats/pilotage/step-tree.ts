@@ -1,4 +1,5 @@
-// Nests a flat list of steps as far as their ids tell. Where a branch's arm ends, they do not.
+// Nests a flat list of steps by their ids, which name callers and loop iterations. The ids do not show where a branch's
+// arm ends, so the arm's steps follow the branch as its siblings.
 import { LIMITS } from "../../limits.js";
 import { Violation } from "../violation.js";
 import type { ProgramStep } from "./response.js";
@@ -38,7 +39,7 @@ export function nestSteps(steps: ProgramStep[], path: string): Nest {
   const root: Nest = { children: [], millis: 0, last: steps.length, depth: 0 };
   const hasCallers = steps.some(({ id }) => id.includes("/"));
   const byId = new Map<string, StepNode>();
-  /** By callers and iterations. A loop's body follows it, so the latest step one level out is the loop. */
+  /** The latest step with each id's callers and iterations. A body follows its loop, so the latest one level out is that loop. */
   const latestAt = new Map<string, StepNode>();
   const nodes = steps.map((step, index): StepNode => {
     const { id } = step;

@@ -1,7 +1,7 @@
 import { batchesOf, type JsonObject, type LazyArray } from "../../json.js";
 import { MIB } from "../../limits.js";
 import type { Origin, ReadOptions, Step } from "../../model/items.js";
-import { endingOf } from "./refused-run.js";
+import { terminalEventOf } from "./refused-run.js";
 import { BATCH_EVENTS, SegmentReader } from "./segment-reader.js";
 
 /** A long run yields after so many batches, so that its spans can be staged and other work can go on. */
@@ -23,7 +23,7 @@ export function* readSegment(input: unknown, origin: Origin, options: ReadOption
     }
     yield reader.progress()!;
   } catch (error) {
-    yield { ...reader.refuse(error, endingOf(input)), partial: undefined };
+    yield { ...reader.refuse(error, terminalEventOf(input)), partial: undefined };
   }
 }
 

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../json.js";
 import type { CheckedEvent } from "./rules/event-rules.js";
 
 const MAX_LENGTH = 2000;
-/** Of a segment's first messages, and of its last: a story tells of the first failure of each kind, and of the last. */
+/** How many of a segment's first messages are kept, and of its last: `inspect` shows the first failures and the final one. */
 const KEPT = 2500;
 
 export class ErrorMessages {

@@ -21,8 +21,9 @@ export class Identity {
   readonly #runId: string;
   readonly #segmentId: string | undefined;
   #family = "";
-  #isWeak = false;
-  /** Kept only for a file whose header and first event could be another run's too. */
+  /** Another run could have the same header and first event, so the family alone cannot be the trace id. */
+  #mayBeginAlike = false;
+  /** A digest of all the events, which tells such runs apart where no journal row's id does. */
   #content: CanonicalHash | undefined;
   #firstIndex = 0;
   #lastIndex = 0;
@@ -46,7 +47,7 @@ export class Identity {
     this.#lastIndex = index;
     const mayShowResume = kind === "human_approval_checkpoint_loaded" || kind === "parallel_group_resumed";
     if (mayShowResume && this.#firstIndex === 0 && this.resumes === undefined) this.resumesAt = index;
-    // From the event itself, so that neither the level nor the mappings change it.
+    // `kind` is empty if the mappings do not list it, and the fingerprint must not depend on them.
     const name = (event as { kind: string }).kind;
     if (this.carriers.isOpening) this.carriers.add(name, index, payload);
     let mixed =
@@ -71,34 +72,36 @@ export class Identity {
   }
 
   get traceId(): string {
-    return this.#isWeak ? shortHash(this.#family, this.#segmentId ?? this.#content?.hex()) : this.#family;
+    return this.#mayBeginAlike ? shortHash(this.#family, this.#segmentId ?? this.#content?.hex()) : this.#family;
   }
 
   /**
-   * Old resumes start at index 0 again, so the checkpoint's digest is the better tie where there is one. A paused group
-   * never logs its checkpoint, though: it is tied by the index, or else by the approval that it waited for.
+   * The key of the pause that this segment continues. An older Touba starts a resume at index 0 again, so the checkpoint's
+   * digest is used where there is one. A paused group logs no checkpoint, so its key is made of the index, or else of
+   * the approval that it waited for.
    */
   get resumes(): string | undefined {
     const { kind, trace_prefix_digest: digest, approval_ref: approval } = this.#checkpointLoaded;
     const isGroup = this.#resumesGroup || kind === "parallel_group";
-    if (typeof digest === "string" && !isGroup) return this.#tie(digest);
-    if (this.#firstIndex > 0) return this.#tie(this.#firstIndex);
-    return isGroup && typeof approval === "string" ? this.#tie(approval) : undefined;
+    if (typeof digest === "string" && !isGroup) return this.#resumeKey(digest);
+    if (this.#firstIndex > 0) return this.#resumeKey(this.#firstIndex);
+    return isGroup && typeof approval === "string" ? this.#resumeKey(approval) : undefined;
   }
 
+  /** Every key that a resume of this segment could have. */
   get pauses(): string[] {
     const digests = typeof this.#checkpointCreated === "string" ? [this.#checkpointCreated] : [];
-    return [...digests, this.#lastIndex + 1, ...(this.#waitingInBranches ?? [])].map((point) => this.#tie(point));
+    return [...digests, this.#lastIndex + 1, ...(this.#waitingInBranches ?? [])].map((point) => this.#resumeKey(point));
   }
 
-  #tie(point: string | number): string {
+  #resumeKey(point: string | number): string {
     return shortHash(this.#runId, (this.#header.run as JsonObject).air_digest, point);
   }
 
   #begin(event: unknown, index: number, observedAt: number): void {
     this.#family = familyOf(this.#header, event);
     this.#firstIndex = index;
-    this.#isWeak = isCounter(this.#runId) || Number.isNaN(observedAt);
-    if (this.#isWeak && !this.#segmentId) this.#content = new CanonicalHash();
+    this.#mayBeginAlike = isCounter(this.#runId) || Number.isNaN(observedAt);
+    if (this.#mayBeginAlike && !this.#segmentId) this.#content = new CanonicalHash();
   }
 }

@@ -5,13 +5,13 @@ import { isCounter } from "./identity.js";
 import { parseInstant } from "./rules/timestamps.js";
 
 /** What is known of a refused segment's `run_completed`. */
-export interface Ending {
+export interface TerminalEvent {
   time?: number;
   index?: number;
 }
 
-/** Of a document, none of which need have passed its rules. */
-export function endingOf(document: unknown): Ending {
+/** The document need not have passed any rule. */
+export function terminalEventOf(document: unknown): TerminalEvent {
   const { events } = objectOrEmpty(document);
   let last: unknown;
   try {
@@ -27,7 +27,7 @@ export function endingOf(document: unknown): Ending {
 /** The most exact key that a refused segment allows. `beginning` is known if its header and first event have passed. */
 export function runKeyOf(
   runId: string | undefined,
-  { time, index }: Ending,
+  { time, index }: TerminalEvent,
   beginning?: { family: string; isCounter: boolean; isTimed: boolean },
 ): string | undefined {
   if (beginning) {

@@ -9,7 +9,7 @@ import { type CheckedEvent, EventChecker } from "./rules/event-rules.js";
 import { checkAdmission, checkHeader, type Mode, type RunHeader } from "./rules/header-rules.js";
 import { ErrorMessages } from "./error-messages.js";
 import { Identity, isCounter } from "./identity.js";
-import { type Ending, runKeyOf } from "./refused-run.js";
+import { type TerminalEvent, runKeyOf } from "./refused-run.js";
 import { LeakScan } from "./rules/leak-rules.js";
 import { Projector } from "./projection/projector.js";
 import { parseInstant } from "./rules/timestamps.js";
@@ -39,7 +39,7 @@ interface SegmentOrigin {
  * rule; pass it to `refuse`, and use the reader no further.
  */
 export class SegmentReader {
-  /** It is an aggregate that is not wanted. Known after the first event; push no more then. */
+  /** The segment is an aggregate that is not wanted. This is known after its first event; push no more then. */
   isPassedOver = false;
   readonly #origin: SegmentOrigin;
   readonly #options: ReadOptions;
@@ -117,7 +117,7 @@ export class SegmentReader {
     this.#finished = true;
   }
 
-  /** The spans that have ended since they were last taken, unsigned. */
+  /** The spans that have ended since they were last taken, with placeholders for ids. */
   takeSpans(): Uint8Array {
     return this.#projector!.spans.builder.take();
   }
@@ -165,8 +165,11 @@ export class SegmentReader {
     return { kind: "skipped", reason: AGGREGATE, segmentId: this.#origin.segmentId };
   }
 
-  /** A fault of the system is thrown on. One of our own refuses this run, so that it cannot stop all others for ever. */
-  refuse(error: unknown, ending: Ending = {}, givenRunId: unknown = this.#runId): Refusal {
+  /**
+   * Makes a refusal of what `begin`, `push` or `end` threw. A `TypeError` is a bug of ours, and refuses this run too, so
+   * that it cannot stop all others for ever. Any other error is thrown again.
+   */
+  refuse(error: unknown, terminal: TerminalEvent = {}, givenRunId: unknown = this.#runId): Refusal {
     const isViolation = error instanceof Violation;
     if (!isViolation && (codeOf(error) || !(error instanceof TypeError))) throw error;
     const violation = isViolation
@@ -184,7 +187,7 @@ export class SegmentReader {
     return {
       ...violation.toRefusal(),
       runId,
-      runKey: runKeyOf(runId, ending, beginning),
+      runKey: runKeyOf(runId, terminal, beginning),
       segmentId: this.#origin.segmentId,
       identity: this.#origin.segmentId ?? (family ? this.#identity!.traceId : undefined),
       diagnostic:

@@ -11,7 +11,7 @@ export interface LogEvent {
   fields: JsonObject;
 }
 
-export interface Line {
+interface Line {
   events: LogEvent[];
   isBroken: boolean;
 }

@@ -39,7 +39,7 @@ export class Handler {
   hasEnded = false;
   /** Undefined until an event tells which. */
   succeeded: boolean | undefined;
-  /** The first is the most exact: `insufficient_scope` is answered with `forbidden`. */
+  /** The first failure's category is the most exact: `insufficient_scope` is followed by a mere `forbidden`. */
   #firstFailure: string | undefined;
 
   /** The `error.type` of a failed call. An MCP tool fails with the category `ok`. */

@@ -14,7 +14,7 @@ const isEventLog = (name: string): boolean => name === "events.jsonl" || name ==
 const MARKER_FILE = ".webcodex-tool-trace";
 const PAYLOAD_FOLDER = "payloads";
 const PAYLOAD_FILE = /\.json\.zst(?:\.tmp)?$/;
-/** Keys are sorted, so a diagnostic of 8 KiB comes before the ones that tell an event. */
+/** WebCodex sorts keys, so a diagnostic of 8 KiB can push those that identify an event out of the text's head. */
 const LONG_DIAGNOSTIC = /(?:^|\n)\{(?:"client_window_key":[^,]+,)?"diagnostic":\{"max_bytes":/;
 
 function filesIn(names: string[]): string[] | undefined {
@@ -24,7 +24,7 @@ function filesIn(names: string[]): string[] | undefined {
   return names.every((name) => PAYLOAD_FILE.test(name)) ? [] : undefined;
 }
 
-/** By whole lines: another format's trace may quote WebCodex's events. */
+/** It takes a whole line that is an event, since another format's trace may quote WebCodex's events. */
 function recognises(head: string): boolean {
   const lines = head.includes("server_trace_id") ? head.split("\n") : [];
   const holdsEvent = (line: string, index: number): boolean =>
@@ -72,7 +72,7 @@ const runOf = (id: string, { mappings }: ReadOptions): Pick<Refusal, "runId" | "
 });
 
 /** A fault refuses the whole log. Its digest is of the line at fault, or else the first, and stays as the log grows. */
-function* read(lines: string[], _origin: Origin, options: ReadOptions): Generator<Step> {
+function* read(lines: string[], options: ReadOptions): Generator<Step> {
   try {
     yield* readTraces(lines, options);
   } catch (error) {
@@ -83,7 +83,7 @@ function* read(lines: string[], _origin: Origin, options: ReadOptions): Generato
   }
 }
 
-/** An event gets here only when its log was laid out anew, as by `jq`. */
+/** Refuses an event that comes as a JSON value of its own, as it does when `jq` has reformatted its log. */
 function readValue(value: JsonObject, _origin: Origin, options: ReadOptions): Step[] | undefined {
   const id = eventOf(value)?.traceId;
   if (id === undefined) return undefined;

@@ -93,7 +93,7 @@ export class RunnerWork {
     return true;
   }
 
-  /** It opens where it closes, so it is sent even if its request was given up on long before. */
+  /** A Job's span opens at the position that closes it, so it counts as new even if its request was given up on. */
   #addJob(request: RunnerRequest, end: number, position: number, key: number): void {
     if (request.jobHasEnded) return;
     request.jobHasEnded = true;

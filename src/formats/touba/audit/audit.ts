@@ -23,7 +23,7 @@ export interface Artifacts {
   auditManifest: JsonFile | undefined;
 }
 
-/** The keys are Touba's, but for the last two of the report. */
+/** Has the keys of Touba's own audit. The report's last two are ours. */
 export interface Audit {
   traceAuditManifest: JsonObject;
   validationReport: {
@@ -78,9 +78,9 @@ export async function audit(artifacts: Artifacts, labels: Labels, rules: Rules):
     manifest: manifest?.digest,
   };
   const made = manifestOf(runId, digests, labels);
-  // A manifest is evidence that is kept for years, so the earlier naming of sources must not look like tampering.
-  const sealed = objectOrEmpty(objectOrEmpty(objectOrEmpty(auditManifest?.json).artifacts).sources_digest).value;
-  if (sources.length && sealed === sourcesDigest(namedFromSharedFolder(sources))) digests.sources = sealed;
+  // A manifest is evidence that is kept for years, so 0.1.0's naming of sources must not look like tampering.
+  const recorded = objectOrEmpty(objectOrEmpty(objectOrEmpty(auditManifest?.json).artifacts).sources_digest).value;
+  if (sources.length && recorded === sourcesDigest(namedFromSharedFolder(sources))) digests.sources = recorded;
   checkManifest(auditManifest ? auditManifest.json : made, auditManifest ? runId : made.run_id, digests, diagnostics);
   // A manifest that leaks is not repeated.
   const isKept = auditManifest && context.scan(auditManifest.json, { artifact: "audit_manifest" });

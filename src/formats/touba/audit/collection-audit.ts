@@ -11,9 +11,10 @@ import { readTraceFile } from "./trace-file.js";
 
 function auditFile(path: string, runId: string | undefined, context: AuditContext, counts: SegmentCounts): void {
   const { diagnostics } = context;
-  const { traces, rest } = readTraceFile(path);
-  if (rest === "broken") diagnostics.add("JsonInvalid", "a trace is not valid JSON in UTF-8", { artifact: "trace" });
-  if (rest === "parts")
+  const { traces, unaudited } = readTraceFile(path);
+  if (unaudited === "broken")
+    diagnostics.add("JsonInvalid", "a trace is not valid JSON in UTF-8", { artifact: "trace" });
+  if (unaudited === "parts")
     diagnostics.add("TraceNotAudited", "a trace is in pages; audit its journal", { artifact: "trace" }, "warning");
   for (const trace of traces) {
     const ofRun = stringOrNone(objectOrEmpty(objectOrEmpty(trace).run).run_id);

@@ -7,7 +7,7 @@ import type { AirIndex } from "./air.js";
 import type { AuditContext } from "./context.js";
 import type { Place } from "./diagnostics.js";
 
-/** The contract alone, as strictly as Touba holds it. Leaks are not its business: the audit lists each of them. */
+/** Strict notices that ignore leaks. A leak would end the checks at the first, and `AuditContext.scan` lists them all. */
 class ContractOnly extends Notices {
   override tolerate(code: string, path: string, message: string): void {
     if (!code.startsWith("TraceAudit")) super.tolerate(code, path, message);

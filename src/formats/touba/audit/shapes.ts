@@ -1,4 +1,5 @@
-// What the audit takes for a credential or a local path. A guard may withhold a value on a doubt, but an alarm may not.
+// What the audit takes for a credential or a local path. These patterns are narrower than the guards', because
+// withholding a harmless value costs little, whereas a false finding fails the audit.
 import { looksLikeCredential } from "../../../mapping/guards.js";
 
 /** An address after a label, as in `mailto:`, has the shape of a user and password before a host. */

@@ -14,7 +14,7 @@ export interface TraceFile {
   /** Of the file's text. */
   digest: string;
   /** Something in it that is Touba's and gave no trace. */
-  rest: "broken" | "parts" | undefined;
+  unaudited: "broken" | "parts" | undefined;
 }
 
 function parsed(text: string): unknown {
@@ -59,17 +59,17 @@ export function readTraceFile(path: string): TraceFile {
   } catch (error) {
     throw new UsageError(`--trace: cannot read ${path}: ${causeOf(error)}`);
   }
-  const file: TraceFile = { traces: [], digest: hash("sha256", text), rest: undefined };
+  const file: TraceFile = { traces: [], digest: hash("sha256", text), unaudited: undefined };
   text = text.replace(/^\ufeff/, "");
   const whole = parsed(text);
   for (const part of whole === undefined ? valueTexts(text) : [text]) {
     const value = whole ?? parsed(part);
     const traces = tracesIn(value);
     for (const trace of traces) file.traces.push(trace);
-    if (value === undefined && touba.marker.test(part)) file.rest = "broken";
-    else if (!traces.length && IN_PARTS.test(part)) file.rest ??= "parts";
+    if (value === undefined && touba.marker.test(part)) file.unaudited = "broken";
+    else if (!traces.length && IN_PARTS.test(part)) file.unaudited ??= "parts";
   }
   // Text in UTF-16 has a zero beside each letter.
-  if (text.includes("\0") && touba.marker.test(text.slice(0, 4096).replaceAll("\0", ""))) file.rest = "broken";
+  if (text.includes("\0") && touba.marker.test(text.slice(0, 4096).replaceAll("\0", ""))) file.unaudited = "broken";
   return file;
 }

@@ -7,7 +7,7 @@ import { activeFrame, findInLane } from "./owners.js";
 
 /** A nested branch's id is that of the branch around it, then its group and its index. */
 const NESTED_PART = /\/group-\d+\/\d+$/;
-/** How many branches around it one id may reveal. */
+/** How many enclosing branches, which no event has shown, may be inferred from one id. */
 const MAX_UNSEEN_NESTING = 32;
 
 const enclosingIdOf = (id: string): string | undefined =>
@@ -27,7 +27,7 @@ export class Branches {
   laneOf(payload: JsonObject): Lane {
     const id = payload.branch_id;
     if (typeof id !== "string") return this.#tree.main;
-    const lane = this.#tree.lanes.get(id) ?? this.#meet(id, payload.parent_branch_id, payload.index);
+    const lane = this.#tree.lanes.get(id) ?? this.#identifyBranch(id, payload.parent_branch_id, payload.index);
     for (let silent = lane; silent.base.parent?.isSilent; silent = silent.base.parent.lane)
       silent.last = { ...this.#now };
     return lane;
@@ -38,7 +38,7 @@ export class Branches {
     const id = stringOrNone(payload.branch_id);
     const isNamed = id !== undefined && !this.#tree.lanes.has(id);
     const { base } = isNamed
-      ? this.#meet(id, payload.parent_branch_id, payload.index)
+      ? this.#identifyBranch(id, payload.parent_branch_id, payload.index)
       : this.#tree.openBranch(this.#groupIn(this.laneOf(payload)), payload.index);
     if (!isNamed) this.#spans.setParallel(base, undefined, payload.index);
     base.parent!.isSilent = false;
@@ -49,7 +49,7 @@ export class Branches {
   ending(payload: JsonObject): Lane | undefined {
     const lane = this.laneOf(payload);
     const inner = lane.top.branches?.get(payload.index);
-    if (inner && !inner.base.left && !lane.top.isSilent) return inner;
+    if (inner && !inner.base.stoppedAt && !lane.top.isSilent) return inner;
     return lane === this.#tree.main ? undefined : lane;
   }
 
@@ -74,11 +74,11 @@ export class Branches {
     return group ?? this.groupOf(main);
   }
 
-  /** The first event with a branch's own id: it names a nested branch that has started, or starts one. */
-  #meet(id: string, parentId: unknown, declaredIndex: unknown, depth: number = 0): Lane {
+  /** Takes a branch id that is new: gives it to the nested branch that started without one, or else opens a branch. */
+  #identifyBranch(id: string, parentId: unknown, declaredIndex: unknown, depth: number = 0): Lane {
     let parent = this.#tree.lanes.get(parentId as string);
     if (!parent && depth < MAX_UNSEEN_NESTING && parentId !== undefined && parentId === enclosingIdOf(id))
-      parent = this.#meet(parentId as string, enclosingIdOf(parentId as string), undefined, depth + 1);
+      parent = this.#identifyBranch(parentId as string, enclosingIdOf(parentId as string), undefined, depth + 1);
     const group = this.#groupIn(parent ?? this.#tree.main);
     const index = Number(id.slice(id.lastIndexOf("/") + 1));
     let lane = group.branches?.get(index);
@@ -92,7 +92,7 @@ export class Branches {
     return lane;
   }
 
-  /** A resume can replay a group's admission silently. */
+  /** The lane's open group. After a resume its admission may not be logged, and a silent group is opened. */
   #groupIn(lane: Lane): Frame {
     const active = activeFrame(lane);
     if (active.type === "parallel") return active;

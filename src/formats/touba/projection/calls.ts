@@ -6,7 +6,7 @@ import type { Ending } from "./frame-spans.js";
 import type { FrameTree } from "./frame-tree.js";
 import { activeFrame, findBySpanId, findInLane, findOwner, implyOwner, revealCaller } from "./owners.js";
 
-/** The nearest match above the event's writer, who in a recursion could otherwise pass for its own callee. */
+/** The nearest match above the frame that wrote the event. In a recursion, that frame would pass for its own callee. */
 function findCallee(lane: Lane, { context }: CheckedEvent, matches: (frame: Frame) => boolean): Frame | undefined {
   const caller = findBySpanId(lane.top, context?.span_id);
   for (let frame = lane.top; frame !== lane.base && frame !== caller; frame = frame.parent!)

@@ -34,9 +34,9 @@ export class FrameSpans {
   readonly builder: SpanBuilder;
   outcome: { status: unknown; reason: unknown } | undefined;
   unknownEvents = 0;
-  /** Frames that no event opened were then restored from a checkpoint. */
+  /** The segment is a resume, so its implied frames were restored from a checkpoint. */
   resumed = false;
-  /** Of the requests that have ended. */
+  /** The cost of the requests that have ended. */
   readonly cost: TotalCost = new TotalCost();
   readonly figures: FrameFigures;
   readonly #rules: Rules;
@@ -211,7 +211,7 @@ export class FrameSpans {
     this.builder.endEvent(draft, position);
   }
 
-  /** Returns the frame's short name. */
+  /** Gives the frame its draft, unless the level hides it. Returns the frame's short name. */
   #draft(frame: Frame, ref: string | undefined, key: number, position: number): string | undefined {
     const template = this.#attributes.template(frame.type, ref);
     if (template.hiddenAtSummary && this.builder.level === "summary" && frame.parent) return template.name;

@@ -10,7 +10,7 @@ const KEYS_PER_EVENT = 8;
 
 const PLAIN: Ending = { error: undefined, endedBy: undefined };
 
-/** The open frames of one segment. Whatever is asked of it, children end before their parents and lie inside them. */
+/** The open frames of one segment. Every method keeps children inside their parents, and ends them first. */
 export class FrameTree {
   readonly root: Frame;
   readonly main: Lane;
@@ -36,6 +36,7 @@ export class FrameTree {
     return (lane.top = frame);
   }
 
+  /** A branch whose `key` is taken already is filed under its own lane, so that it hides no other. */
   openBranch(group: Frame, key: unknown): Lane {
     const lane = new Lane(this.#create(new Frame("branch", undefined, group, this.#now.time, this.#now.index), false));
     const branches = (group.branches ??= new Map());
@@ -58,13 +59,13 @@ export class FrameTree {
   revealGroupOwner(group: Frame, type: string, ref: string): Frame {
     this.unwindTo(group);
     const owner = this.wrap(group, type, ref);
-    group.left = settleSilentGroup(group) ?? { ...this.#now };
+    group.stoppedAt = settleSilentGroup(group) ?? { ...this.#now };
     const frames = framesIn(group);
-    for (const frame of frames) frame.left ??= frame.parent!.left;
+    for (const frame of frames) frame.stoppedAt ??= frame.parent!.stoppedAt;
     for (const frame of frames.toReversed()) {
       const { lane, parent } = frame;
       frame.isOver = true;
-      frame.latest = Math.max(frame.latest, frame.left!.time);
+      frame.latest = Math.max(frame.latest, frame.stoppedAt!.time);
       parent!.latest = Math.max(parent!.latest, frame.latest);
       if (frame !== lane.base || lane.id === undefined) continue;
       this.lanes.delete(lane.id);
@@ -79,7 +80,7 @@ export class FrameTree {
     const { lane } = frame;
     while (lane.top !== frame) {
       const { top } = lane;
-      this.#end(top, top.succeeded ? PLAIN : ending, top.left ?? this.#now);
+      this.#end(top, top.succeeded ? PLAIN : ending, top.stoppedAt ?? this.#now);
     }
   }
 
@@ -92,7 +93,7 @@ export class FrameTree {
   /** Notes that all work in a lane has stopped. Its spans wait, because only the group's outcome tells whose fault it was. */
   suspend(lane: Lane): void {
     const moment = { ...this.#now };
-    for (let frame = lane.top; frame.lane === lane; frame = frame.parent!) frame.left ??= moment;
+    for (let frame = lane.top; frame.lane === lane; frame = frame.parent!) frame.stoppedAt ??= moment;
   }
 
   openFrames(): Frame[] {
@@ -119,20 +120,23 @@ export class FrameTree {
     const { index, position } = this.#now;
     for (const frame of frames) {
       if (!frame.isOver) this.#spans.encode(frame, ending, end, index, position + 1, cost);
-      else this.#spans.encode(frame, PLAIN, frame.latest, frame.left!.index, position + 1, cost);
+      else this.#spans.encode(frame, PLAIN, frame.latest, frame.stoppedAt!.index, position + 1, cost);
     }
   }
 
   #create(frame: Frame, implied: boolean): Frame {
-    const path = (): string => `$.events[${this.#now.position}]`;
     if (frame.depth > LIMITS.spanDepth)
-      throw new Violation("SpanDepthLimitExceeded", path(), `nests calls more than ${LIMITS.spanDepth} deep`);
+      throw this.#violation("SpanDepthLimitExceeded", `nests calls more than ${LIMITS.spanDepth} deep`);
     if (++this.#openCount > LIMITS.openSpans)
-      throw new Violation("OpenSpanLimitExceeded", path(), `leaves more than ${LIMITS.openSpans} spans open`);
+      throw this.#violation("OpenSpanLimitExceeded", `leaves more than ${LIMITS.openSpans} spans open`);
     frame.implied = implied;
     this.#lastKey = Math.max(this.#lastKey + 1, this.#now.position * KEYS_PER_EVENT);
     this.#spans.begin(frame, this.#lastKey, this.#now.position);
     return frame;
+  }
+
+  #violation(code: string, message: string): Violation {
+    return new Violation(code, `$.events[${this.#now.position}]`, message);
   }
 
   #end(frame: Frame, ending: Ending, at: Moment): void {
@@ -149,7 +153,8 @@ export class FrameTree {
   #encode(frame: Frame, ending: Ending, at: Moment): void {
     const { lane, parent, request } = frame;
     if (frame.branches) this.#endBranches(frame, ending, at);
-    if (frame === lane.base) for (const group of lane.finishedGroups ?? []) this.#encode(group, PLAIN, group.left!);
+    if (frame === lane.base)
+      for (const group of lane.finishedGroups ?? []) this.#encode(group, PLAIN, group.stoppedAt!);
     if (request) this.#spans.cost.add(request);
     const end = Math.max(at.time, frame.latest);
     this.#spans.encode(frame, ending, end, at.index, this.#now.position, this.#spans.cost);
@@ -167,11 +172,15 @@ export class FrameTree {
     for (const branch of group.branches!.values()) {
       const isSibling = ending.error !== undefined && branch !== group.culprit;
       const own = isSibling ? { error: undefined, endedBy: "sibling_failure" } : ending;
-      const left = branch.base.left ?? at;
+      const stoppedAt = branch.base.stoppedAt ?? at;
       // The group may have been suspended from outside, which this branch's own frames never saw.
-      for (let frame = branch.top; frame !== branch.base; frame = frame.parent!) frame.left ??= left;
+      for (let frame = branch.top; frame !== branch.base; frame = frame.parent!) frame.stoppedAt ??= stoppedAt;
       this.unwindTo(branch.base, own);
-      this.#end(branch.base, group.isSilent && branch.base.succeeded && branch !== group.culprit ? PLAIN : own, left);
+      this.#end(
+        branch.base,
+        group.isSilent && branch.base.succeeded && branch !== group.culprit ? PLAIN : own,
+        stoppedAt,
+      );
     }
   }
 }

@@ -58,7 +58,7 @@ export class Frame {
   callerSpanId: string | undefined;
   invocationId: string | undefined;
   /** When its work stopped, if it is waiting only to learn its caller or its outcome. */
-  left: Moment | undefined;
+  stoppedAt: Moment | undefined;
   /** It is in a silent group whose owner has gone on, and only waits to be encoded. */
   isOver = false;
   /** Its own work went well, so a failure further out is not its failure. */
@@ -79,7 +79,7 @@ export class Frame {
   /** On a parallel group: its open branches by index, and the one at fault. */
   branches: Map<unknown, Lane> | undefined;
   culprit: Lane | undefined;
-  /** On a parallel group: a resume replays its own events silently, so only those inside its branches show it. */
+  /** On a parallel group: it logs no events of its own, as after a resume. See silent-groups.ts. */
   isSilent = false;
   /** On a branch: its key in `branches`. */
   branchKey: unknown;
@@ -106,9 +106,11 @@ export function visibleDraft(frame: Frame): SpanDraft {
   return frame.draft;
 }
 
+const CALLABLE_TYPES = ["tool", "agent", "skill", "function", "strategy"];
+const COLON = 58;
+
+/** The `tool` of `tool:shop/Pay`. Undefined for a ref that cannot be called. */
 export function typeOfRef(ref: string): string | undefined {
-  for (const type of ["tool", "agent", "skill", "function", "strategy"]) {
-    if (ref.charCodeAt(type.length) === 58 && ref.startsWith(type)) return type;
-  }
+  for (const type of CALLABLE_TYPES) if (ref.charCodeAt(type.length) === COLON && ref.startsWith(type)) return type;
   return undefined;
 }

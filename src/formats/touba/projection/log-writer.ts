@@ -45,10 +45,8 @@ class LogAttributes {
     if (kind) return kind;
     const { common_fields: common, events, prefix = "" } = this.#rules.mapping;
     const fields = new FieldList({ ...common, ...events![rule.kind]!.fields }, prefix, LOG.attribute);
-    this.#kinds.set(
-      rule,
-      (kind = { name: `touba.${rule.kind}`, severity: WARNS.test(rule.kind) ? WARN : INFO, fields }),
-    );
+    kind = { name: `touba.${rule.kind}`, severity: WARNS.test(rule.kind) ? WARN : INFO, fields };
+    this.#kinds.set(rule, kind);
     return kind;
   }
 }
@@ -60,7 +58,7 @@ export class LogWriter extends FieldWriter {
   readonly #builder: SpanBuilder;
   readonly #attributes: LogAttributes;
   readonly #run: RunHeader;
-  /** Takes the omissions that a span reports already. */
+  /** Takes the omissions that a span counts too, so that none is reported twice. */
   readonly #repeated = new Omissions();
 
   constructor(builder: SpanBuilder, rules: Rules, run: RunHeader) {
@@ -79,7 +77,8 @@ export class LogWriter extends FieldWriter {
     const start = out.open(SPAN.frame, 2);
     const ids = out.length;
     writePlaceholderIds(out, { key: frame.draft.key, parentKey: undefined, openedAt: position }, position);
-    [out.buffer[ids], out.buffer[ids + SPAN_ID_TAG_AT]] = [LOG.traceId, LOG.spanId];
+    out.buffer[ids] = LOG.traceId;
+    out.buffer[ids + SPAN_ID_TAG_AT] = LOG.spanId;
     out.time(LOG.observedTime, Date.now());
     if (!Number.isNaN(observedAt)) out.time(LOG.time, observedAt);
     out.varint(LOG.severity, severity);

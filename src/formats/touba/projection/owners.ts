@@ -6,7 +6,7 @@ import type { FrameTree } from "./frame-tree.js";
 /** The innermost frame that is still at work. */
 export function activeFrame(lane: Lane): Frame {
   let frame = lane.top;
-  while (frame.left && frame !== lane.base) frame = frame.parent!;
+  while (frame.stoppedAt && frame !== lane.base) frame = frame.parent!;
   return frame;
 }
 

@@ -1,3 +1,12 @@
+// Turns one segment's events into a tree of spans. Touba logs events, not spans, and many calls have no event at one of
+// their ends, so the tree is inferred:
+//
+// - A frame is an open span: a call, a model request, a parallel group or a branch.
+// - A lane is a stack of frames: the segment's own, or one parallel branch's. Events are in order only within a lane.
+// - An event's owner is the frame that wrote it (owners.ts). When an owner is at work again, the frames above it have ended.
+// - A frame is implied if no event opened it, as after a resume, whose segment begins in the middle of its calls.
+//
+// roles.ts says what each kind of event does, `FrameTree` opens and ends frames, and `FrameSpans` encodes them.
 import { objectOrEmpty, stringOrNone } from "../../../json.js";
 import type { Rules } from "../../../mapping/rules.js";
 import type { ReadOptions, SegmentSummary } from "../../../model/items.js";
@@ -14,7 +23,7 @@ import { ROLES } from "./roles.js";
 import { lastTimeout, startTimer } from "./timeouts.js";
 import { noteApproval, noteToolEvent } from "./tool-state.js";
 
-/** An entry of any other type, such as a trigger or an agent, is not the root itself. */
+/** An entry of one of these types is the root frame itself. Any other, such as a trigger or an agent, runs beneath it. */
 const ROOT_TYPES = new Set(["strategy", "skill", "function"]);
 
 /** How a run's outcome ends the run's own span, and those still open inside it. */
@@ -27,7 +36,7 @@ function endingsOf(status: unknown, reason: unknown): [own: Ending, inner: Endin
   ];
 }
 
-/** Turns one segment's checked events into spans. Any order of events gives one tree. */
+/** Events in any order give a well-formed tree, so a trace is never refused for how its calls nest. */
 export class Projector {
   readonly spans: FrameSpans;
   readonly #tree: FrameTree;
@@ -72,21 +81,21 @@ export class Projector {
     const tree = this.#tree;
     switch (role) {
       case undefined:
-        return this.#record(this.#bystander(lane, event, undefined), event);
+        return this.#record(this.#frameFor(lane, event, undefined), event);
       case "approval":
-        return this.#approvalEvent(this.#bystander(lane, event, undefined), event);
+        return this.#approvalEvent(this.#frameFor(lane, event, undefined), event);
       case "decision":
-        return this.#approvalEvent(this.#bystander(lane, event, airRef.owner_ref ?? payload.agent_ref), event);
+        return this.#approvalEvent(this.#frameFor(lane, event, airRef.owner_ref ?? payload.agent_ref), event);
       case "tool":
         return this.#toolEvent(lane, event);
       case "provider":
         return this.#providerEvent(lane, event);
       case "graph":
-        return this.#record(this.#resume(lane, event, airRef.owner_ref), event);
+        return this.#record(this.#returnToOwner(lane, event, airRef.owner_ref), event);
       case "agent":
-        return this.#record(this.#resume(lane, event, payload.agent_ref), event);
+        return this.#record(this.#returnToOwner(lane, event, payload.agent_ref), event);
       case "callStarted":
-        this.#resume(lane, event, airRef.owner_ref);
+        this.#returnToOwner(lane, event, airRef.owner_ref);
         return this.#startCall(lane, event);
       case "callCompleted":
         return this.#recordAndClose(endCall(tree, lane, event), event);
@@ -97,18 +106,18 @@ export class Projector {
       case "scopeExited":
         return this.#exitScope(lane, event);
       case "capabilitySelected":
-        this.#record(this.#resume(lane, event, payload.agent_ref), event);
+        this.#record(this.#returnToOwner(lane, event, payload.agent_ref), event);
         return void this.#open(lane, payload.selected_ref);
       case "capabilityReturned":
         endCapability(tree, lane, event);
-        return this.#record(this.#resume(lane, event, payload.agent_ref), event);
+        return this.#record(this.#returnToOwner(lane, event, payload.agent_ref), event);
       case "groupStarted":
         return this.#startGroup(lane, event);
       case "joinCompleted":
         return this.#recordAndClose(this.#branches.groupOf(lane), event);
       case "triggerAccepted":
         this.#triggerTimeout = objectOrEmpty(payload.limits).timeout_ms;
-        return this.#record(this.#bystander(lane, event, undefined), event);
+        return this.#record(this.#frameFor(lane, event, undefined), event);
       case "innerRunStarted":
         return this.#startInnerRun(event);
       case "innerRunEnded":
@@ -161,21 +170,21 @@ export class Projector {
     return this.#tree.open(lane, typeOfRef(ref ?? "") ?? "call", ref);
   }
 
-  /** The owner of an event that shows it at work again, so that all it had started is over. */
-  #resume(lane: Lane, { context }: CheckedEvent, ref: unknown): Frame {
+  /** For an event that shows its owner at work again: ends all that the owner had started, and returns the owner. */
+  #returnToOwner(lane: Lane, { context }: CheckedEvent, ref: unknown): Frame {
     const owner = findOwner(lane.top, context, ref) ?? implyOwner(this.#tree, lane, context, ref) ?? activeFrame(lane);
     this.#tree.unwindTo(owner);
     owner.succeeded = false;
     owner.cause = undefined;
-    if (owner !== lane.base) owner.left = undefined;
+    if (owner !== lane.base) owner.stoppedAt = undefined;
     return owner;
   }
 
   /** The frame for an event that ends nothing. A caller's checks on its callee go to the callee. */
-  #bystander(lane: Lane, { context }: CheckedEvent, ref: unknown): Frame {
+  #frameFor(lane: Lane, { context }: CheckedEvent, ref: unknown): Frame {
     const owner = findOwner(lane.top, context, ref);
     if (owner && owner === lane.top) return owner;
-    // Without a span id, a ref opens a frame only where a target can begin unannounced.
+    // Without a span id, a ref opens a frame only where Touba logs no start: at the base of a branch, or after a resume.
     const mayBegin = context || (activeFrame(lane) === lane.base && (lane !== this.#tree.main || this.spans.resumed));
     return (!owner && mayBegin && implyOwner(this.#tree, lane, context, ref)) || activeFrame(lane);
   }
@@ -186,7 +195,7 @@ export class Projector {
   }
 
   #toolEvent(lane: Lane, event: CheckedEvent): void {
-    const frame = this.#bystander(lane, event, event.payload.tool_ref);
+    const frame = this.#frameFor(lane, event, event.payload.tool_ref);
     this.#record(frame, event);
     if (frame.type === "tool") noteToolEvent(frame, event, this.#now.time);
   }
@@ -195,12 +204,12 @@ export class Projector {
     const { kind, payload } = event;
     let chat = lane.top;
     if (kind === "agent_decision_requested" || (!chat.request && kind === "agent_decision_provider_call_attempted")) {
-      const agent = this.#resume(lane, event, payload.agent_ref);
+      const agent = this.#returnToOwner(lane, event, payload.agent_ref);
       if (agent.request) this.#tree.close(agent);
       chat = this.#tree.open(lane, "chat", undefined);
       chat.request = new ProviderRequest();
     }
-    if (!chat.request) return this.#record(this.#bystander(lane, event, payload.agent_ref), event);
+    if (!chat.request) return this.#record(this.#frameFor(lane, event, payload.agent_ref), event);
     chat.request.add(kind, payload);
     if (kind === "agent_decision_provider_call_attempted") startTimer(chat, payload.timeout_ms, this.#now.time);
     this.#record(chat, event);
@@ -223,13 +232,13 @@ export class Projector {
     lane.hasFailed = mode !== "fallback";
     if (mode === "run") return this.#record(this.#tree.root, event);
     if (mode === "human_approval" || mode === "human_approval_pause" || mode === "user_interaction") {
-      return this.#record(this.#bystander(lane, event, undefined), event);
+      return this.#record(this.#frameFor(lane, event, undefined), event);
     }
     const ending = { error, endedBy: undefined };
     const callee = failCall(this.#tree, lane, event, ending, this.spans.resumed);
     if (callee) return this.#recordAndClose(callee, event, ending);
     const { cause } = lane.top;
-    const owner = this.#resume(lane, event, event.airRef.owner_ref);
+    const owner = this.#returnToOwner(lane, event, event.airRef.owner_ref);
     owner.cause = cause;
     this.#record(owner, event);
   }
@@ -238,21 +247,21 @@ export class Projector {
   #enterScope(lane: Lane, event: CheckedEvent): void {
     const ref = event.airRef.owner_ref;
     const isNew = !event.context && lane.top.ref !== ref && activeFrame(lane).ref !== ref;
-    const owner = (isNew && implyOwner(this.#tree, lane, undefined, ref)) || this.#resume(lane, event, ref);
+    const owner = (isNew && implyOwner(this.#tree, lane, undefined, ref)) || this.#returnToOwner(lane, event, ref);
     this.#record(owner, event);
   }
 
   #exitScope(lane: Lane, event: CheckedEvent): void {
-    const owner = this.#resume(lane, event, event.airRef.owner_ref);
+    const owner = this.#returnToOwner(lane, event, event.airRef.owner_ref);
     this.#record(owner, event);
     owner.succeeded = event.payload.status === "success";
     // Only a tool that needs approval has a scope, and it stops there unless it is approved.
     if (owner.type === "tool" && event.payload.status === "stopped") owner.awaitsApproval = true;
-    if (owner.implied) owner.left = { ...this.#now };
+    if (owner.implied) owner.stoppedAt = { ...this.#now };
   }
 
   #startGroup(lane: Lane, event: CheckedEvent): void {
-    const owner = this.#resume(lane, event, event.airRef.owner_ref);
+    const owner = this.#returnToOwner(lane, event, event.airRef.owner_ref);
     if (owner.type === "parallel") this.#tree.close(owner);
     if (event.kind === "parallel_group_resumed") this.spans.resumed = true;
     const group = this.#tree.open(lane, "parallel", undefined);
@@ -275,7 +284,7 @@ export class Projector {
   #failJoin(event: CheckedEvent): void {
     const group = this.#branches.blame(event.payload);
     this.#record(group ?? activeFrame(this.#tree.main), event);
-    if (group) group.left = { ...this.#now };
+    if (group) group.stoppedAt = { ...this.#now };
   }
 
   /** A trigger's target, or one of the runs that an aggregate segment repeats. */

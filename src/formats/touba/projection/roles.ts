@@ -58,5 +58,5 @@ const BY_KIND = Object.entries(KINDS).flatMap(([role, kinds]) =>
   kinds.split(/\s+/).map((kind) => [kind, role as Role]),
 );
 
-/** Made through an object, whose keys are interned and so are compared as pointers. */
+/** Made through an object, since V8 interns an object's keys and then compares them by pointer. */
 export const ROLES: ReadonlyMap<string, Role> = new Map(Object.entries(Object.fromEntries(BY_KIND)));

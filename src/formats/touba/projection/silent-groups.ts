@@ -1,4 +1,5 @@
-// After a resume, a nested group writes no event of its own: no branch is seen to start, end or fail.
+// After a resume, a nested parallel group logs no event of its own, so no branch is seen to start, end or fail. The ends
+// of such a silent group are inferred from the events inside its branches.
 import type { Frame, Lane, Moment } from "./frame.js";
 
 /** A tool or a request that has not come back. Its last event does not show when it stopped. */
@@ -19,7 +20,7 @@ export function settleSilentGroup(group: Frame): Moment | undefined {
       continue;
     }
     base.succeeded = top.succeeded && top.parent === base;
-    for (let frame = top; frame.lane === branch; frame = frame.parent!) frame.left ??= branch.last;
+    for (let frame = top; frame.lane === branch; frame = frame.parent!) frame.stoppedAt ??= branch.last;
     if (!last || branch.last.position > last.position) last = branch.last;
   }
   return isOver ? last : undefined;

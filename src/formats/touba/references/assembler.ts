@@ -11,7 +11,7 @@ const LIVE_PATIENCE_MILLIS = 20;
 
 /** Makes segments of pages and references. Raw events wait here, and never in the state folder. */
 export class Assembler {
-  /** By source: the journal that its references wait for is locked. */
+  /** For each source whose references wait for a locked journal, the reason. */
   readonly obstacles = new Map<string, Refusal>();
   readonly #ledger: Ledger;
   readonly #journalsFor: ((source: string) => string[]) | undefined;
@@ -30,7 +30,7 @@ export class Assembler {
     else (this.#references.get(source) ?? this.#references.set(source, []).get(source)!).push(fragment);
   }
 
-  /** Those of which some fragment is still here. */
+  /** The sources that still have a fragment waiting. */
   sources(): Set<string> {
     return new Set([
       ...this.#references.keys(),
@@ -44,7 +44,7 @@ export class Assembler {
     this.#pages.forget(source);
   }
 
-  /** Reads the segments that are whole. Pages that have lacked others for `patienceMillis` are refused; 0 waits for nothing. */
+  /** Reads the segments that are whole. A set of pages that stays incomplete for `patienceMillis` is refused. */
   async *complete(options: ReadOptions, patienceMillis: number, signal: AbortSignal): AsyncGenerator<Output> {
     yield* this.#completePages(options, patienceMillis);
     const startOf = ({ fragment }: { fragment: ToubaFragment }): number => fragment.content.reference.start_index;

@@ -24,7 +24,7 @@ export type ToubaFragment = Fragment<{
   page?: { header: string; first: number; bodies: string[] } | undefined;
 }>;
 
-/** The final word on a fragment. It is about that input, so it names no journal row. */
+/** Refuses a fragment. The refusal has no `segmentId`, because the fault is the input's and not the journal row's. */
 export function refusalOf(
   { runId, identity, offset, path, content }: ToubaFragment,
   code: string,

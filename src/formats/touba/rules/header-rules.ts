@@ -3,7 +3,15 @@ import { isList, type JsonObject } from "../../../json.js";
 import type { Rules } from "../../../mapping/rules.js";
 import { type Notices, Violation } from "../../violation.js";
 import { checkKeys, mismatch, requireObject, requireText, unsupported } from "./checks.js";
-import { ADMISSION_EVENT_KEYS, AIR_KEYS, AIR_SCHEMA, PROFILE, PROTOCOL, ROOT_KEYS, RUN_KEYS } from "./vocabulary.js";
+import {
+  ADMISSION_EVENT_KEYS,
+  AIR_KEYS,
+  AIR_SCHEMA,
+  PROFILE,
+  PROTOCOL,
+  ROOT_KEYS,
+  RUN_HEADER_KEYS,
+} from "./vocabulary.js";
 
 /** A document holds its events. A stream's come separately, and it may stop before its end. */
 export type Mode = "document" | "stream";
@@ -34,7 +42,7 @@ export function checkHeader(input: unknown, mode: Mode, rules: Rules, notices: N
   }
   checkKeys(header, ROOT_KEYS, "$", rules, notices);
   const run = requireObject(header.run, "$.run");
-  checkKeys(run, RUN_KEYS, "$.run", rules, notices);
+  checkKeys(run, RUN_HEADER_KEYS, "$.run", rules, notices);
   if (run.segment_id !== undefined && !isUuid(run.segment_id)) {
     throw new Violation("TraceSegmentInvalid", "$.run.segment_id", "must be a lower-case UUID");
   }

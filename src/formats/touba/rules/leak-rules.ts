@@ -38,11 +38,11 @@ function leakOfText(text: string): string | undefined {
 }
 
 /** Most keys are cleared by their length and their first and last letters alone, in any case. */
-const outlineOf = (key: string): number =>
+const signatureOf = (key: string): number =>
   ((key.length & 31) << 10) | ((key.charCodeAt(0) & 31) << 5) | (key.charCodeAt(key.length - 1) & 31);
-const SUSPECT_OUTLINES = new Uint8Array(1 << 15);
+const SUSPECT_SIGNATURES = new Uint8Array(1 << 15);
 for (const key of [...FORBIDDEN_KEYS, ...KEYS_IN_ANY_CASE.keys(), ...KEYS_IN_EXACT_CASE.keys()])
-  SUSPECT_OUTLINES[outlineOf(key)] = 1;
+  SUSPECT_SIGNATURES[signatureOf(key)] = 1;
 
 export interface Finding {
   code: string;
@@ -122,11 +122,11 @@ export class LeakScan {
     }
     const object = value as JsonObject;
     for (const key in object) {
-      const outline = outlineOf(key);
-      if (SUSPECT_OUTLINES[outline]) this.#checkKey(key, depth, inPayload);
+      const signature = signatureOf(key);
+      if (SUSPECT_SIGNATURES[signature]) this.#checkKey(key, depth, inPayload);
       const item = object[key];
       if (typeof item === "string") {
-        const place = outline % RECENT_PLACES;
+        const place = signature % RECENT_PLACES;
         if (item !== this.#harmless[place] && this.#checkText(item, depth, key) && item.length <= 512)
           this.#harmless[place] = item;
       } else if (typeof item === "object" && item !== null) {

@@ -9,7 +9,7 @@ export const AIR_SCHEMA = "touba-air-v1";
 
 export const ROOT_KEYS = new Set(["trace_protocol_version", "trace_capability_profile", "run", "events"]);
 export const AIR_KEYS = ["air_schema_version", "air_digest", "module_ref", "entry_ref"];
-export const RUN_KEYS = new Set(["run_id", "segment_id", ...AIR_KEYS, "pure_function_detail", "admission"]);
+export const RUN_HEADER_KEYS = new Set(["run_id", "segment_id", ...AIR_KEYS, "pure_function_detail", "admission"]);
 export const ADMISSION_EVENT_KEYS = new Set(["event_id", "run_id", "sequence_index", "kind", "payload"]);
 export const EVENT_KEYS = new KeySet([...ADMISSION_EVENT_KEYS, "observed_at", "air_ref", "message"]);
 export const CONTEXT_KEYS = new KeySet([
@@ -37,7 +37,7 @@ export const DOCUMENTED_ONLY_KIND = "kill_switch_disabled";
 
 const CONTRACT_KEYS = new Set([
   ...ROOT_KEYS,
-  ...RUN_KEYS,
+  ...RUN_HEADER_KEYS,
   ...EVENT_KEYS,
   ...CONTEXT_KEYS,
   ...AIR_REF_KEYS,
