@@ -68,7 +68,9 @@ export class Handler {
       this.succeeded = false;
     else if (typeof byTool === "boolean") this.succeeded = byTool;
     else if (byProtocol === false) this.succeeded = false;
-    else if (WITH_RESULT.has(kind))
-      this.succeeded ??= byProtocol === true || !(failure !== undefined || Number(httpStatus) >= 400);
+    else if (WITH_RESULT.has(kind)) {
+      const isHttpError = typeof httpStatus !== "object" && Number(httpStatus) >= 400;
+      this.succeeded ??= byProtocol === true || (failure === undefined && !isHttpError);
+    }
   }
 }

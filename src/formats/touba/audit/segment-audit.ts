@@ -21,7 +21,10 @@ const TOOL_APPROVAL = "graph:tool-approval:";
 /** The runtime makes a graph for each tool that needs approval, and no AIR holds it. */
 function isToolApproval(graph: unknown, node: unknown, { entries }: AirIndex): boolean {
   if (typeof graph !== "string" || !graph.startsWith(`${TOOL_APPROVAL}tool:`)) return false;
-  return entries.has(graph.slice(TOOL_APPROVAL.length)) && (!node || String(node).includes(`${graph}:`));
+  return (
+    entries.has(graph.slice(TOOL_APPROVAL.length)) &&
+    (!node || (typeof node === "string" && node.includes(`${graph}:`)))
+  );
 }
 
 /** Audits one segment, an event at a time. The contract gives only its first fault; the other checks go on past it. */
@@ -63,7 +66,7 @@ export class SegmentAudit {
   push(event: unknown): void {
     const { kind, event_id: id, sequence_index: index, air_ref: airRef } = objectOrEmpty(event);
     const { artifact, run_id, segment_id } = this.#place;
-    if (!this.#isResume && (this.#position ? RESUME_KINDS.has(kind) : Number(index) > 0)) {
+    if (!this.#isResume && (this.#position ? RESUME_KINDS.has(kind) : typeof index === "number" && index > 0)) {
       this.#isResume = true;
       this.#context.runs.noteResume(run_id);
     }

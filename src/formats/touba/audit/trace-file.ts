@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import { causeOf, UsageError } from "../../../errors.js";
-import { objectOrEmpty } from "../../../json.js";
+import { objectOrEmpty, stringOrNone } from "../../../json.js";
 import { touba } from "../index.js";
 
 /** These hold events, but no whole trace. */
@@ -32,7 +32,7 @@ function tracesIn(value: unknown): unknown[] {
   const isTrace = (each: unknown): boolean =>
     (objectOrEmpty(each).trace_protocol_version ?? objectOrEmpty(each).trace_capability_profile) !== undefined;
   const found = [trace, objectOrEmpty(details).trace, objectOrEmpty(artifacts).trace, value].find(isTrace);
-  return found && !String(objectOrEmpty(found).schema_version).startsWith("touba-") ? [found] : [];
+  return found && !stringOrNone(objectOrEmpty(found).schema_version)?.startsWith("touba-") ? [found] : [];
 }
 
 /** Values on a line each, or laid out over several, with any other lines between them. */

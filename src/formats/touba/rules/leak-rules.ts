@@ -69,6 +69,8 @@ export class LeakScan {
   /** The findings in one value. Keys under its own `payload` are also held to the contract's rule. */
   scan(value: unknown): Finding[] {
     if (typeof value !== "object" || value === null) return NO_FINDINGS;
+    // The last walk threw, as a large value's member does if it is no JSON. Its findings are not this value's.
+    if (this.#root) this.#findings.length = 0;
     this.#root = value;
     this.#walk(value, 0, false);
     this.#root = undefined;
