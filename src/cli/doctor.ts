@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Layers } from "../config/layers.js";
 import { watchSettings } from "../config/settings.js";
-import { examine } from "../daemon/doctor.js";
+import { examine } from "../daemon/doctor/doctor.js";
 import { settingFindings } from "../config/setting-findings.js";
 import { printable } from "../text.js";
 import { print } from "./terminal.js";

@@ -1,6 +1,6 @@
 import type { Layers } from "./layers.js";
 import type { WatchSettings } from "../daemon/settings.js";
-import type { Finding } from "../daemon/doctor.js";
+import type { Finding } from "../daemon/doctor/finding.js";
 
 const warning = (subject: string, message: string): Finding => ({ level: "warning", subject, message });
 

@@ -9,6 +9,7 @@ import { openTransport } from "../delivery/transport.js";
 import { remedy } from "../remedy.js";
 import { processingSetupOf } from "../store/processing-setup.js";
 import type { QueueState } from "../store/queues.js";
+import { runsElsewhere } from "../store/sent-ranges.js";
 import type { Store } from "../store/store.js";
 import { StoredOutbox } from "../store/stored-outbox.js";
 import { counted } from "../text.js";
@@ -117,7 +118,7 @@ export class Delivery extends FanOut {
   /** A name keeps its place when its URL changes, so the new URL is not sent what the old one had. */
   #mentionRunsElsewhere(destination: Destination): void {
     const { name } = destination;
-    const elsewhere = !takesLogs(destination) && this.#store.resends.elsewhere(name, Date.now());
+    const elsewhere = !takesLogs(destination) && runsElsewhere(this.#store.db, name, Date.now());
     if (!elsewhere) return;
     const since = new Date(Math.floor(elsewhere.since)).toISOString();
     const command = remedy(

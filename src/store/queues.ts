@@ -2,7 +2,7 @@ import { describe, type Destination, takesLogs } from "../delivery/destination.j
 import type { StateDatabase } from "./database.js";
 import { passAllSpans } from "./log-queues.js";
 import { saveProcessing } from "./processing-setup.js";
-import type { Resends } from "./resends.js";
+import { noteMove } from "./sent-ranges.js";
 import { nextSpanNumber } from "./span-log.js";
 import { resendRoomOf, StoredWaitingRoom } from "./stored-waiting-room.js";
 
@@ -27,11 +27,9 @@ export interface QueueState {
 /** The destinations' queues as a whole. */
 export class Queues {
   readonly #db: StateDatabase;
-  readonly #resends: Resends;
 
-  constructor(db: StateDatabase, resends: Resends) {
+  constructor(db: StateDatabase) {
     this.#db = db;
-    this.#resends = resends;
   }
 
   /** A known name keeps its queue, and a new one starts with what is retained. One that is gone keeps what it was owed. */
@@ -63,7 +61,7 @@ export class Queues {
     const protocol = destination.kind === "file" ? "file" : destination.protocol;
     const sql = "UPDATE destinations SET (target, protocol) = (?, ?) WHERE name = ?";
     this.#db.transaction(() => {
-      this.#resends.noteMove(destination.name, describe(destination));
+      noteMove(this.#db, destination.name, describe(destination));
       this.#db.run(sql, describe(destination), protocol, destination.name);
     });
   }

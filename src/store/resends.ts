@@ -5,25 +5,15 @@ import type { Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
 import { unpack } from "./packing.js";
 import { processingSetupOf } from "./processing-setup.js";
-
-/** Numbers of spans in the log, or bytes in a chunk: from the first, up to but not including the second. */
-type Range = [first: number, end: number];
+import { heldRanges, noteResend, type Range, rangesElsewhere } from "./sent-ranges.js";
 
 const CHUNKS_PER_REQUEST = 4;
-
-/** Retained runs that went to a destination's earlier target, and not to its present one. */
-export interface Elsewhere {
-  runs: number;
-  target: string;
-  /** When the first of them ended. */
-  since: number;
-}
 
 const keyOf = ({ traceId, id }: WireSpan): string => traceId + id;
 
 const covers = (ranges: Range[], at: number): boolean => ranges.some(([first, end]) => first <= at && at < end);
 
-/** Sends retained runs to a destination a second time, and knows which of them went to an earlier URL of it. */
+/** Sends retained runs to a destination a second time. */
 export class Resends {
   readonly #db: StateDatabase;
   readonly #chunks: Chunks;
@@ -33,48 +23,16 @@ export class Resends {
     this.#chunks = chunks;
   }
 
-  /** Call before a destination's target changes. What it holds has not been sent, and will go to the new one. */
-  noteMove(name: string, target: string): void {
-    const db = this.#db;
-    const sql = "SELECT target, target_since AS since, next_span AS next FROM destinations WHERE name = ?";
-    const old = db.get<{ target: string; since: number; next: number }>(sql, name)!;
-    if (old.target === target) return;
-    const note = (to: string, first: number, end: number): void =>
-      void (first < end && db.run("INSERT INTO sent_ranges VALUES (?, ?, ?, ?)", name, to, first, end));
-    let from = old.since;
-    for (const [first, end] of this.#heldRanges(name).filter(([first]) => first >= old.since)) {
-      note(old.target, from, first);
-      note(target, first, end);
-      from = end;
-    }
-    note(old.target, from, old.next);
-    db.run("UPDATE destinations SET target_since = next_span WHERE name = ?", name);
-  }
-
-  /** Undefined if there are none. */
-  elsewhere(name: string, now: number): Elsewhere | undefined {
-    const sql = `SELECT count(DISTINCT run) AS runs, max(sent.target) AS target, min(ended_at) AS since
-      FROM destinations JOIN sent_ranges AS sent ON destination = name AND sent.target <> destinations.target
-      JOIN chunks ON chunks.id < end_span AND chunks.id + chunks.span_count > first_span
-      JOIN parts ON parts.chunk = chunks.id JOIN retained ON retained.id = run
-      WHERE name = ? AND retained.expires_at > ?`;
-    const found = this.#db.get<Elsewhere>(sql, name, now)!;
-    return found.runs ? found : undefined;
-  }
-
   /**
    * Queues the retained runs that ended at `since` or later, without the spans that are still owed anyway. With
    * `onlyElsewhere`, it takes just the spans that went to another target. Returns how many spans.
    */
   request(name: string, since: number, onlyElsewhere: boolean, now: number): number {
     const db = this.#db;
-    const foreign = "destination = @name AND target <> (SELECT target FROM destinations WHERE name = @name)";
     const next = db.value<number>("SELECT next_span FROM destinations WHERE name = ?", name)!;
-    const sent: Range[] = onlyElsewhere
-      ? this.#ranges(`SELECT first_span AS first, end_span AS "end" FROM sent_ranges WHERE ${foreign}`, { name })
-      : [[-Infinity, next]];
+    const sent: Range[] = onlyElsewhere ? rangesElsewhere(db, name) : [[-Infinity, next]];
     const isProcessed = processingSetupOf(db, name) !== undefined;
-    const held = isProcessed ? [] : this.#heldRanges(name);
+    const held = isProcessed ? [] : heldRanges(db, name);
     const sql = `SELECT chunk AS id, json_group_array(json_array(byte_offset, byte_offset + bytes)) AS parts
       FROM parts JOIN retained ON retained.id = run WHERE ended_at >= ? AND expires_at > ? GROUP BY chunk ORDER BY chunk`;
     const chunks = db.all<{ id: number; parts: string }>(sql, since, now);
@@ -99,17 +57,7 @@ export class Resends {
         for (const save of found) save();
         if (count) for (const span of owed) db.run("INSERT OR IGNORE INTO resend_skips VALUES (?, ?)", name, span);
       });
-    // From its first chunk on, the log is now owed to the present target.
-    const from = { name, from: chunks.find(({ id }) => id >= 0)?.id ?? next };
-    db.transaction(() => {
-      db.run(
-        `INSERT INTO sent_ranges SELECT @name, (SELECT target FROM destinations WHERE name = @name), max(first_span, @from), end_span
-         FROM sent_ranges WHERE ${foreign} AND end_span > @from`,
-        from,
-      );
-      db.run(`UPDATE sent_ranges SET end_span = @from WHERE ${foreign} AND end_span > @from`, from);
-      db.run("DELETE FROM sent_ranges WHERE end_span <= first_span");
-    });
+    noteResend(db, name, chunks.find(({ id }) => id >= 0)?.id ?? next);
     return count;
   }
 
@@ -164,15 +112,5 @@ export class Resends {
     return this.#db
       .all<{ spans: Buffer }>(sql, { name })
       .flatMap(({ spans }) => Array.from(WireSpan.of(unpack(spans)), keyOf));
-  }
-
-  #heldRanges(name: string): Range[] {
-    const sql = `SELECT first_span AS first, first_span + span_count AS "end" FROM parked
-      WHERE destination = ? AND first_span IS NOT NULL ORDER BY first_span`;
-    return this.#ranges(sql, name);
-  }
-
-  #ranges(sql: string, parameter: unknown): Range[] {
-    return this.#db.all<{ first: number; end: number }>(sql, parameter).map(({ first, end }) => [first, end]);
   }
 }

@@ -67,7 +67,7 @@ export class Store {
     this.progress = new Progress(this.db, this.losses);
     this.quarantine = new Quarantine(this.db);
     this.resends = new Resends(this.db, this.chunks);
-    this.queues = new Queues(this.db, this.resends);
+    this.queues = new Queues(this.db);
     this.#lock = lock;
   }
 

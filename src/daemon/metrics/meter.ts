@@ -58,10 +58,9 @@ export class Meter implements MeasurementSink {
   }
 
   /** Once an instrument has `MAX_SERIES` sets of labels, all further sets share one series. */
-  record(instrument: Instrument, value: number, labels: Labels): void {
+  record(instrument: Instrument, value: number, labels: Labels, key: string = JSON.stringify(labels)): void {
     if (!this.#streams.has(instrument)) this.#streams.set(instrument, { series: new Map() });
     const { series } = this.#streams.get(instrument)!;
-    let key = JSON.stringify(labels);
     if (!series.has(key) && series.size >= MAX_SERIES) key = "";
     if (!series.has(key))
       series.set(key, { labels: { ...(key ? labels : OVERFLOW), ...this.#commonLabels }, waiting: [] });

@@ -54,9 +54,10 @@ export class Metrics implements MeasurementSink {
   }
 
   record(instrument: Instrument, value: number, labels: Labels): void {
+    const labelsJson = JSON.stringify(labels);
     for (const { meter, unreported } of this.#feeds) {
-      meter.record(instrument, value, labels);
-      unreported.record(instrument, value, labels);
+      meter.record(instrument, value, labels, labelsJson);
+      unreported.record(instrument, value, labelsJson);
     }
   }
 

@@ -18,7 +18,7 @@ export interface Measurements {
   values: Record<string, number[]>;
 }
 
-export class Unreported implements MeasurementSink {
+export class Unreported {
   /** Until a reader has shown itself, saving waits for the exit. */
   hasReader = false;
   readonly #db: StateDatabase;
@@ -46,9 +46,9 @@ export class Unreported implements MeasurementSink {
     }
   }
 
-  record({ name }: Instrument, value: number, labels: Labels): void {
+  record({ name }: Instrument, value: number, labelsJson: string): void {
     if (this.#count >= MAX_VALUES) return;
-    this.#add(JSON.stringify([name, labels]), value, Date.now());
+    this.#add(`["${name}",${labelsJson}]`, value, Date.now());
     if (this.hasReader)
       this.#timer ??= setTimeout(() => this.save(), SAVE_MILLIS + this.#count / VALUES_PER_SAVE_MILLI).unref();
   }
