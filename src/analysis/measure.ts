@@ -1,5 +1,5 @@
 // Measurements come from spans as they are stored. So each is counted once, and every label has passed its guard.
-import { PAUSE_REASONS, type SegmentSummary } from "../model/items.js";
+import { PAUSE_REASONS, ROUTINE_REFUSAL, type SegmentSummary } from "../model/items.js";
 import type { Attributes } from "../otlp/decode.js";
 import { COST_MICROS, IS_INCOMPLETE, LATE_END, LATE_OPERATION } from "../otlp/late-ends.js";
 import { type SkimmedSpan, Skimmer } from "../otlp/skim.js";
@@ -76,8 +76,7 @@ function measure(meter: MeasurementSink, { attributes, events, start_ms: start, 
   for (const { name, attributes: fields } of events) {
     if (name === DECIDED)
       meter.record(APPROVALS, 1, { "touba.approval.decision": String(fields[DECISION] ?? "unknown") });
-    // Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too.
-    else if (fields[REASON] !== "script_content_not_loaded") meter.record(REFUSALS, 1, { "touba.event.kind": name });
+    else if (fields[REASON] !== ROUTINE_REFUSAL) meter.record(REFUSALS, 1, { "touba.event.kind": name });
   }
 }
 

@@ -190,3 +190,6 @@ export type Reading = Segment | Refusal | Skip;
 
 /** A long run comes as blocks of spans without ids, then the reading that says whether they may be published. */
 export type Step = Reading | Fragment | { kind: "spans"; block: Uint8Array };
+
+/** Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal with this reason. */
+export const ROUTINE_REFUSAL = "script_content_not_loaded";

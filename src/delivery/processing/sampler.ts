@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { isCounter } from "../../formats/touba/index.js";
+import { ROUTINE_REFUSAL } from "../../model/items.js";
 import { SPAN } from "../../otlp/fields.js";
 import type { Edit, Field, WireSpan } from "../../otlp/wire-span.js";
 import type { Sampling } from "./settings.js";
@@ -10,9 +11,8 @@ import { KEEP_ALL, passes, randomnessIn, thresholdOf, withThreshold } from "./tr
 const GOVERNED =
   /^(?:human_approval|tool_approval|agent_human_review|user_interaction)_|_refused|_(?:exceeded|limited)$/;
 
-/** Touba withholds a skill pack's scripts as a matter of course, and writes that as a refusal too. */
 export const isGoverned = (span: WireSpan, event: Field): boolean =>
-  GOVERNED.test(span.nameOf(event)) && span.attribute("touba.payload.reason", event) !== "script_content_not_loaded";
+  GOVERNED.test(span.nameOf(event)) && span.attribute("touba.payload.reason", event) !== ROUTINE_REFUSAL;
 
 export function hasGovernedEvent(span: WireSpan): boolean {
   for (const field of span.fields) if (field.tag === SPAN.event && isGoverned(span, field)) return true;
