@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { causeOf, OperatorError } from "../errors.js";
 import { MAX_REQUEST_BYTES } from "../limits.js";
 import { ACCEPTED, type Answer, type Client } from "./destination.js";
-import { isPipe, LINE_START, Pipe, type Written } from "./pipe.js";
+import { isPipe, LINE_STARTS, Pipe, type Written } from "./pipe.js";
 
 export function writeToStandardOutput(data: Buffer | string): Promise<void> {
   return new Promise((resolve, reject) => process.stdout.write(data, (error) => (error ? reject(error) : resolve())));
@@ -30,7 +30,7 @@ function mendLastLine(descriptor: number): void {
   if (!size || tailOf(1)[0] === 10) return;
   const tail = tailOf(MAX_REQUEST_BYTES);
   const line = tail.subarray(tail.lastIndexOf(10) + 1);
-  if (LINE_START.startsWith(line.toString("latin1", 0, LINE_START.length)))
+  if (LINE_STARTS.some((start) => start.startsWith(line.toString("latin1", 0, start.length))))
     ftruncateSync(descriptor, size - line.length);
   else writeFileSync(descriptor, "\n");
 }

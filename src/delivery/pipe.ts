@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../errors.js";
 import { KIB, MIB } from "../limits.js";
 
-export const LINE_START = '{"resourceSpans":';
+/** How our lines begin: those of spans, and those of log records. */
+export const LINE_STARTS = ['{"resourceSpans":', '{"resourceLogs":'];
 
 /** One byte short of a page, so that even a full pipe has room for the newline that ends an abandoned line. */
 const CHUNK_BYTES = 4 * KIB - 1;
@@ -28,8 +29,8 @@ export function isPipe(path: string): boolean {
   }
 }
 
-/** The whole lines that are still in a named pipe. */
-function unreadLines(path: string): Buffer {
+/** What is still in a named pipe. */
+function unreadBytes(path: string): Buffer {
   const buffer = Buffer.allocUnsafe(MIB);
   let [size, descriptor] = [0, -1];
   try {
@@ -39,8 +40,13 @@ function unreadLines(path: string): Buffer {
     // It is empty, or not ours to read.
   }
   if (descriptor >= 0) closeSync(descriptor);
-  const lines = buffer.toString("latin1", 0, size).split(/(?<=\n)/);
-  return Buffer.from(lines.filter((line) => line.startsWith(LINE_START) && line.endsWith("}\n")).join(""), "latin1");
+  return buffer.subarray(0, size);
+}
+
+function wholeLinesIn(bytes: Buffer): Buffer {
+  const lines = bytes.toString("latin1").split(/(?<=\n)/);
+  const whole = lines.filter((line) => LINE_STARTS.some((start) => line.startsWith(start)) && line.endsWith("}\n"));
+  return Buffer.from(whole.join(""), "latin1");
 }
 
 export class Pipe {
@@ -82,7 +88,7 @@ export class Pipe {
     } catch (error) {
       if (!/^(?:EPIPE|ENXIO|ECONNRESET)$/.test(codeOf(error))) throw error;
       if (!this.#isNamed) return "gone";
-      if (this.#descriptor !== undefined) this.#takeBack();
+      if (this.#descriptor !== undefined) this.#saveUnreadLines();
       return "no reader";
     }
   }
@@ -99,12 +105,11 @@ export class Pipe {
     [this.#descriptor, this.#pending, this.#isMidLine] = [undefined, undefined, false];
   }
 
-  /** Closing the pipe empties it, so the next reader begins at the start of a line. */
-  #takeBack(): void {
+  /** Saves the lines that a reader left, which count as delivered. Closing then empties the pipe for the next reader. */
+  #saveUnreadLines(): void {
     const { line, rest } = this.#pending!;
     const owed = rest.subarray(0, Math.max(0, rest.length - line.length));
-    const start = owed.indexOf(LINE_START);
-    this.#unread = Buffer.concat([unreadLines(this.#path), owed.subarray(start < 0 ? owed.length : start)]);
+    this.#unread = wholeLinesIn(Buffer.concat([unreadBytes(this.#path), owed]));
     this.close();
   }
 

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, constants, existsSync, openSync, readSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, constants, existsSync, openSync, readFileSync, readSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { appendingClient } from "../../src/delivery/file-client.js";
@@ -13,7 +13,9 @@ import { spansFromJsonLines } from "../support/spans.js";
 import { assertTrees } from "../support/trees.js";
 
 const runs = runsOf(8, 1, { shape: "long", events: 3000 });
-const line = (letter: string, size: number) => Buffer.from(`{"resourceSpans":"${letter.repeat(size)}"}\n`);
+const SIGNAL_KEYS = ["resourceSpans", "resourceLogs"];
+const line = (letter: string, size: number, key = "resourceSpans") =>
+  Buffer.from(`{"${key}":"${letter.repeat(size)}"}\n`);
 
 function setUp() {
   const folder = tempFolder();
@@ -45,9 +47,18 @@ function clientOf(path: string) {
   return client;
 }
 
-test("a named pipe without a reader takes nothing, and the next reader gets the lines that the last one left", async () => {
+test.each(SIGNAL_KEYS)("a file's last line of %s is replaced if it was cut short", async (key) => {
+  const [path, a, b] = [join(tempFolder(), "out.jsonl"), line("a", 50, key), line("b", 50, key)];
+  for (const length of [3, 12, 40]) {
+    writeFileSync(path, Buffer.concat([a, b.subarray(0, length)]));
+    await clientOf(path).post([b]);
+    expect(readFileSync(path, "utf8")).toBe(`${a}${b}`);
+  }
+});
+
+test.each(SIGNAL_KEYS)("a named pipe keeps its unread lines of %s for the next reader", async (key) => {
   const { fifo } = setUp();
-  const [client, a, b, c] = [clientOf(fifo), line("a", 50), line("b", 50), line("c", 100_000)];
+  const [client, a, b, c] = [clientOf(fifo), line("a", 50, key), line("b", 50, key), line("c", 100_000, key)];
   expect(await client.post([a])).toMatchObject({ kind: "retry", reason: expect.stringContaining("no process") });
   const first = readerOf(fifo);
   expect([(await client.post([a])).kind, (await client.post([b])).kind]).toEqual(["accepted", "accepted"]);
