@@ -1,3 +1,5 @@
+import { MAX_TIMER_MILLIS } from "./limits.js";
+
 /** Lets loops sleep until there is something to do. A wake-up is not remembered: check the condition, then wait. */
 export class Waiter {
   readonly #sleepers = new Set<() => void>();
@@ -13,7 +15,8 @@ export class Waiter {
         this.#sleepers.delete(wake);
         resolve();
       };
-      const timer = maxMillis === undefined ? undefined : setTimeout(wake, Math.ceil(maxMillis));
+      const timer =
+        maxMillis === undefined ? undefined : setTimeout(wake, Math.min(Math.ceil(maxMillis), MAX_TIMER_MILLIS));
       this.#sleepers.add(wake);
     });
   }
