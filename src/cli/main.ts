@@ -33,6 +33,7 @@ function parse(name: string, command: Command, args: string[]): { flags: Flags; 
     });
     if (positionals.length && !command.operands) throw new Error("it takes no argument but options");
     // An unset shell variable must not come to mean the current folder.
+    if (positionals.includes("")) throw new Error("an argument is empty");
     const empty = Object.entries(values).find(([, value]) => [value as unknown].flat().includes(""));
     if (empty) throw new Error(`--${empty[0]} is empty`);
     return { flags: values as Flags, operands: positionals };

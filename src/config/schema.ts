@@ -17,18 +17,20 @@ const secret = z
     "Text, or the name of a variable or the path of a file that holds it, with an optional prefix such as 'Bearer '",
   );
 
+const path = z.string().min(1);
+
 const project = z.strictObject({
-  path: z.string().min(1).describe("A path or a glob"),
+  path: path.describe("A path or a glob"),
   service_name: z.string().min(1).optional().describe("The service.name of the runs that are found there"),
   resource_attributes: z.record(z.string(), z.string()).optional().describe("Laid over the general ones"),
 });
 
 const SHAPES = {
   count: z.int().positive(),
-  path: z.string().min(1),
-  paths: z.union([z.array(z.string()), z.string()], "must be a path or a list of paths"),
+  path,
+  paths: z.union([z.array(path), path], "must be a path or a list of paths"),
   projects: z.union(
-    [z.array(z.union([z.string(), project])), z.string()],
+    [z.array(z.union([path, project])), path],
     "must be a path, or a list of paths and of {path, service_name, resource_attributes}, with text for every value",
   ),
   secret,

@@ -9,6 +9,7 @@ import { layersOf, logSinkOf } from "./options.js";
 import type { Watcher, WatchOptions, WatchStatus } from "./types.js";
 
 async function settingsOf(paths: string[], options: WatchOptions): Promise<WatchSettings> {
+  if (paths.includes("")) throw new UsageError("a path is empty; give . to watch the current folder");
   if (paths.some(isUrl))
     throw new UsageError("watch cannot follow a URL; watch the server's journal, or use exportRun");
   const settings = await watchSettings(await layersOf(options), paths);
