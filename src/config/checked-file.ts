@@ -59,7 +59,7 @@ function keepAsTyped(document: Document, issues: z.core.$ZodIssue[]): void {
   }
 }
 
-/** A key that is not a plain name may be a secret that lost its colon. */
+/** A key for a message. One that is not a plain name may hold a secret, as when a colon is missing, so it is masked. */
 const shown = (key: PropertyKey): string => (/^[\w$.-]{1,100}$/.test(String(key)) ? String(key) : "*");
 
 /** Where a key stands, or else the nearest thing around it that exists. */

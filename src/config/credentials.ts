@@ -17,9 +17,10 @@ const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
 const isOtherSignal = (kind: OtlpLayer["kind"]): boolean => kind === "metrics" || kind === "logs";
 
+/** The endpoint that credentials are being looked up for. */
 export interface Recipient {
   layers: Layers;
-  /** The layers of the signal that is sent, and those of the spans. */
+  /** The layers of the signal that is sent, and those of the spans, each strongest first. */
   stack: OtlpLayer[];
   spansStack: OtlpLayer[];
   endpoint: Given;
@@ -28,7 +29,7 @@ export interface Recipient {
   spansEndpoint: Given | undefined;
 }
 
-/** Undefined when there is no other endpoint than the recipient's that the layer's credentials could be meant for. */
+/** The endpoint that a layer's credentials were given for. Undefined if that can only be the recipient's. */
 function intendedEndpoint({ kind, get }: OtlpLayer, { layers, spansEndpoint }: Recipient): Given | undefined {
   if (kind === "flags" || kind === "file") return get("endpoint") ?? spansEndpoint;
   const inEnvironment = get("endpoint") ?? variableLayer(layers, "general").get("endpoint");
@@ -52,7 +53,7 @@ function isIntended(intended: Given, layer: OtlpLayer, { layers, stack, spansSta
 function warnOfWithheld(given: Given, intended: Given, key: CredentialKey, recipient: Recipient): void {
   const { layers, endpoint, origin, stack } = recipient;
   const reason = `it was given for the endpoint of ${intended.where}, and is not sent to ${origin}`;
-  layers.variables.passOver(given, reason);
+  layers.variables.noteUnused(given, reason);
   // Metrics or logs that have credentials of their own lack nothing.
   const own = stack.find(({ kind }) => isOtherSignal(kind));
   if (own?.get("endpoint") && own.get(key)) return;

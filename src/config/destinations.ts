@@ -17,7 +17,7 @@ const SPANS_VARIABLES = /^OTEL_(?:EXPORTER_OTLP_(?!METRICS_|LOGS_)|TRACES_SAMPLE
 
 const PROCESSING_KEYS = Object.entries(PROCESSING).flatMap(([name, setting]) => keyPathOf(name, setting));
 
-/** The destinations in force, and what a switch has done to them. */
+/** The destinations of spans, after `OTEL_SDK_DISABLED` and `OTEL_TRACES_EXPORTER` have been applied. */
 export interface Routes {
   destinations: Destination[];
   /** The names of the network destinations, with those that are switched off. */
@@ -34,15 +34,19 @@ export function namesEndpoint(layers: Layers): boolean {
   return Boolean(layers.flag("endpoint") ?? layers.config.destinations?.otlp?.endpoint) || hasEndpointVariable(layers);
 }
 
-/** An endpoint from a flag or a variable stands in for the config file's list, unless that has an `otlp` to change. */
+/** The config file's destinations. An endpoint in a flag or a variable replaces them all, unless one is named `otlp`. */
 function entriesOf(layers: Layers): [string, DestinationConfig][] {
   const listed = layers.config.destinations ?? {};
   const hasDefault = listed.otlp !== undefined && listed.otlp.file === undefined;
   const isOverridden = (layers.flag("endpoint") ?? hasEndpointVariable(layers)) && !hasDefault;
   if (isOverridden || !Object.keys(listed).length) return [["otlp", {}]];
-  const idle = hasDefault ? undefined : flagsOf({ ...DESTINATION, ...PROCESSING }).find((flag) => layers.flag(flag));
-  if (idle)
-    throw new UsageError(`--${idle}: applies to --endpoint or to a destination named otlp; set it in the config file`);
+  const misplaced = hasDefault
+    ? undefined
+    : flagsOf({ ...DESTINATION, ...PROCESSING }).find((flag) => layers.flag(flag));
+  if (misplaced)
+    throw new UsageError(
+      `--${misplaced}: applies to --endpoint or to a destination named otlp; set it in the config file`,
+    );
   for (const [name, config] of Object.entries(listed)) {
     const { where } = layers.inFile("", "destinations", name)!;
     if (
@@ -74,7 +78,7 @@ function sendingRoutes(layers: Layers): Routes {
         : { kind: "file", name, path: layers.pathInFile(file)!.text },
     )
     .map((destination) => withProcessing(destination, processingOf(layers, destination.name)));
-  if (off.includes("otlp")) layers.variables.passOverAll(SPANS_VARIABLES, `${switchedOffBy} switches the export off`);
+  if (off.includes("otlp")) layers.variables.noteAllUnused(SPANS_VARIABLES, `${switchedOffBy} switches the export off`);
   return { destinations, networkNames, switchedOffBy };
 }
 
@@ -94,7 +98,10 @@ export function logsDestinations(layers: Layers, sends: boolean): Destination[] 
     ? entriesOf(layers).flatMap(([name, { file }]) => logsDestination(layers, name, file))
     : [];
   if (!destinations.some(({ name }) => name === logsNameOf("otlp")))
-    layers.variables.passOverAll(/^OTEL_(?:LOGS_EXPORTER|EXPORTER_OTLP_LOGS_)/, "no logs go to an endpoint named otlp");
+    layers.variables.noteAllUnused(
+      /^OTEL_(?:LOGS_EXPORTER|EXPORTER_OTLP_LOGS_)/,
+      "no logs go to an endpoint named otlp",
+    );
   return destinations;
 }
 
@@ -106,9 +113,9 @@ export function watchRoutes(layers: Layers): Routes {
       : { destinations: [], networkNames: [], switchedOffBy: undefined };
   const { variables } = layers;
   if (!routes.networkNames.includes("otlp"))
-    variables.passOverAll(SPANS_VARIABLES, "it applies only to an endpoint named otlp, and spans go elsewhere");
-  // The switches were read by now if there is anything for them to switch off.
-  variables.passOverAll(/^OTEL_(?:SDK_DISABLED|TRACES_EXPORTER)$/, "it does not apply to --endpoint or to files");
+    variables.noteAllUnused(SPANS_VARIABLES, "it applies only to an endpoint named otlp, and spans go elsewhere");
+  // If these two apply to any destination, they are on record as used, and this reason is never shown.
+  variables.noteAllUnused(/^OTEL_(?:SDK_DISABLED|TRACES_EXPORTER)$/, "it does not apply to --endpoint or to files");
   if (out === undefined) return routes;
   const file = withProcessing(
     { kind: "file", name: "file", path: out === "-" ? out : resolve(out) },
@@ -124,7 +131,7 @@ export function metricsDestination(layers: Layers, { destinations, networkNames 
   const name = (hasOwn ? undefined : (ofSpans ?? networkNames[0])) ?? "otlp";
   if (name !== "otlp") {
     const reason = `it applies only to an endpoint named otlp, and metrics go to ${name}`;
-    layers.variables.passOverAll(/^OTEL_EXPORTER_OTLP_METRICS_/, reason);
+    layers.variables.noteAllUnused(/^OTEL_EXPORTER_OTLP_METRICS_/, reason);
   }
   const takesSpans = destinations.some((each) => each.kind === "otlp" && each.name === name);
   return otlpDestination(layers, name, "metrics", takesSpans);

@@ -1,3 +1,5 @@
+// Looks settings up in their three layers: flags, variables and the config file. Each lookup also tells `Variables`
+// which variable won and which were overridden, so that `doctor` can list those that have no effect.
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
@@ -36,7 +38,7 @@ const rulesText = (rules: Rule | Rule[]): string =>
     .flatMap((rule) => (typeof rule === "string" ? rule : Object.entries(rule).map((pair) => pair.join("="))))
     .join() || "none";
 
-/** The three places a setting can come from. A flag beats the environment, which beats the config file. */
+/** A flag beats the environment, which beats the config file. */
 export class Layers {
   readonly flags: Flags;
   readonly config: Config;
@@ -97,10 +99,10 @@ export class Layers {
     return this.first(this.variables.peek(name));
   }
 
-  /** The first candidate that is given. It overrides the others. */
+  /** The first candidate that is given. It is recorded as used, and the others as overridden. */
   first(...candidates: Candidates): Given | undefined {
     const [winner, ...others] = candidates.filter((given) => given !== undefined);
-    for (const other of others) this.variables.passOver(other, `${winner!.where} overrides it`);
+    for (const other of others) this.variables.noteUnused(other, `${winner!.where} overrides it`);
     return winner && this.variables.use(winner);
   }
 
@@ -117,17 +119,18 @@ export class Layers {
       return value;
     } catch (error) {
       if (!(error instanceof UsageError && this.variables.isStandard(given))) throw error;
-      this.ignore(given, error.message);
+      this.#ignore(given, error.message);
       return this.firstValid(parse, ...others);
     }
   }
 
   /** `fault` begins with the variable's name. */
-  ignore(variable: Given, fault: string): void {
-    this.variables.passOver(variable, fault.replace(`${variable.where}: `, ""));
+  #ignore(variable: Given, fault: string): void {
+    this.variables.noteUnused(variable, fault.replace(`${variable.where}: `, ""));
     this.warn("setting_ignored", `${fault}. The variable is ignored`);
   }
 
+  /** A value of the config file, with the line of its `keys`. */
   inFile(value: string | number | boolean | undefined, ...keys: string[]): Given | undefined {
     return value === undefined ? undefined : { text: String(value), where: this.#file!.locate(keys) };
   }
@@ -201,8 +204,8 @@ export class Layers {
     return [this.flag(name), this.variables.peek(variableOf(name, setting)), this.entryInFile(name, setting)];
   }
 
-  #parse({ parse, default: usual }: Setting, candidates: Candidates): unknown {
-    return this.firstValid(parse!, ...candidates) ?? (usual && parse!(usual, "the default"));
+  #parse({ parse, default: fallback }: Setting, candidates: Candidates): unknown {
+    return this.firstValid(parse!, ...candidates) ?? (fallback && parse!(fallback, "the default"));
   }
 
   #valueAt(keys: string[]): unknown {

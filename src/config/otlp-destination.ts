@@ -32,12 +32,15 @@ function checkClientCertificate(name: string, { cert, key }: OtlpDestination["tl
   }
 }
 
-/** A bad file is an error, since going on without it would be less safe. Variables alone are not read without TLS. */
+/**
+ * A bad file is an error, since going on without it would be less safe. Without TLS, files that only variables name are
+ * not read.
+ */
 function tlsOf(name: string, recipient: Recipient): OtlpDestination["tls"] {
   const { layers, stack, origin } = recipient;
   const files = TLS_KEYS.flatMap((key) => candidates(stack, key)).filter((given) => given !== undefined);
   if (!origin.startsWith("https:") && files.every((given) => layers.variables.isStandard(given))) {
-    for (const given of files) layers.variables.passOver(given, `${origin} has no TLS`);
+    for (const given of files) layers.variables.noteUnused(given, `${origin} has no TLS`);
     return {};
   }
   const tls = {
@@ -68,7 +71,7 @@ export function otlpDestination(layers: Layers, name: string, signal: Signal, ta
   const insecure = candidates(stack, "insecure");
   const { href, origin } = urlOf(endpoint, protocol, signal, () => isTrue(layers, ...insecure));
   for (const given of insecure)
-    if (given) layers.variables.passOver(given, "it applies only to a gRPC endpoint without a scheme");
+    if (given) layers.variables.noteUnused(given, "it applies only to a gRPC endpoint without a scheme");
 
   const spansEndpoint =
     candidates(spansStack, "endpoint").find(Boolean) ?? (takesSpans ? defaultEndpoint(protocol) : undefined);

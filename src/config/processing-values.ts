@@ -2,7 +2,7 @@ import type { Keep } from "../delivery/processing/settings.js";
 import { KIB } from "../limits.js";
 import { invalid, parseDuration, parseSize } from "./values.js";
 
-/** Room for a root, its line of open spans, and the span that stands for the rest. */
+/** Room for a root, the spans still open below it, and the `omitted spans` span. */
 const MIN_TRACE_BYTES = 16 * KIB;
 
 export function parseShare(text: string, where: string): number {

@@ -1,4 +1,4 @@
-// With no daemon running, `replay` stands in for the last one: what it is not told, it does as that one did.
+// With no daemon running, `replay` runs one itself. Settings that it is not given are those of the last daemon.
 import { existsSync } from "node:fs";
 import { namesEndpoint, sendingDestinations } from "./destinations.js";
 import type { Flags, Layers } from "./layers.js";
@@ -12,7 +12,10 @@ import { BUILT_IN_MAPPINGS } from "../formats/index.js";
 import type { QueueState } from "../store/queues.js";
 import type { Setup } from "../daemon/last-setup.js";
 
-/** Credentials are never stored. Only `otlp` can take them from flags and variables; another name needs its config. */
+/**
+ * Rebuilds a destination from its queue's record; empty if that cannot be done. Credentials are never stored, and only
+ * `otlp` can take them from flags and variables, so any other endpoint needs the config file.
+ */
 async function rememberedDestinations(layers: Layers, { name, target, protocol }: QueueState): Promise<Destination[]> {
   if (protocol === "file") {
     const standardOutput: Destination = { kind: "file", name, path: "-" };
@@ -27,7 +30,7 @@ async function rememberedDestinations(layers: Layers, { name, target, protocol }
     const destination = { ...otlpDestination(withLogs, "otlp", "logs"), name };
     return describe(destination) === target && !isSdkDisabled(layers) ? [destination] : [];
   }
-  // The target goes in as a flag, which no switch would stop.
+  // The target is passed as `--endpoint`, which overrides the switches, so they are checked here.
   if (name !== "otlp" || spansSwitchedOffBy(layers)) return [];
   const withTarget = await layers.reload({ protocol: layers.flags.protocol ?? protocol, endpoint: target });
   return sendingDestinations(withTarget)
@@ -76,7 +79,7 @@ export async function replaySettings(
       "SwitchedOff",
       `${switchedOffBy} is set, so replay sent nothing. Unset it, or give --endpoint`,
     );
-  // A new name would be sent all that the store retains.
+  // A destination that the daemon did not have would be sent all that the store retains.
   const unknown = named.find((destination) => !destinations.includes(destination));
   if (!destinations.length || (unknown && (layers.flag("endpoint") ?? layers.flag("out")))) {
     const names = known.map(({ name }) => name).join(", ");

@@ -1,4 +1,4 @@
-// Which projects some paths belong to. Every path here is real, so that all the names of one place are equal.
+// Which projects some paths belong to. Paths are compared with their links resolved, so two names of one place are equal.
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
@@ -24,7 +24,7 @@ export function realPath(path: string): string {
   }
 }
 
-/** A glob stands for all that it matches, now or later. */
+/** Whether `path` is at or below `folder`, which may be a glob. */
 export const contains = (folder: string, path: string): boolean =>
   path === folder ||
   path.startsWith(folder.endsWith(sep) ? folder : folder + sep) ||
@@ -64,7 +64,7 @@ export const unionOf = (a: Scope, b: Scope): Scope => ({
   sources: distinct([...a.sources, ...b.sources]),
 });
 
-const reaches = (a: Scope, b: Scope): boolean =>
+const coversProjectOf = (a: Scope, b: Scope): boolean =>
   b.projects.some(
     (project) =>
       a.projects.some((own) => own === project || (hasWildcard(own) && contains(own, project))) ||
@@ -73,7 +73,7 @@ const reaches = (a: Scope, b: Scope): boolean =>
 
 /** Whether two scopes need the same state. Two projects that only share a folder of files do not. */
 export function isRelated(a: Scope, b: Scope): boolean {
-  if (reaches(a, b) || reaches(b, a)) return true;
+  if (coversProjectOf(a, b) || coversProjectOf(b, a)) return true;
   return !(a.projects.length && b.projects.length) && overlap(a.sources, b.sources);
 }
 

@@ -11,6 +11,7 @@ export interface Setting {
   parse?: Parser<unknown>;
   /** As a user would write it. */
   default?: string;
+  /** The field of the settings that its parsed value is put in. Without one, code of its own resolves it. */
   field?: string;
   /** False if it has no flag, and so no option in the library. */
   flag?: false;
@@ -49,5 +50,5 @@ export const variableOf = (name: string, { variable }: Setting): string =>
 export const isRepeatable = ({ type }: Setting): boolean => type === "paths" || type === "secrets";
 
 /** The help, with the default of anything but a switch. */
-export const helpOf = ({ help, value, default: usual }: Setting): string =>
-  value && usual ? `${help} (default ${usual})` : help;
+export const helpOf = ({ help, value, default: fallback }: Setting): string =>
+  value && fallback ? `${help} (default ${fallback})` : help;

@@ -31,7 +31,7 @@ export async function readSettings(layers: Layers): Promise<ReadSettings> {
 function metricsOf(layers: Layers, routes: Routes): WatchSettings["metrics"] {
   const { variables } = layers;
   const whyOff = whyMetricsAreOff(layers);
-  if (whyOff) return void variables.passOverAll(/^OTEL_(?:METRICS?|EXPORTER_OTLP_METRICS)_/, whyOff);
+  if (whyOff) return void variables.noteAllUnused(/^OTEL_(?:METRICS?|EXPORTER_OTLP_METRICS)_/, whyOff);
   const temporality = layers.firstValid(
     oneOfAnyCase(["cumulative", "delta", "lowmemory"]),
     variables.peek("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"),
@@ -44,10 +44,10 @@ function metricsOf(layers: Layers, routes: Routes): WatchSettings["metrics"] {
 }
 
 export async function watchSettings(layers: Layers, paths: string[]): Promise<WatchSettings> {
-  const ofLogs = logsDestinations(layers, !layers.flag("out") || layers.flag("endpoint") !== undefined);
+  const forLogs = logsDestinations(layers, !layers.flag("out") || layers.flag("endpoint") !== undefined);
   const routes = watchRoutes(layers);
   const { switchedOffBy } = routes;
-  const destinations = [...routes.destinations, ...ofLogs];
+  const destinations = [...routes.destinations, ...forLogs];
   for (const destination of destinations)
     if (destination.kind === "file") checkOutputFile(destination.path, "the output file");
   const once = layers.flags.once === true;
@@ -61,7 +61,7 @@ export async function watchSettings(layers: Layers, paths: string[]): Promise<Wa
     paths: watched,
     projects: projectResourcesOf(layers),
     destinations,
-    logs: ofLogs.length > 0,
+    logs: forLogs.length > 0,
     switchedOffBy,
     stateDir: stateDirOf(layers, watched),
     files: { config: config && resolve(config), mappings: mappingFiles(layers).map((path) => resolve(path)) },

@@ -7,13 +7,13 @@ import { copyStateShare } from "../store/shared-state.js";
 import { statePath } from "../store/store.js";
 import { isRelated, type Scope, scopeOf } from "./scope.js";
 
-const PATIENCE_MILLIS = 5000;
+const BUSY_TIMEOUT_MILLIS = 5000;
 
 async function segmentsIn(path: string): Promise<string[]> {
   const ids: string[] = [];
   let journal: Journal | undefined;
   try {
-    journal = new Journal(path, PATIENCE_MILLIS);
+    journal = new Journal(path, BUSY_TIMEOUT_MILLIS);
     for (let after: number | undefined = 0; after !== undefined;) {
       const from: number = after;
       const rows = await journal.read((queries) => queries.segmentsAfter(from));

@@ -3,21 +3,21 @@ import { type Destination, logsNameOf } from "../delivery/destination.js";
 import { UsageError } from "../errors.js";
 import type { Layers } from "./layers.js";
 import { otlpDestination } from "./otlp-destination.js";
+import { processingSetting } from "./processing.js";
 import { isSdkDisabled } from "./switches.js";
-import { PROCESSING } from "./table.js";
 import { exporterAmong, oneOfAnyCase } from "./values.js";
 
 const LOGS_EXPORTER = "OTEL_LOGS_EXPORTER";
 
 export function signalsOf(layers: Layers, name: string): string[] {
-  const given =
-    (name === "otlp" ? layers.flag("signals") : undefined) ??
-    layers.entryInFile("signals", PROCESSING.signals, "destinations", name);
+  const given = processingSetting(layers, "signals", name);
   if (!given) return ["traces"];
   return given.text.split(",").map((signal) => oneOfAnyCase(["traces", "logs"])(signal.trim(), given.where));
 }
 
-/** The flag beats the variables. Of those, `otlp` adds logs to that destination alone, and `none` stops them for all. */
+/**
+ * `--signals` beats `OTEL_LOGS_EXPORTER`, whose `otlp` adds logs to that destination alone and whose `none` stops all.
+ */
 function sendsLogs(layers: Layers, name: string): boolean {
   const isListed = signalsOf(layers, name).includes("logs");
   if (name === "otlp" && layers.flag("signals")) return isListed;
@@ -26,7 +26,7 @@ function sendsLogs(layers: Layers, name: string): boolean {
   return (exporter ? exporter === "otlp" : isListed) && !isSdkDisabled(layers);
 }
 
-/** The destination of a configured one's log records, if it gets any. */
+/** A destination's log records have a queue of their own, `NAME:logs`. Empty if it gets none. */
 export function logsDestination(layers: Layers, name: string, file: string | undefined): Destination[] {
   if (file === undefined)
     return sendsLogs(layers, name) ? [{ ...otlpDestination(layers, name, "logs"), name: logsNameOf(name) }] : [];

@@ -37,11 +37,13 @@ function extendedClaim(before: Claim | undefined, scope: Scope): Claim {
   };
 }
 
+/** Finds or makes the state folder for `scope`, and records in it that it is theirs. */
 async function claim(home: string, scope: Scope): Promise<string> {
   const folders = stateFolders(home);
   const found = folderOf(scope, folders, home);
   const isLastUser = found !== undefined && isRelated(found.claim, scope);
   if (found?.foreignSources.length && !(isLastUser && isLocked(found.path))) {
+    // Version 0.1.0 shared this folder. The copy is made in a draft, so that a crash leaves no half-made state.
     const own = extendedClaim(isLastUser ? found.claim : undefined, scope);
     const [draft, path] = [join(projectsFolder(home), ".draft"), newFolder(scope, folders, home)];
     rmSync(draft, { recursive: true, force: true });

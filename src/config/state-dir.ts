@@ -16,7 +16,7 @@ export function stateHomeOf(layers: Layers): string {
   return outsideTouba(resolve(base, "touba-otel"), "the state folder");
 }
 
-/** Outside any project: the folder whose sources are here, or the only one. */
+/** For a command that runs outside any project: the state folder whose sources overlap `here`, or else the only one. */
 function folderNear(here: string, folders: StateFolder[]): StateFolder {
   const current = folders.filter(({ foreignSources }) => !foreignSources.length);
   const alive = current.filter(({ claim }) => claim.sources.some((source) => existsSync(source)));
@@ -66,8 +66,8 @@ function checkWatched({ path, claim }: StateFolder): void {
 }
 
 /**
- * `paths` are those that a daemon will watch. Without them, it is the folder of the project that the command runs in,
- * and an `OperatorError` says why there is none. An empty list asks the same, but falls back on the first folder.
+ * The state folder of a daemon that will watch `paths`. Without `paths`, that of the project that the command runs in,
+ * or an `OperatorError` if it has none. An empty list is treated the same, but gives the state home in place of the error.
  */
 export function stateDirOf(layers: Layers, paths?: string[]): string {
   const given = layers.setting("state-dir");

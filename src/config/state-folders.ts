@@ -34,7 +34,7 @@ export function writeClaim(folder: string, claim: Claim): void {
   renameSync(`${claimPath(folder)}.new`, claimPath(folder));
 }
 
-/** A claim that is missing or damaged is made up for by what the state remembers. */
+/** Undefined if the claim is missing or damaged. The paths that the state remembers are then used in its place. */
 function readClaim(folder: string): Claim | undefined {
   try {
     const claim = JSON.parse(readFileSync(claimPath(folder), "utf8")) as Claim;

@@ -9,7 +9,7 @@ const TRACES_EXPORTER = "OTEL_TRACES_EXPORTER";
 /** Only `true` is true. A bad value is false, and does not give way to another variable, which could be less safe. */
 export function isTrue(layers: Layers, ...candidates: (Given | undefined)[]): boolean {
   const [given, ...others] = candidates.filter((each) => each !== undefined);
-  for (const other of others) layers.variables.passOver(other, `${given!.where} overrides it`);
+  for (const other of others) layers.variables.noteUnused(other, `${given!.where} overrides it`);
   return layers.firstValid(oneOfAnyCase(["true", "false"]), given) === "true";
 }
 
@@ -18,7 +18,7 @@ export const isSdkDisabled = (layers: Layers): boolean => isTrue(layers, layers.
 /** The variable, as `NAME=value`, that keeps spans from every network destination but that of `--endpoint`. */
 export function spansSwitchedOffBy(layers: Layers): string | undefined {
   if (isSdkDisabled(layers)) {
-    layers.variables.passOver({ where: TRACES_EXPORTER }, `${SDK_DISABLED} overrides it`);
+    layers.variables.noteUnused({ where: TRACES_EXPORTER }, `${SDK_DISABLED} overrides it`);
     return `${SDK_DISABLED}=true`;
   }
   const exporter = layers.firstValid(exporterAmong(["otlp", "none"]), layers.variables.peek(TRACES_EXPORTER));

@@ -1,9 +1,8 @@
 // Parsers for the values that flags, variables and the config file share. `where` names the one at fault.
-// The library's public types lead here, so this file imports no type from the stages.
+// The library's public types import this file, so it must not import those of the pipeline: see `processing-values.ts`.
 import { UsageError } from "../errors.js";
 import { LOG_LEVELS, type LogLevel } from "../log.js";
-import { printable } from "../text.js";
-import { durationOrNaN } from "../text.js";
+import { durationOrNaN, printable } from "../text.js";
 
 export type Parser<T> = (text: string, where: string) => T;
 
@@ -107,10 +106,7 @@ export function parsePairs(text: string, where: string): Record<string, string> 
       const at = pair.indexOf("=");
       if (at < 0 || !pair.slice(0, at).trim()) throw new UsageError(`${where}: entry ${index + 1} is not key=value`);
       try {
-        return [pair.slice(0, at), pair.slice(at + 1)].map((part) => decodeURIComponent(part.trim())) as [
-          string,
-          string,
-        ];
+        return [decodeURIComponent(pair.slice(0, at).trim()), decodeURIComponent(pair.slice(at + 1).trim())];
       } catch {
         throw new UsageError(
           `${where}: entry ${index + 1} has a % that is not followed by two hex digits; write it as %25`,

@@ -1,6 +1,6 @@
 export type Environment = Record<string, string | undefined>;
 
-/** A setting's text, and the name under which it was given. */
+/** A setting's text, and where it was given: a flag, a variable's name, or a line of the config file. */
 export interface Given {
   text: string;
   where: string;
@@ -34,19 +34,22 @@ export class Variables {
     return given;
   }
 
-  /** The first reason for a variable stands, and none counts if the variable is used for something else. */
-  passOver({ where }: Pick<Given, "where">, reason: string): void {
+  /**
+   * Records why a variable has no effect. The first reason is kept, and is not reported if the variable is used
+   * elsewhere.
+   */
+  noteUnused({ where }: Pick<Given, "where">, reason: string): void {
     if (!this.#reasons.has(where)) this.#reasons.set(where, reason);
   }
 
-  /** For a variable that was read, and then turned out to change nothing. */
+  /** Undoes `use`, for a variable that turned out to change nothing. */
   revoke(name: string, reason: string): void {
     this.#used.delete(name);
-    this.passOver({ where: name }, reason);
+    this.noteUnused({ where: name }, reason);
   }
 
-  passOverAll(pattern: RegExp, reason: string): void {
-    for (const where of Object.keys(this.environment)) if (pattern.test(where)) this.passOver({ where }, reason);
+  noteAllUnused(pattern: RegExp, reason: string): void {
+    for (const where of Object.keys(this.environment)) if (pattern.test(where)) this.noteUnused({ where }, reason);
   }
 
   /** The `OTEL_` and `TOUBA_OTEL_` variables that are set and were not used. Without a reason, nothing looked at it. */
