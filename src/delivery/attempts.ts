@@ -16,7 +16,7 @@ export interface ClientOptions {
 
 export interface Attempt {
   answer: Answer;
-  /** A connection that was kept from an earlier request closed without a word. */
+  /** A connection that was kept from an earlier request closed with no response. */
   lostKeptConnection?: boolean;
 }
 

@@ -28,11 +28,14 @@ interface FileDestination {
 
 export type Destination = OtlpDestination | FileDestination;
 
-/** A destination's log records go to one of their own. No name in a config file has a colon. */
+/**
+ * A destination's log records are delivered as a destination of their own. No configured name has a colon, so none can
+ * clash.
+ */
 export const logsNameOf = (name: string): string => `${name}:logs`;
 export const takesLogs = ({ name }: { name: string }): boolean => name.endsWith(":logs");
 
-/** Messages speak of spans. This gives one in the words of the queue that it is about. */
+/** Messages are written about spans. For a queue of logs, this says "log record" in their place. */
 export const wordedFor = (name: string, message: string): string =>
   takesLogs({ name })
     ? message.replace(/(?<=^|[\d.] |the |no |without )([sS])pan(?=s?\b)/g, (_, first) =>

@@ -14,7 +14,7 @@ import { openTransport, type Transport } from "./transport.js";
 
 const MAX_QUEUED_BYTES = 8 * MIB;
 
-export interface Target {
+interface Target {
   /** Where it leads, for messages. */
   label: string;
   transport: Transport;

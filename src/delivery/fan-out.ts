@@ -19,7 +19,7 @@ export class FanOut {
     return this.#retrying.size > 0;
   }
 
-  /** How long the destination that last made progress has made none, among those that have something to send. */
+  /** How long none of the destinations with something to send has made progress. */
   get stalledMillis(): number {
     const busy = this.#senders.filter(({ isIdle }) => !isIdle);
     return busy.length ? performance.now() - Math.max(...busy.map(({ progressAt }) => progressAt)) : 0;
@@ -51,7 +51,7 @@ export class FanOut {
     for (const sender of this.#senders) sender.wake();
   }
 
-  /** The same, and they are not left to gather. */
+  /** Says that spans were queued, and sends them without waiting for the flush interval. */
   flush(): void {
     for (const sender of this.#senders) sender.flush();
   }

@@ -11,7 +11,7 @@ import { MAX_RESPONSE_BYTES } from "./export-response.js";
 import { failureOf } from "./http-answer.js";
 import { type Proxy, refusalByProxy } from "../net/proxy.js";
 
-/** No server has just this limit, so an error that names it is about the answer's size, not the request's. */
+/** An odd size that no server uses as its limit, so an error that names it is about the answer and not the request. */
 export const RECEIVE_LIMIT = MAX_RESPONSE_BYTES + 1;
 
 const authorityOf = ({ hostname, port, protocol }: URL): string =>

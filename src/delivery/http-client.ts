@@ -10,7 +10,7 @@ import { openAgent } from "../net/agent.js";
 import { answerOf, failureOf } from "./http-answer.js";
 import { onTunnelRefused } from "../net/proxy.js";
 
-/** The server is there but does not speak with us, which a smaller request would not change. */
+/** Errors of protocol or TLS, which a smaller request would not change. */
 const MISMATCH = /^(?:HPE_|ERR_SSL_|EPROTO)/;
 
 /** Posts OTLP requests over one kept connection, and says what each answer means. */
@@ -93,7 +93,8 @@ export class HttpClient {
       request.on("socket", (socket) => {
         isConnected = request.reusedSocket || !(this.#isSecure || socket.connecting);
         if (!isConnected) socket.once(this.#isSecure ? "secureConnect" : "connect", () => (isConnected = true));
-        // Written no sooner, since under DEBUG the proxy's agent prints what waits for a socket, keys included.
+        // The body is written only now: under DEBUG, the proxy's agent prints a request that waits for a socket, keys
+        // included.
         request.cork();
         for (const part of body) request.write(part);
         request.end();

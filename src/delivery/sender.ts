@@ -1,3 +1,10 @@
+// The delivery loop of one destination, with one request in flight. It takes spans from the two lanes of an `Outbox`:
+// the queue, and the spans that are held after a refusal. What follows a request depends on its `Answer`:
+//
+// - accepted: it is recorded in the outbox before anything else is sent.
+// - retry: both lanes back off.
+// - unanswered: the same, and when it happens again the request is halved, since its size may be the cause.
+// - invalid or refused: the lane's `Triage` chooses between a smaller request and holding the spans.
 import { causeOf } from "../errors.js";
 import { Waiter } from "../waiter.js";
 import { Backoff } from "./backoff.js";
@@ -22,7 +29,7 @@ export type DeliveryEvent =
   | { kind: "retrying"; reason: string; inMillis: number }
   | { kind: "old"; spans: number; ageMillis: number };
 
-/** Empties one outbox, one request at a time, by the delivery rules. Only `stop` ends it. */
+/** Empties one outbox. Only `stop` ends it. */
 export class Sender {
   /** When spans last left the queue for good, or it was last empty, on the monotonic clock. */
   progressAt: number = performance.now();
@@ -48,7 +55,7 @@ export class Sender {
   #flushes = 0;
   #unanswered = 0;
   #lastHoldId = 0;
-  /** The last hold that began before the last acceptance. */
+  /** The last hold that began before the last acceptance: other spans have passed since any hold up to this one. */
   #passedHoldId = 0;
   #isQueuesTurn = false;
   #isQueueRefused = false;
@@ -121,7 +128,7 @@ export class Sender {
   async #run(): Promise<void> {
     try {
       while (!this.#stopping) {
-        this.#takeUpTransport();
+        this.#switchTransport();
         const next = this.#outage.millisLeft || this.#next();
         this.#changed.wake();
         if (typeof next === "object") await this.#offer(next);
@@ -134,7 +141,7 @@ export class Sender {
     }
   }
 
-  #takeUpTransport(): void {
+  #switchTransport(): void {
     if (!this.#nextTransport) return;
     this.#transport.close();
     [this.#transport, this.#nextTransport] = [this.#nextTransport, undefined];
@@ -175,6 +182,7 @@ export class Sender {
     return held;
   }
 
+  /** Held spans skip their backoff once others have passed, or while a request is being halved to find the bad span. */
   #isDueAtOnce({ id, strikes, state }: HeldBatch): boolean {
     if (state === "deferred") return id <= this.#passedHoldId || strikes >= SUSPECT_STRIKES;
     return id <= this.#passedHoldId && strikes < MAX_STRIKES;
@@ -183,7 +191,8 @@ export class Sender {
   async #offer(batch: Batch | HeldBatch): Promise<void> {
     const began = performance.now();
     const flushes = this.#flushes;
-    // Runs under way overtake a long queue through the held lane.
+    // The store offers live runs through the held lane, ahead of a backlog, so that lane is checked after each full
+    // request.
     if (batch.hasMore) this.#heldEmptyUntil = 0;
     else if (batch.hasMore === false) this.#mayBeQueued = false;
     const answer = await this.#transport.send(batch.block);
@@ -192,7 +201,7 @@ export class Sender {
     this.#unanswered = answer.kind === "unanswered" ? this.#unanswered + 1 : 0;
     // A retry stays in its lane, since a pipe may hold the first half of its line.
     this.#isQueuesTurn = "id" in batch !== (answer.kind === "retry");
-    // A little more than the interval, so that spans ride with the flush that comes once in each.
+    // A little more than the interval, so that the daemon's own flush comes first and no second request is made.
     if (answer.kind === "accepted" && !("id" in batch) && !batch.hasMore && flushes === this.#flushes)
       this.#gatherUntil = began + 1.1 * this.flushIntervalMillis;
     if (answer.kind === "accepted") return this.#accepted(batch, answer, millis);
@@ -232,7 +241,7 @@ export class Sender {
     const parts = (held ? this.#held : this.#queue).judge(batch, refusal, othersPassed, peek);
     if (!parts.length) return;
     await this.#record(() => (this.#lastHoldId = this.#outbox.hold(parts)));
-    // The first refusal of a spell begins the held lane's backoff anew, however long older spans have been failing.
+    // The first refusal since an acceptance restarts the held lane's backoff, so new spans do not inherit a long wait.
     if (!held && !this.#isQueueRefused) {
       this.#held.startOver();
       this.#held.backoff.begin();

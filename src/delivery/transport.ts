@@ -28,6 +28,7 @@ export class Transport {
   readonly #maxBlockBytes: number;
   #lastBlockBytes = 0;
 
+  /** With `stored`, spans carry the number of their resource. With `logs`, the blocks hold log records. */
   constructor(
     client: Client,
     encoding: "json" | "protobuf",
@@ -83,19 +84,10 @@ export async function openTransport(
   stored?: StoredResources,
 ): Promise<Transport> {
   const logs = takesLogs(destination) ? (await import("../otlp/log-json.js")).logRecordsToJson : undefined;
-  if (destination.kind === "file")
-    return new Transport(
-      (await import("./file-client.js")).appendingClient(destination.path, isOnlyDestination),
-      "json",
-      resource,
-      stored,
-      logs,
-    );
-  return new Transport(
-    await openClient(destination, logs ? "logs" : "traces"),
-    destination.protocol === "http/json" ? "json" : "protobuf",
-    resource,
-    stored,
-    logs,
-  );
+  const isFile = destination.kind === "file";
+  const client = isFile
+    ? (await import("./file-client.js")).appendingClient(destination.path, isOnlyDestination)
+    : await openClient(destination, logs ? "logs" : "traces");
+  const encoding = isFile || destination.protocol === "http/json" ? "json" : "protobuf";
+  return new Transport(client, encoding, resource, stored, logs);
 }

@@ -4,7 +4,9 @@
 // - A 400 or 413 is halved until one span is refused alone, and that span is parked.
 // - Any other refusal defers the request. It is halved in the same way once it has failed twice while others passed.
 // - While nothing passes, spans are not all tried one by one. Ever longer stretches are deferred untried, which finds
-//   the end of a run of bad spans in a few requests, and costs a backend that refuses everything as few.
+//   the end of a series of bad spans in a few requests, and spares a backend that refuses everything.
+//
+// A strike is a refusal of spans although the destination has accepted others since they were last offered.
 import { MAX_REQUEST_BYTES } from "../limits.js";
 import { leadingSpans } from "../otlp/block.js";
 import { Backoff } from "./backoff.js";
@@ -14,7 +16,7 @@ import type { RequestSize } from "./request-size.js";
 
 /** From this many strikes on, the fault is taken to lie in the spans. */
 export const SUSPECT_STRIKES = 2;
-/** So few are cheap to try one by one, and need not wait for more spans to pass. */
+/** A request of no more spans than this is halved after its first strike, since that takes few requests. */
 const FEW_SPANS = 64;
 const LONE_REFUSALS_BEFORE_SKIPPING = 4;
 /** Enough to halve a full request down to one span, and to skip through it. After these, refusals are backed off. */

@@ -1,10 +1,11 @@
-// How a trace's cap is spent over time. Spans come as they end, and what matters most may come last.
+// Divides a trace's size cap between the spans that are sent while its run goes on and those that wait for its end.
+// Spans arrive as they end, so the most useful ones, such as an error and the root, may come last.
 import { KIB } from "../../limits.js";
 import type { WireSpan } from "../../otlp/wire-span.js";
 import { type Cap, sendCapped } from "./trace-cap.js";
 import type { SegmentState } from "./waiting-room.js";
 
-/** The share of the cap that a run may use before it ends. The rest is for what turns out to matter. */
+/** The share of the cap that a run may use before it ends. The rest is kept for errors and governance events. */
 const EARLY_SHARE = 0.5;
 /** The share of what is left that a run may use when it is given up on, since it may wake. */
 const GIVEN_UP_SHARE = 0.75;

@@ -61,13 +61,16 @@ function spanOfEvent(span: WireSpan, event: Field, nth: number): WireSpan {
   });
 }
 
-/** The span as a backend reads it best, after any children that it gains. `stamp` is made in the same copy. */
-export function withPreset(preset: Preset, span: WireSpan, isRoot: boolean, stamp?: Edit): WireSpan[] {
+/**
+ * Any children that the preset adds, and then the span with the preset's edits. `extraEdit` is applied with them, to
+ * save a copy.
+ */
+export function withPreset(preset: Preset, span: WireSpan, isRoot: boolean, extraEdit?: Edit): WireSpan[] {
   const { attributes, root_attributes: rootAttributes, event_spans: marks } = preset;
   const pairs = filledFrom(span, attributes);
   if (isRoot) pairs.push(...filledFrom(span, rootAttributes));
   const edited = span.edited(
-    stamp,
+    extraEdit,
     preset.exception_events ? exceptionEvent(span) : undefined,
     span.setting(pairs),
     preset.ok_status && hasSucceeded(span) ? OK_STATUS : undefined,

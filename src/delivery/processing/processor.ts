@@ -1,15 +1,19 @@
+// Applies a destination's processing to its spans, in this order: sampling, the level, the backend's preset, and the cap
+// on a trace's size. Spans arrive in stretches, each of one segment. A stretch is sent, dropped, or put in the waiting
+// room until its segment ends, when the decision depends on how the run turns out.
 import type { Mappings } from "../../model/mappings.js";
 import { EMPTY_BLOCK } from "../../otlp/block.js";
 import { WireSpan } from "../../otlp/wire-span.js";
 import { sendWithinCap } from "./cap-shares.js";
 import { withPreset } from "./preset.js";
-import { Sampler, stampOf } from "./sampler.js";
+import { Sampler, traceStateEdit } from "./sampler.js";
 import { type LeftOut, nothingLeftOut, type Processing } from "./settings.js";
 import { isIncomplete, isRoot, type Stretch, stretchesOf } from "./stretches.js";
-import { type Inheritances, summarised } from "./summariser.js";
+import { type ChildSummaries, summarised } from "./summariser.js";
 import { isOutcome } from "./trace-cap.js";
 import type { SegmentState, WaitingRoom } from "./waiting-room.js";
 
+/** Records in `state` whether these spans end their segment. */
 function noteEnd({ segment, spans }: Stretch, state: SegmentState): void {
   for (const span of spans) {
     if (isRoot(span, segment)) {
@@ -72,7 +76,7 @@ export class Processor {
     if (known || !isOver) room.save(segment, isOver ? undefined : state);
   }
 
-  /** False while a rule may still keep the segment. */
+  /** Drops a segment that sampling has not kept. False while a rule may still keep it. */
   #drop({ spans }: Stretch, state: SegmentState): boolean {
     if (!state.isEnding && !state.isDropped) return false;
     if (!state.isDropped) this.leftOut.sampled_out_runs++;
@@ -80,18 +84,15 @@ export class Processor {
     return (state.isDropped = true);
   }
 
-  /** False if the spans must wait for the segment's end, to be chosen among. */
+  /** Sends a kept segment's spans. False if they must wait for its end, when the cap chooses among them. */
   #release(stretch: Stretch, state: SegmentState): boolean {
-    let { inheritances } = state;
-    const spans = (): Iterable<WireSpan> =>
-      this.#shaped(
-        stretch,
-        state,
-        (inheritances =
-          this.#processing.isSummarised && !state.isUnsummarised
-            ? structuredClone(state.inheritances ?? {})
-            : undefined),
-      );
+    const isSummarised = this.#processing.isSummarised && !state.isUnsummarised;
+    let { childSummaries } = state;
+    // The cap may read the spans several times, so each reading starts from a copy of the saved summaries.
+    const spans = (): Iterable<WireSpan> => {
+      childSummaries = isSummarised ? structuredClone(state.childSummaries ?? {}) : undefined;
+      return this.#shaped(stretch, state, childSummaries);
+    };
     const { maxTraceBytes, backend } = this.#processing;
     if (maxTraceBytes === undefined || state.isUncapped) for (const span of spans()) this.#send(span);
     else {
@@ -100,18 +101,19 @@ export class Processor {
       if (omitted === undefined) return false;
       this.leftOut.omitted_spans += omitted;
     }
-    state.inheritances = inheritances;
+    state.childSummaries = childSummaries;
     return true;
   }
 
   /** The spans that are waiting and the new ones, as the destination gets them. */
-  *#shaped(stretch: Stretch, state: SegmentState, inheritances: Inheritances | undefined): Generator<WireSpan> {
+  *#shaped(stretch: Stretch, state: SegmentState, childSummaries: ChildSummaries | undefined): Generator<WireSpan> {
     const [{ traceState, rootId }, { backend }] = [state, this.#processing];
-    const stamp = traceState ? stampOf(traceState) : undefined;
+    const sampledState = traceState ? traceStateEdit(traceState) : undefined;
     for (const stored of this.#pending(stretch, state)) {
-      const span = inheritances ? summarised(stored, this.#mappings, inheritances) : stored;
-      if (span && backend) yield* withPreset(backend.preset, span, rootId !== undefined && span.id === rootId, stamp);
-      else if (span) yield span.edited(stamp);
+      const span = childSummaries ? summarised(stored, this.#mappings, childSummaries) : stored;
+      if (span && backend)
+        yield* withPreset(backend.preset, span, rootId !== undefined && span.id === rootId, sampledState);
+      else if (span) yield span.edited(sampledState);
     }
   }
 

@@ -19,13 +19,12 @@ export function hasGovernedEvent(span: WireSpan): boolean {
   return false;
 }
 
-/** What is known of a segment's fate. */
+/** The sampling decision for a segment. With neither flag it is undecided, and its spans wait. */
 export interface Verdict {
-  /** It is sent. */
   isKept?: boolean;
   /** It has ended and was not kept, and nor is anything that comes late. */
   isDropped?: boolean;
-  /** What its spans carry. Without it they keep their own. */
+  /** The trace state that its spans are given, with the sampling threshold. Without it they keep their own. */
   traceState?: string;
 }
 
@@ -40,20 +39,20 @@ export class Sampler {
 
   /** Brings a verdict up to date with more of its segment. */
   judge({ segment, spans }: Stretch, verdict: Verdict): void {
-    // One that was begun without sampling ends without it.
+    // A segment that was begun before sampling was configured is sent to its end.
     if (verdict.isDropped || (verdict.isKept && !verdict.traceState) || !spans.length) return;
     if (this.#sampling.followsCaller && isUnderCaller(segment)) return void (verdict.isKept = true);
-    // A rule also overrides chance, or a backend would count such a run as many.
-    const matters = spans.some((span) => this.#matters(span, segment));
-    if (verdict.isKept && !matters) return;
+    // A run that a rule keeps gets threshold 0 even if chance kept it too, or a backend would count it as many runs.
+    const isKeptByRule = spans.some((span) => this.#matchesKeepRule(span, segment));
+    if (verdict.isKept && !isKeptByRule) return;
     const given = traceStateOf(spans[0]!, segment);
-    const threshold = matters ? KEEP_ALL : this.#threshold;
+    const threshold = isKeptByRule ? KEEP_ALL : this.#threshold;
     if (threshold === undefined || !passes(randomnessIn(given) ?? segment.slice(18, 32), threshold)) return;
     verdict.isKept = true;
     verdict.traceState = withThreshold(given, threshold);
   }
 
-  #matters(span: WireSpan, segment: string): boolean {
+  #matchesKeepRule(span: WireSpan, segment: string): boolean {
     const { failed, governed, slowerThanMillis, costlierThan } = this.#sampling.keep;
     if (governed && hasGovernedEvent(span)) return true;
     if (!isRoot(span, segment)) return false;
@@ -74,7 +73,7 @@ function traceStateOf(span: WireSpan, segment: string): string {
 
 const isTraceState = ({ tag }: Field): boolean => tag === SPAN.traceState;
 
-export const stampOf = (traceState: string): Edit => ({
+export const traceStateEdit = (traceState: string): Edit => ({
   drops: isTraceState,
   add: (out) => out.string(SPAN.traceState, traceState),
 });

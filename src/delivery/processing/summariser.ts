@@ -6,7 +6,7 @@ import { IS_INCOMPLETE, LATE_END } from "../../otlp/late-ends.js";
 import type { Field, Pair, WireSpan } from "../../otlp/wire-span.js";
 
 /** By the id of a span that is still to come: what it must know of its children. It is plain JSON. */
-export type Inheritances = Record<string, { counts: Record<string, number>; hasShownChild?: boolean }>;
+export type ChildSummaries = Record<string, { counts: Record<string, number>; hasShownChild?: boolean }>;
 
 function isInSummary(span: WireSpan, event: Field, kind: string, rules: Rules): boolean {
   const { prefix = "", events = {} } = rules.mapping;
@@ -21,11 +21,11 @@ function isInSummary(span: WireSpan, event: Field, kind: string, rules: Rules): 
  * Routine events become counts, and a hidden span's counts go to its parent. Undefined for a hidden span. One is shown
  * after all if it has an event or a child that is shown, or may get one late.
  */
-export function summarised(span: WireSpan, mappings: Mappings, inheritances: Inheritances): WireSpan | undefined {
+export function summarised(span: WireSpan, mappings: Mappings, childSummaries: ChildSummaries): WireSpan | undefined {
   const mapping = Object.values(mappings).find(({ format }) => span.attribute(`${format}.span.type`) !== undefined);
   const { id, parentId, events } = span;
-  const { counts = {}, hasShownChild = false } = inheritances[id] ?? {};
-  delete inheritances[id];
+  const { counts = {}, hasShownChild = false } = childSummaries[id] ?? {};
+  delete childSummaries[id];
   const rules = mapping && rulesOf(mapping);
   const routine = new Set<Field>();
   for (const event of rules ? events : []) {
@@ -37,7 +37,7 @@ export function summarised(span: WireSpan, mappings: Mappings, inheritances: Inh
   }
   const type = String(mapping && span.attribute(`${mapping.format}.span.type`));
   const isDetail = type === OVERFLOW_TYPE || rules?.ref(type)?.level === "full";
-  const parent = parentId === undefined ? undefined : (inheritances[parentId] ??= { counts: {} });
+  const parent = parentId === undefined ? undefined : (childSummaries[parentId] ??= { counts: {} });
   const isHidden =
     isDetail &&
     !hasShownChild &&

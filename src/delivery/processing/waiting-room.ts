@@ -1,11 +1,14 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import type { Batch } from "../outbox.js";
 import type { Verdict } from "./sampler.js";
-import type { Inheritances } from "./summariser.js";
+import type { ChildSummaries } from "./summariser.js";
 
 /** What is remembered of a segment between its stretches. It is plain JSON. */
 export interface SegmentState extends Verdict {
-  /** It was under way when that setting came. The parents of its sent spans are unknown, so none may be left out. */
+  /**
+   * It began before the cap, or the level, was configured. The parents of its sent spans are unknown, so no span may be
+   * left out.
+   */
   isUncapped?: boolean;
   isUnsummarised?: boolean;
   /** How many of its spans are waiting. */
@@ -16,14 +19,14 @@ export interface SegmentState extends Verdict {
   wasGivenUp?: boolean;
   /** It is a WebCodex request, whose jobs may end after its root. */
   isUnsealed?: boolean;
-  inheritances?: Inheritances | undefined;
+  childSummaries?: ChildSummaries | undefined;
   /** Its end is among the spans that are waiting. */
   isEnding?: boolean;
   /** The next three are kept only under a cap. */
   sentBytes?: number;
   /** The parents of sent spans that have not come yet. */
   awaited?: string[];
-  /** It has had its share of the cap, and the rest waits for its end. */
+  /** It has used the part of the cap that may be sent early, so its other spans wait for its end. */
   isLarge?: boolean;
 }
 
@@ -40,7 +43,7 @@ export interface WaitingRoom {
   clear(segment: string): void;
 }
 
-/** A conversion's. Its segments come whole, so only one waits at a time. */
+/** The waiting room of a conversion. Its segments come whole, so only one waits at a time. */
 export class MemoryWaitingRoom implements WaitingRoom {
   cut: string | undefined;
   readonly #states = new Map<string, SegmentState>();
