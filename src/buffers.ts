@@ -2,7 +2,7 @@ import { MessageChannel, type MessagePort } from "node:worker_threads";
 
 type Views = (Uint8Array | null | undefined)[];
 
-let nowhere: MessagePort | undefined;
+let closedPort: MessagePort | undefined;
 
 /** The buffers that can be moved to another thread rather than copied: those that nothing else shares. */
 export function movable(views: Views): ArrayBuffer[] {
@@ -13,10 +13,10 @@ export function movable(views: Views): ArrayBuffer[] {
 }
 
 /**
- * Frees buffers now, by moving them to a closed port; they are empty afterwards. Left to the collector, a backlog's
+ * Frees buffers now, by moving them to a closed port; they are empty afterwards. Left to garbage collection, a backlog's
  * buffers pile up by tens of MiB, which the allocator then never gives back.
  */
 export function free(views: Views): void {
-  if (!nowhere) (nowhere = new MessageChannel().port1).close();
-  nowhere.postMessage(undefined, movable(views));
+  if (!closedPort) (closedPort = new MessageChannel().port1).close();
+  closedPort.postMessage(undefined, movable(views));
 }

@@ -16,7 +16,8 @@ export async function get(
   return new Promise((resolve, reject) => {
     const request = (url.protocol === "https:" ? https : http).request(url, { headers, agent, signal }, resolve);
     onTunnelRefused(request, (reason) => reject(new Error(reason)));
-    // Ended no sooner, since under DEBUG the proxy's agent prints what waits for a socket, tokens included.
+    // The request is sent only once it has a socket: under DEBUG, the proxy's agent prints a waiting one, tokens
+    // included.
     request.on("error", reject).on("socket", () => request.end());
   });
 }

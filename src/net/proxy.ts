@@ -13,7 +13,10 @@ const LOOPBACK = /^(?:(?:.+\.)?localhost\.?|127(?:\.\d+){3}|0\.0\.0\.0|\[::1?\]|
 
 const variable = (name: string): string => (process.env[name.toLowerCase()] || process.env[name] || "").trim();
 
-/** The library matches a plain name only exactly, and no range. curl and Go match subdomains and ranges too. */
+/**
+ * Whether NO_PROXY covers a host. `proxy-from-env` matches no subdomains or address ranges, as curl and Go do, so this
+ * adds them.
+ */
 async function isExempt({ hostname, port, protocol }: URL, scheme: string): Promise<boolean> {
   const [{ getProxyForUrl }, { BlockList, isIP }] = await Promise.all([import("proxy-from-env"), import("node:net")]);
   const isListed = (host: string): boolean =>
@@ -57,7 +60,7 @@ export const through = (proxy: Proxy | undefined, reason: string): string =>
 export const refusalByProxy = (status: number | undefined): string =>
   `the proxy answered ${status}; ${status === 407 ? "check the user and password in its URL" : "check that it allows this host and port, or list the host in NO_PROXY"}`;
 
-/** The agent goes on to play the proxy's refusal back as if the backend had answered. This is called before that. */
+/** Reports a refused CONNECT, before the agent passes the proxy's response on as if it were the backend's. */
 export function onTunnelRefused(request: ClientRequest, listener: (reason: string) => void): void {
   request.on("proxyConnect", ({ statusCode = 200 }: { statusCode?: number }) => {
     if (statusCode !== 200) listener(refusalByProxy(statusCode));

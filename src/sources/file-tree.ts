@@ -1,3 +1,6 @@
+// Keeps a tree of the watched files and folders, and finds what has changed by comparing each entry's signature (times,
+// size and inode) with a new `stat`. A folder is listed again only when its own signature changes. `PollSchedule` picks
+// the entries that a poll looks at, so that a poll costs the same in a tree of any size.
 import { existsSync, readdirSync, type Stats, statSync } from "node:fs";
 import { basename, resolve, sep } from "node:path";
 import { entryOf, type FileEntry, identityOf, signatureOf } from "./file-entry.js";
@@ -5,7 +8,7 @@ import { Glob } from "./glob.js";
 import { PollSchedule } from "./poll-schedule.js";
 
 const IGNORED_FOLDERS = new Set(["node_modules", ".git"]);
-/** A folder's time may not move for a second change so soon after the first. */
+/** Timestamps are coarse, so a second change this soon after the first may leave a folder's signature as it was. */
 const RACY_MILLIS = 2000;
 /** A large folder that keeps changing is listed for no more than this share of the time. */
 const LISTING_SHARE = 0.05;
@@ -81,22 +84,24 @@ function pathOf({ parent, name, soleFile }: Entry): string {
   return soleFile ? path + sep + soleFile : path;
 }
 
-/** Links can lead in a circle. */
-const isWithin = ({ parent }: Entry, identity: string): boolean =>
-  !!parent && (parent.listing?.identity === identity || isWithin(parent, identity));
+/** Whether a folder is its own ancestor, as a symbolic link can make it. */
+const isCycle = ({ parent }: Entry, identity: string): boolean =>
+  !!parent && (parent.listing?.identity === identity || isCycle(parent, identity));
 
-/** Finds the files under some paths or globs, and then what changes there, by polling alone. A poll's cost is bounded. */
+/** Reports the files under some paths or globs, and then what changes there. */
 export class FileTree {
   /** The globs that have matched nothing so far. */
   readonly unmatched: Set<Glob>;
   readonly #roots: Map<string, Entry>;
-  /** All the paths, if any is a glob. Its base is then a root, of which only what leads to a match is followed. */
+  /**
+   * Every path as a glob, if any has a wildcard. A glob's base is a root, below which only what can match is followed.
+   */
   readonly #globs: Glob[] | undefined;
   readonly #filter: FileFilter;
   readonly #excluded: Set<string>;
   readonly #schedule = new PollSchedule<Entry>();
   /** To be reported by the next poll, however many they are. */
-  readonly #demanded = new Set<Entry>();
+  readonly #forced = new Set<Entry>();
 
   /** `excluded` holds our own files, which may lie among the inputs. */
   constructor(paths: string[], filter: FileFilter, excluded: string[] = []) {
@@ -115,31 +120,31 @@ export class FileTree {
   /** Treats a path as one that has just changed. With `asNew`, the next poll reports it even if it has not. */
   touch(path: string, asNew: boolean = false): void {
     const entry = this.#find(path);
-    if (!entry) return this.#expect(path);
+    if (!entry) return this.#addUnlisted(path);
     if (entry.parent) this.#schedule.changed(entry);
     if (!asNew || entry.signature === undefined) return;
     entry.signature = NaN;
-    this.#demanded.add(entry);
+    this.#forced.add(entry);
   }
 
   /** Looks at the roots, at what changed lately and at a share of the rest, or with `everything` at all of it. */
   *poll(everything: boolean): Generator<Change> {
-    const others = everything ? [] : [...this.#demanded, ...this.#schedule.due()];
+    const others = everything ? [] : [...this.#forced, ...this.#schedule.due()];
     for (const entry of new Set([...this.#roots.values(), ...others])) {
       // A folder that has gone takes its entries along.
       if (!entry.parent || entry.parent.listing?.children.get(entry.name) === entry)
         yield* this.#visit(entry, everything);
-      this.#demanded.delete(entry);
+      this.#forced.delete(entry);
     }
   }
 
   /** Takes in a new name in a large folder, whose next listing may be seconds away. */
-  #expect(path: string): void {
+  #addUnlisted(path: string): void {
     const name = basename(path);
     const folderPath = path.slice(0, -name.length);
     const folder = this.#find(folderPath);
     if (folder?.listing && folder.listing.children.size > LARGE_FOLDER_ENTRIES && this.#isWanted(folderPath, name))
-      this.#demanded.add(addChild(folder, name));
+      this.#forced.add(addChild(folder, name));
   }
 
   #find(path: string): Entry | undefined {
@@ -159,7 +164,7 @@ export class FileTree {
     const path = pathOf(entry);
     try {
       const stats = statSync(path, { throwIfNoEntry: false });
-      if (!stats) return yield* this.#miss(entry, path, everything);
+      if (!stats) return yield* this.#visitMissing(entry, path, everything);
       if (entry.signature === undefined && this.unmatched.size)
         for (const glob of this.unmatched) if (glob.covers(path)) this.unmatched.delete(glob);
       const signature = signatureOf(stats);
@@ -180,7 +185,7 @@ export class FileTree {
     }
   }
 
-  *#miss(entry: Entry, path: string, everything: boolean): Generator<Change> {
+  *#visitMissing(entry: Entry, path: string, everything: boolean): Generator<Change> {
     if (!entry.soleFile) return yield* this.#forget(entry);
     if (entry.signature !== undefined) yield { kind: "gone", path };
     // Its folder may still be there, and get the file again.
@@ -210,7 +215,7 @@ export class FileTree {
 
   *#list(folder: Entry, path: string, stats: Stats, everything: boolean): Generator<Change> {
     const identity = identityOf(stats);
-    if (isWithin(folder, identity)) return void (folder.signature = signatureOf(stats));
+    if (isCycle(folder, identity)) return void (folder.signature = signatureOf(stats));
     if (!this.#needsListing(folder, stats, everything)) {
       for (const child of everything ? folder.listing!.children.values() : []) yield* this.#visit(child, true);
       return;
@@ -252,7 +257,7 @@ export class FileTree {
     return this.#globs?.some((glob) => glob.covers(path)) ?? true;
   }
 
-  /** A path that is a root itself is followed as that. */
+  /** A child that is also a root is left out here, or it would be reported twice. */
   #isWanted(folder: string, name: string): boolean {
     const path = inside(folder, name);
     if (IGNORED_FOLDERS.has(name) || this.#filter.ignores(path) || this.#roots.has(path)) return false;

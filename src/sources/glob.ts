@@ -56,7 +56,7 @@ export class Glob {
     this.depth = this.#steps.length;
   }
 
-  /** `within` a match or a match itself, or `above` where one could be. */
+  /** `within` if the path is a match or lies below one, and `above` if a match could lie below it. */
   relation(path: string): "within" | "above" | undefined {
     let reached = new Set([0]);
     for (const name of [...namesIn(path), undefined]) {

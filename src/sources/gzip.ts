@@ -9,12 +9,12 @@ const CHUNK_BYTES = 64 * KIB;
 /** After this much, the caller is asked whether it wants the rest. */
 const HEAD_BYTES = MIB;
 export const MAX_INFLATED_BYTES = 1024 * MIB;
-/** Even one line, repeated, shrinks less. It holds only for more text than one value may be. */
+/** Stops a gzip bomb: no real trace shrinks this much. It applies only to more text than one JSON value may hold. */
 const MAX_RATIO = 500;
 
 export const isGzip = (head: Uint8Array): boolean => head[0] === 0x1f && head[1] === 0x8b;
 
-export interface Inflated {
+interface Inflated {
   /** All of the text, or what came before the fault. The caller closes it. */
   text: Spool;
   fault: "cut" | "corrupt" | "too large" | "unwanted" | undefined;
@@ -39,7 +39,7 @@ export async function inflate(packed: Bytes, maxBytes: number, wants: (head: Byt
     return { text, fault: undefined };
   } catch (error) {
     const code = codeOf(error);
-    if (code?.startsWith("Z_")) return { text, fault: code === "Z_BUF_ERROR" ? "cut" : "corrupt" };
+    if (code.startsWith("Z_")) return { text, fault: code === "Z_BUF_ERROR" ? "cut" : "corrupt" };
     text.close();
     throw error;
   } finally {

@@ -1,5 +1,8 @@
 // Finds where JSON values begin and end without parsing them. Streaming parsers are several times slower than
 // JSON.parse, so this only marks boundaries, and JSON.parse still judges every byte that is used.
+//
+// It also recovers from damaged JSON Lines. A `{` that begins a line where no value may stand ends the broken value
+// before it, so one cut line costs only itself. And it notes where `events` arrays can be split, to be parsed in batches.
 import { MIB } from "../limits.js";
 import type { Bytes } from "./bytes.js";
 import { PIECE_BYTES } from "./json-pieces.js";
@@ -96,17 +99,17 @@ class Outliner {
   rest(followsOthers: boolean): Outline[] {
     const { size } = this.#bytes;
     if (!this.#value) return [];
-    const isBroken = this.#skipping || (followsOthers && this.#atLineStart && this.#swallowed());
+    const isBroken = this.#skipping || (followsOthers && this.#atLineStart && this.#swallowedLine());
     return isBroken ? this.#break(size) : [this.#finish("cut", size)];
   }
 
-  /** A line that was cut where a value could follow has taken the next line for that value. */
-  #swallowed(): { start: number } | undefined {
+  /** The whole line that was taken for the next value of a line that was cut short before it. */
+  #swallowedLine(): { start: number } | undefined {
     return !this.#skipping && this.#inner?.end === this.#previousAt + 1 ? this.#inner : undefined;
   }
 
   #break(at: number): Outline[] {
-    const start = this.#swallowed()?.start;
+    const start = this.#swallowedLine()?.start;
     const broken = this.#finish("broken", start ?? at);
     if (start === undefined) return [broken];
     const line = { size: at, read: (from: number, to: number) => this.#bytes.read(from, Math.min(to, at)) };

@@ -25,7 +25,7 @@ function closeDeleted(): void {
 /** Gives `look` a file's bytes. The file is closed afterwards only if `mayClose` says so of the result. */
 export function lookAt<T>(path: string, look: (bytes: Bytes) => T, mayClose: (result: T) => boolean): T {
   const stats = statSync(path);
-  // An empty file may be a lock.
+  // An empty file is never opened: it may be a lock file, whose lock the close would drop.
   if (!stats.size || !stats.isFile()) return look(bytesOf(Buffer.alloc(0)));
   const descriptor = kept.get(identityOf(stats)) ?? openSync(path, "r");
   // The path may have been given to another file meanwhile.

@@ -1,15 +1,18 @@
-/** What changed this recently is due in every poll. */
+/** An item that changed this recently is hot, and is due in every poll. */
 const HOT_MILLIS = 60_000;
 const MAX_HOT = 300;
-/** What is first met this soon after its last change is taken for one of the recent. */
+/** A new item that last changed within this time starts as recent, and any other as old. */
 const RECENT_MILLIS = 3_600_000;
 const MAX_RECENT = 2500;
-/** How many of each of the two are looked at, by the time that has passed: however often polls come, the cost is the same. */
+/**
+ * How many recent items, and how many old ones, are due each second. Going by time keeps frequent polls from costing
+ * more.
+ */
 const PER_SECOND = 500;
-const MIN_TURN_MILLIS = 100;
+const MIN_ROTATION_MILLIS = 100;
 
 /** A set that is gone through in a circle, a part at a time. */
-class Round<T> {
+class RoundRobin<T> {
   readonly items = new Set<T>();
   #cursor: Iterator<T> | undefined;
 
@@ -27,11 +30,11 @@ class Round<T> {
  * before them, and some of the rest. What changed lately is the most likely to change again.
  */
 export class PollSchedule<T> {
-  /** Until when, oldest first. */
+  /** When each item stops being hot, earliest first. */
   readonly #hot = new Map<T, number>();
-  readonly #recent = new Round<T>();
-  readonly #old = new Round<T>();
-  #turnedAt = -Infinity;
+  readonly #recent = new RoundRobin<T>();
+  readonly #old = new RoundRobin<T>();
+  #rotatedAt = -Infinity;
 
   add(item: T, ageMillis: number): void {
     if (ageMillis < HOT_MILLIS) return this.changed(item);
@@ -60,9 +63,9 @@ export class PollSchedule<T> {
       this.#recent.items.delete(item);
       this.#old.items.add(item);
     }
-    if (now - this.#turnedAt < MIN_TURN_MILLIS) return [...this.#hot.keys()];
-    const most = Math.ceil(PER_SECOND * Math.min(1, (now - this.#turnedAt) / 1000));
-    this.#turnedAt = now;
+    if (now - this.#rotatedAt < MIN_ROTATION_MILLIS) return [...this.#hot.keys()];
+    const most = Math.ceil(PER_SECOND * Math.min(1, (now - this.#rotatedAt) / 1000));
+    this.#rotatedAt = now;
     return [...this.#hot.keys(), ...this.#recent.next(most), ...this.#old.next(most)];
   }
 
