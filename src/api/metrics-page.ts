@@ -1,11 +1,25 @@
 import { AggregatorRegistry, Counter, Gauge, Registry } from "prom-client";
 import type { Metrics } from "../daemon/metrics/metrics.js";
 import { familiesOf } from "../daemon/metrics/prometheus.js";
-import type { DestinationStatus, Status } from "../query/status.js";
+import type { Status } from "../query/status.js";
 import type { WaitingRuns } from "../store/waits.js";
 import type { Content } from "./http.js";
 
 type Samples = number | [label: string, value: number][];
+
+/** Each metric's name, its field in a destination's status, and its help. */
+const DESTINATION_METRICS = [
+  ["delivery_lag_seconds", "lag_seconds", "The age of the oldest span that waits for delivery"],
+  ["queued_spans", "queued_spans", "Spans that wait for delivery"],
+  ["parked_spans", "parked_spans", "Spans that were refused and wait for a replay"],
+  ["undecided_spans", "undecided_spans", "Spans that wait for their run's outcome"],
+  ["sampled_out_runs_total", "sampled_out_runs", "Runs that sampling left out"],
+  ["sampled_out_spans_total", "sampled_out_spans", "The spans of those runs"],
+  ["omitted_spans_total", "omitted_spans", "Spans that were over the cap on a trace's size"],
+  ["sent_spans_total", "sent_spans", "Spans that were accepted"],
+  ["rejected_spans_total", "rejected_spans", "Spans that were rejected in a partly accepted request, and are lost"],
+  ["delivery_retries_total", "retries", "Requests that failed and were tried again"],
+] as const;
 
 /** The daemon's own metrics, from its status. Labels are destination names and codes, so they are few and never private. */
 function registryOf(status: Status, metricsLostAt: number): Registry {
@@ -21,8 +35,6 @@ function registryOf(status: Status, metricsLostAt: number): Registry {
     if (typeof samples === "number") metric.inc(samples);
     else for (const [key, value] of samples) metric.inc({ [label]: key }, value);
   };
-  const each = (value: (destination: DestinationStatus) => number): Samples =>
-    status.destinations.map((destination) => [destination.name, value(destination)]);
   const { counters, journals, reading_since: readingSince } = status;
 
   add(
@@ -36,56 +48,12 @@ function registryOf(status: Status, metricsLostAt: number): Registry {
     "How long the present backlog has been being read",
     readingSince ? Math.max(0, Date.now() - Date.parse(readingSince)) / 1000 : 0,
   );
-  add(
-    "delivery_lag_seconds",
-    "The age of the oldest span that waits for delivery",
-    each(({ lag_seconds }) => lag_seconds),
-  );
-  add(
-    "queued_spans",
-    "Spans that wait for delivery",
-    each(({ queued_spans }) => queued_spans),
-  );
-  add(
-    "parked_spans",
-    "Spans that were refused and wait for a replay",
-    each(({ parked_spans }) => parked_spans),
-  );
-  add(
-    "undecided_spans",
-    "Spans that wait for their run's outcome",
-    each(({ undecided_spans }) => undecided_spans),
-  );
-  add(
-    "sampled_out_runs_total",
-    "Runs that sampling left out",
-    each(({ sampled_out_runs }) => sampled_out_runs),
-  );
-  add(
-    "sampled_out_spans_total",
-    "The spans of those runs",
-    each(({ sampled_out_spans }) => sampled_out_spans),
-  );
-  add(
-    "omitted_spans_total",
-    "Spans that were over the cap on a trace's size",
-    each(({ omitted_spans }) => omitted_spans),
-  );
-  add(
-    "sent_spans_total",
-    "Spans that were accepted",
-    each(({ sent_spans }) => sent_spans),
-  );
-  add(
-    "rejected_spans_total",
-    "Spans that were rejected in a partly accepted request, and are lost",
-    each(({ rejected_spans }) => rejected_spans),
-  );
-  add(
-    "delivery_retries_total",
-    "Requests that failed and were tried again",
-    each(({ retries }) => retries),
-  );
+  for (const [name, field, help] of DESTINATION_METRICS)
+    add(
+      name,
+      help,
+      status.destinations.map((destination) => [destination.name, destination[field]]),
+    );
   add("runs_total", "Run segments read", counters.runs);
   add("open_runs", "Runs that have spans open", status.open_runs);
   add("abandoned_runs_total", "Runs whose open spans were sent as incomplete", counters.abandoned_runs);

@@ -1,3 +1,5 @@
+// The API's two credentials. The token allows everything. A pass, which `status` puts in its link to the console, is
+// signed with a key that follows from the token, only reads, and expires.
 import { createHmac, hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -25,7 +27,7 @@ export const storedPassKey = (stateDir: string): string | undefined =>
   storedSecret(join(stateDir, PASS_KEY_FILE)) ?? storedSecret(join(stateDir, TOKEN_FILE));
 
 /** The configured token, or else the one in the state folder, which is made at its first use. */
-function takeUpToken({ token, stateDir }: WatchSettings): string {
+function loadToken({ token, stateDir }: WatchSettings): string {
   const [tokenPath, keyPath] = [join(stateDir, TOKEN_FILE), join(stateDir, PASS_KEY_FILE)];
   if (token === undefined) {
     rmSync(keyPath, { force: true });
@@ -38,10 +40,10 @@ function takeUpToken({ token, stateDir }: WatchSettings): string {
 /** Makes the token now, if there is none. A reload makes new settings, and so the token's file is read again too. */
 export function tokenInForce(settingsNow: () => WatchSettings): () => string {
   let settings = settingsNow();
-  let token = takeUpToken(settings);
+  let token = loadToken(settings);
   return () => {
     const fresh = settingsNow();
-    if (fresh !== settings) token = takeUpToken(fresh);
+    if (fresh !== settings) token = loadToken(fresh);
     settings = fresh;
     return token;
   };
@@ -50,7 +52,7 @@ export function tokenInForce(settingsNow: () => WatchSettings): () => string {
 const passFor = (key: string, expiresAt: number): string =>
   `pass.${expiresAt}.${createHmac("sha256", key).update(`console ${expiresAt}`).digest("hex")}`;
 
-/** A link ends up in terminals and browser histories, so it carries a pass that only reads and expires, not the token. */
+/** A link ends up in terminals and browser histories, so it carries a pass and not the token. */
 export const consoleLink = (url: string, key: string): string =>
   `${url}/#pass=${passFor(key, Date.now() + PASS_MILLIS)}`;
 
