@@ -3,10 +3,12 @@ import type { Layers } from "../config/layers.js";
 import { readSettings } from "../config/settings.js";
 import { spansSwitchedOffBy } from "../config/switches.js";
 import { checkOutputFile } from "../config/written-paths.js";
+import type { Delivered } from "../delivery/dispatch.js";
 import { leftOutTexts } from "../delivery/processing/description.js";
 import { UsageError } from "../errors.js";
 import { Conversion } from "../ingest/conversion.js";
 import { refusalMessage } from "../ingest/messages.js";
+import type { SpanReference } from "../model/items.js";
 import { holdsLogRecords } from "../otlp/log-records.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
 import { openLogsOutput, openOutputs } from "./outputs.js";
@@ -14,23 +16,31 @@ import { RunCount } from "./run-count.js";
 import { progressLine, remarksOf, requireInputs } from "./tally-report.js";
 import { print, tell, withProgress } from "./terminal.js";
 
+async function parentOf(layers: Layers): Promise<SpanReference | undefined> {
+  const parent = layers.flag("parent");
+  if (!parent) return undefined;
+  const { parseTraceparent } = await import("../config/trace-context.js");
+  return parseTraceparent(parent.text, parent.where, layers.flag("tracestate")?.text);
+}
+
+function resultText({ label, bytes, undelivered, gaveUp, leftOut }: Delivered, noun: string): string {
+  const why = gaveUp ? ": gave up after a minute without progress" : "";
+  const notes = [
+    leftOut && leftOutTexts(leftOut).join(", "),
+    undelivered && `${counted(undelivered, noun)} not delivered${why}`,
+  ];
+  return [formatBytes(bytes), label, ...notes.filter(Boolean).map((note) => `(${note})`)].join(" ");
+}
+
 export async function run(layers: Layers, inputs: string[]): Promise<number> {
   requireInputs("convert", inputs);
   layers.logSink = ({ message }) => tell(message);
-  const ofLogs = logsDestinations(layers, Boolean(layers.flags.send ?? layers.flag("endpoint")));
-  const settings = { ...(await readSettings(layers)), logs: ofLogs.length > 0 };
-  const [out, parent] = [layers.flag("out")?.text, layers.flag("parent")];
+  const forLogs = logsDestinations(layers, Boolean(layers.flags.send ?? layers.flag("endpoint")));
+  const settings = { ...(await readSettings(layers)), logs: forLogs.length > 0 };
+  const out = layers.flag("out")?.text;
   if (out !== undefined) checkOutputFile(out, "--out", inputs);
   const options = {
-    caller: {
-      parent:
-        parent &&
-        (await import("../config/trace-context.js")).parseTraceparent(
-          parent.text,
-          parent.where,
-          layers.flag("tracestate")?.text,
-        ),
-    },
+    caller: { parent: await parentOf(layers) },
     excluded: out === undefined ? [] : [out],
     journal: layers.flag("journal")?.text,
   };
@@ -44,7 +54,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const runs = new RunCount();
   const onDryLine = (line: Buffer): void => explanation?.sent.addLine(line);
   const spanOutputs = await openOutputs(layers, settings, onDryLine);
-  const logOutputs = settings.logs ? [await openLogsOutput(layers, settings, ofLogs, onDryLine)] : [];
+  const logOutputs = settings.logs ? [await openLogsOutput(layers, settings, forLogs, onDryLine)] : [];
   const outputs = [...spanOutputs, ...logOutputs];
   try {
     const results = await withProgress(
@@ -62,13 +72,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     );
     if (explanation) print(explanation.text(tally));
     for (const line of remarksOf(tally)) tell(printable(line));
-    const written = results.map(({ label, bytes, undelivered, gaveUp, leftOut }) => {
-      const left = undelivered
-        ? ` (${counted(undelivered, settings.logs ? "item" : "span")} not delivered${gaveUp ? ": gave up after a minute without progress" : ""})`
-        : "";
-      const reduced = leftOut && leftOutTexts(leftOut).join(", ");
-      return `${formatBytes(bytes)} ${label}${reduced ? ` (${reduced})` : ""}${left}`;
-    });
+    const written = results.map((result) => resultText(result, settings.logs ? "item" : "span"));
     const off = layers.flags.send && !layers.flag("endpoint") && spansSwitchedOffBy(layers);
     if (off) written.push(`nothing sent because of ${off}`);
     const refused = tally.refused ? `; ${tally.refused} refused` : "";

@@ -33,14 +33,14 @@ export function fileOutput(path: string, resource: ResourceAttributes): Output {
   const file = new ReplacingFile(path);
   const lines = linesOutput(`to ${path}`, resource, (line) => file.write(line));
   const close = (): void => {
-    for (const signal of STOP_SIGNALS) process.off(signal, leaveNothing);
+    for (const signal of STOP_SIGNALS) process.off(signal, removeAndExit);
     file.close();
   };
-  const leaveNothing = (signal: NodeJS.Signals): void => {
+  const removeAndExit = (signal: NodeJS.Signals): void => {
     close();
     process.kill(process.pid, signal);
   };
-  for (const signal of STOP_SIGNALS) process.on(signal, leaveNothing);
+  for (const signal of STOP_SIGNALS) process.on(signal, removeAndExit);
   const finish = async (keep: boolean): Promise<Delivered[]> => {
     const results = await lines.finish(keep);
     if (!keep) return results.map((result) => ({ ...result, label: `written (${path} is left as it was)` }));

@@ -12,7 +12,7 @@ import { Log } from "../log.js";
 import { fileOutput, linesOutput, type Output, pipeOutput, standardOutput } from "./line-outputs.js";
 import { tell } from "./terminal.js";
 
-/** Redirected to a file, /dev/stdout would be replaced like one. */
+/** These are written as a stream. Treated as a path, one that is redirected to a file would replace that file. */
 const STANDARD_OUTPUT = new Set(["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]);
 
 async function sendingOutput(

@@ -17,10 +17,10 @@ import { tell } from "./terminal.js";
 import { runDaemon } from "./watch.js";
 import { takesLogs } from "../delivery/destination.js";
 
-const both = (spans: number, runs: number): string =>
+const spansAndRuns = (spans: number, runs: number): string =>
   `${counted(spans, "parked span")} and ${counted(runs, "quarantined run")}`;
 
-/** Has the daemon send what is queued, or else stands in for it. False if that did not get through in time. */
+/** Has the daemon send what is queued, or runs one if none is running. False if that did not get through in time. */
 async function deliver(client: StateClient, layers: Layers): Promise<boolean> {
   const { store } = client;
   const { queues, quarantine } = store;
@@ -87,23 +87,24 @@ async function replay(client: StateClient, layers: Layers): Promise<number> {
   const [takesParked, takesQuarantined] = [onlyParked || !onlyQuarantined, onlyQuarantined || !onlyParked];
   if (layers.flags.discard) {
     const spans = takesParked ? queues.discard(destination) : 0;
-    tell(`discarded ${both(spans, takesQuarantined ? quarantine.mark("discarded", runId) : 0)}`);
+    tell(`discarded ${spansAndRuns(spans, takesQuarantined ? quarantine.mark("discarded", runId) : 0)}`);
     return 0;
   }
   const spans = takesParked ? queues.requeueParked(destination) : 0;
   const runs = takesQuarantined ? quarantine.mark("replaying", runId) : 0;
-  tell(`replaying ${both(spans, runs)}`);
+  tell(`replaying ${spansAndRuns(spans, runs)}`);
   // Deferred spans are offered too, as is what an earlier replay queued and did not get through.
   if (!spans && !runs && !queues.owesEarlierSpans()) return 0;
   const isThrough = await deliver(client, layers);
   const chosen = queues.states().filter(({ name }) => takesParked && (destination ?? name) === name);
   const spansLeft = chosen.reduce((sum, { parked_spans: parked }) => sum + parked, 0);
   const runsLeft = takesQuarantined ? quarantine.count(runId) : 0;
-  if (spansLeft + runsLeft) tell(`${both(spansLeft, runsLeft)} are left; ${remedy(folder, "status")} says why`);
+  if (spansLeft + runsLeft) tell(`${spansAndRuns(spansLeft, runsLeft)} are left; ${remedy(folder, "status")} says why`);
   return Number(!isThrough || spansLeft + runsLeft > 0);
 }
 
 export function run(layers: Layers): Promise<number> {
+  // A bad --timeout is refused before the state is changed.
   timeoutOf(layers, 0);
   return StateClient.with(stateDirOf(layers), (client) => (layers.flags.resend ? resend : replay)(client, layers));
 }

@@ -3,20 +3,17 @@ import type { DestinationStatus, Status } from "../query/status.js";
 import type { QuarantineEntry } from "../store/quarantine.js";
 import { counted, formatBytes, formatDuration, printable } from "../text.js";
 
-function destinationLine({
-  name,
-  target,
-  sent_spans,
-  queued_spans,
-  parked_spans,
-  rejected_spans,
-  lag_seconds,
-  undecided_spans,
-  ...leftOut
-}: DestinationStatus): string {
-  const lag = queued_spans ? ` (the oldest for ${formatDuration(1000 * lag_seconds)})` : "";
-  const rest = [...(undecided_spans ? [`${undecided_spans} undecided`] : []), ...leftOutTexts(leftOut)];
-  return `${name}: ${target}, ${sent_spans} sent, ${queued_spans} queued${lag}, ${parked_spans} parked${rejected_spans ? `, ${rejected_spans} rejected` : ""}${rest.map((text) => `, ${text}`).join("")}`;
+function destinationLine(queue: DestinationStatus): string {
+  const lag = queue.queued_spans ? ` (the oldest for ${formatDuration(1000 * queue.lag_seconds)})` : "";
+  return [
+    `${queue.name}: ${queue.target}`,
+    `${queue.sent_spans} sent`,
+    `${queue.queued_spans} queued${lag}`,
+    `${queue.parked_spans} parked`,
+    ...(queue.rejected_spans ? [`${queue.rejected_spans} rejected`] : []),
+    ...(queue.undecided_spans ? [`${queue.undecided_spans} undecided`] : []),
+    ...leftOutTexts(queue),
+  ].join(", ");
 }
 
 function headline({ ok, running, reading_since: reading, problems, counters, switched_off_by: off }: Status): string {
@@ -40,52 +37,34 @@ function whyNoLink({ running, url }: Status): string {
 export function statusText(status: Status, quarantined: QuarantineEntry[], link: string | undefined): string {
   const { counters, store } = status;
   const { resumes = 0 } = counters;
-  const rows: [string, string[]][] = [
-    ["Problems", status.problems.map(({ code, message }) => `${code}: ${message}`)],
-    [
-      "Daemon",
-      [
-        `touba-otel ${status.version}, ${status.running ? `pid ${status.pid}, since` : "last started"} ${status.started_at}, level ${status.level}`,
-      ],
+  const started = status.running ? `pid ${status.pid}, since` : "last started";
+  const resumed = resumes ? ` and ${resumes} resumed` : "";
+  const sections = {
+    Problems: status.problems.map(({ code, message }) => `${code}: ${message}`),
+    Daemon: [`touba-otel ${status.version}, ${started} ${status.started_at}, level ${status.level}`],
+    Watching: status.paths,
+    Journals: status.journals.map(
+      ({ path, stored_bytes, fullness }) =>
+        `${path}: ${formatBytes(stored_bytes)}, ${Math.round(100 * fullness)}% of Touba's limit`,
+    ),
+    Sending: [
+      ...status.destinations.map(destinationLine),
+      ...(status.switched_off_by ? [`switched off by ${status.switched_off_by}`] : []),
     ],
-    ["Watching", status.paths],
-    [
-      "Journals",
-      status.journals.map(
-        ({ path, stored_bytes, fullness }) =>
-          `${path}: ${formatBytes(stored_bytes)}, ${Math.round(100 * fullness)}% of Touba's limit`,
-      ),
+    Runs: [
+      `${counters.runs - resumes} read${resumed} since the start, ${status.open_runs} open, ${counters.abandoned_runs} abandoned, ${counters.vanished_segments} vanished unread`,
     ],
-    [
-      "Sending",
-      [
-        ...status.destinations.map(destinationLine),
-        ...(status.switched_off_by ? [`switched off by ${status.switched_off_by}`] : []),
-      ],
+    "Left out": [
+      counted(counters.omitted_values, "value"),
+      ...Object.entries(counters.notices).map(([code, count]) => `${code}: ${count}`),
     ],
-    [
-      "Runs",
-      [
-        `${counters.runs - resumes} read${resumes ? ` and ${resumes} resumed` : ""} since the start, ${status.open_runs} open, ${counters.abandoned_runs} abandoned, ${counters.vanished_segments} vanished unread`,
-      ],
-    ],
-    [
-      "Left out",
-      [
-        counted(counters.omitted_values, "value"),
-        ...Object.entries(counters.notices).map(([code, count]) => `${code}: ${count}`),
-      ],
-    ],
-    [
-      "Quarantine",
-      quarantined.map(
-        ({ source, run_id, code, path }) => `${source}: ${run_id ? `run ${run_id}: ` : ""}${code} at ${path}`,
-      ),
-    ],
-    ["Store", [`${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}, retention ${status.retention}`]],
-    ["Console", [link ?? whyNoLink(status)]],
-  ];
-  const lines = rows.flatMap(([label, values]) =>
+    Quarantine: quarantined.map(
+      ({ source, run_id, code, path }) => `${source}: ${run_id ? `run ${run_id}: ` : ""}${code} at ${path}`,
+    ),
+    Store: [`${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}, retention ${status.retention}`],
+    Console: [link ?? whyNoLink(status)],
+  };
+  const lines = Object.entries(sections).flatMap(([label, values]) =>
     values.map((value, index) => (index ? "" : label).padEnd(12) + printable(value)),
   );
   return [headline(status), "", ...lines].join("\n");

@@ -8,9 +8,9 @@ import { consoleLink, storedPassKey } from "../api/token.js";
 import { statusText } from "./status-text.js";
 import { print, tell } from "./terminal.js";
 
-export function timeoutOf(layers: Layers, usual: number): number {
+export function timeoutOf(layers: Layers, fallbackMillis: number): number {
   const given = layers.flag("timeout");
-  return given ? parseDuration(given.text, given.where) : usual;
+  return given ? parseDuration(given.text, given.where) : fallbackMillis;
 }
 
 /** Failing deliveries do not count: after the wait, they can only concern spans that were stored since it began. */

@@ -2,9 +2,10 @@ import { context, createContextKey } from "@opentelemetry/api";
 import { type Resource, resourceFromAttributes } from "@opentelemetry/resources";
 import type { ReadableSpan, SpanExporter, SpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { sendingDestinations } from "../config/destinations.js";
+import type { Layers } from "../config/layers.js";
 import type { ReadSettings } from "../ingest/settings.js";
 import { readSettings } from "../config/settings.js";
-import type { Destination } from "../delivery/destination.js";
+import type { Destination, OtlpDestination } from "../delivery/destination.js";
 import { messageOf } from "../delivery/messages.js";
 import { causeOf, OperatorError, UsageError } from "../errors.js";
 import type { SpanBlock } from "../model/source.js";
@@ -98,6 +99,14 @@ async function toOwnSender(
   }
 }
 
+/** The destination, if OpenTelemetry's own exporter can serve it: a lone `otlp` over http/json, with no processing. */
+function forStockExporter([only, ...others]: Destination[], { variables }: Layers): OtlpDestination | undefined {
+  if (others.length || only?.kind !== "otlp" || only.name !== "otlp") return undefined;
+  // That exporter adds the headers of both variables by itself, even when they were given for another endpoint.
+  const hasOtherHeaders = variables.unused().some(({ name }) => STOCK_HEADER_VARIABLES.test(name));
+  return only.protocol === "http/json" && !only.processing && !hasOtherHeaders ? only : undefined;
+}
+
 async function send(input: Input | Input[], options: ExportOptions): Promise<Report> {
   const { exporter, spanProcessor } = options;
   if (exporter && spanProcessor) throw new UsageError("give exportRun an exporter or a spanProcessor, not both");
@@ -108,18 +117,8 @@ async function send(input: Input | Input[], options: ExportOptions): Promise<Rep
   if (spanProcessor) return inBatches(reader, resource, (spans) => processBatch(spanProcessor, spans));
   if (exporter) return inBatches(reader, resource, (spans) => exportBatch(exporter, spans));
   const destinations = sendingDestinations(layers);
-  const [only] = destinations;
-  // A stock exporter adds the headers of both variables by itself, even when they were given for another endpoint.
-  const hasOtherHeaders = layers.variables.unused().some(({ name }) => STOCK_HEADER_VARIABLES.test(name));
-  if (
-    destinations.length > 1 ||
-    only?.kind !== "otlp" ||
-    only.name !== "otlp" ||
-    only.protocol !== "http/json" ||
-    only.processing ||
-    hasOtherHeaders
-  )
-    return toOwnSender(reader, destinations, resource, settings);
+  const only = forStockExporter(destinations, layers);
+  if (!only) return toOwnSender(reader, destinations, resource, settings);
   const stock = await (await import("./json-exporter.js")).jsonExporter(only);
   return inBatches(reader, resource, (spans) => exportBatch(stock, spans)).finally(() => stock.shutdown());
 }

@@ -1,4 +1,4 @@
-// What users of the library see. Nothing here may lead to the types of a package that they do not get.
+// The library's public types. They must not import, even indirectly, the types of a package that users do not install.
 import type { Context } from "@opentelemetry/api";
 import type { Resource } from "@opentelemetry/resources";
 import type { SpanExporter, SpanProcessor } from "@opentelemetry/sdk-trace-base";

@@ -18,7 +18,7 @@ const COLUMNS = [
 type Cell = AttributeValue | null;
 type Head = Record<(typeof COLUMNS)[number], Cell>;
 
-export interface RowFormat {
+interface RowFormat {
   header: string[];
   line(event: GovernanceEvent, segment: SegmentEvents): string;
 }

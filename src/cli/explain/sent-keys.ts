@@ -1,4 +1,4 @@
-// What would leave. It is read from the very OTLP JSON that a conversion writes, so that nothing can be missing here.
+// The keys that a conversion would send. They are read from the OTLP JSON that it writes, so none can be missed.
 import { isObject, type JsonObject } from "../../json.js";
 
 const MAX_SAMPLES = 3;
@@ -14,7 +14,7 @@ const PLACES: Record<string, string> = {
 /** The texts that are no attributes. All else is ids, times, flags, counts and a log's name again. */
 const TEXTS = new Set(["name", "message", "traceState", "eventName"]);
 
-export interface SentKey {
+interface SentKey {
   place: string;
   key: string;
   count: number;
