@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type Browser, type BrowserContextOptions, chromium, type Locator } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, vi } from "vitest";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 /** On a busy machine reads are slow, and a page then rests for up to 30 s between them. */
@@ -20,6 +20,8 @@ function executablePath(): string {
   if (!path) throw new Error("These tests need Chromium. Put it on PATH, or set CHROMIUM to its path.");
   return path;
 }
+
+vi.setConfig({ testTimeout: 4 * PATIENCE_MILLIS });
 
 let browser: Browser;
 beforeAll(async () => void (browser = await chromium.launch({ executablePath: executablePath(), args: OFFLINE })));

@@ -15,6 +15,10 @@ test("the overview answers the first four questions, and each figure leads to it
     await page.goBack();
   };
 
+  // This comes first, since the report ends after some minutes.
+  await follow(region("Running now").getByText("WriteMarketReport"), () =>
+    region("Open calls").getByText("Analyst").waitFor(),
+  );
   // What is slow or costly?
   expect([await top("Tools"), await top("Models")]).toEqual(["FetchInvoice", "claude-sonnet-4-5"]);
   await follow(region("Tools").getByRole("link", { name: /%/ }).first(), async () => {
@@ -34,9 +38,6 @@ test("the overview answers the first four questions, and each figure leads to it
   const waiting = region("Waiting for approval").getByRole("listitem");
   expect(await waiting.first().innerText()).toMatch(/RefundOrder\s+26 h/);
   await follow(waiting.first(), async () => expect(await region("Wait").innerText()).toContain("PayBack"));
-  await follow(region("Running now").getByText("WriteMarketReport"), () =>
-    region("Open calls").getByText("Analyst").waitFor(),
-  );
 
   for (const name of ["Runs", "Failed"]) {
     const bar = region(name)
@@ -66,7 +67,7 @@ test("the overview is worked by keyboard, and keeps the focus when it is read ag
   await page.getByRole("tree").waitFor();
 });
 
-test("every page fits three widths in both themes, with a run's name, status and time together", async () => {
+test("every page fits four widths in both themes, with a run's name, status and time together", async () => {
   const daemon = await sampleDaemon();
   const { page, go, shoot, region } = await openAt(daemon, "");
   const first = async (query: string) => `runs/${(await daemon.ask(`search?${query}`)).body.runs[0].trace_id}`;
@@ -82,11 +83,13 @@ test("every page fits three widths in both themes, with a run's name, status and
   for (const [name, [path, landmark]] of Object.entries(pages)) {
     await go(path);
     await landmark.waitFor();
-    for (const width of [1440, 960, 390]) {
+    for (const width of [1440, 960, 640, 390]) {
       await page.setViewportSize({ width, height: 900 });
       const overflow = () =>
         page.evaluate(() => Math.max(...["html", "main"].map((tag) => document.querySelector(tag).scrollWidth)));
       await soon(overflow).toBeLessThanOrEqual(width);
+      const isCut = (cards: Element[]) => cards.some((card) => card.scrollWidth > card.clientWidth + 1);
+      await soon(() => page.locator(".card").evaluateAll(isCut)).toBe(false);
       if (name === "runs") {
         const row = page.locator("tbody tr").first();
         const parts = [row.locator(".run-link"), row.locator(".badge"), row.locator(".when > time")];

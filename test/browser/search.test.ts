@@ -100,6 +100,15 @@ test("the id of a run that is three days old finds it, whatever the range", asyn
   await names(page).toEqual(["Refund"]);
 });
 
+test("a link with a part of an id opens its run, or leads to the runs that have it", async () => {
+  const segments = [...recent(), ...recent(failing)];
+  const { page, go } = await showing(segments, `runs/${segments[1].header.run.run_id.slice(4, 12)}`);
+  await page.getByRole("heading", { level: 1, name: "Refund" }).waitFor();
+  await go("runs/run-");
+  await page.getByRole("link", { name: "Choose one of them" }).click();
+  await names(page).toHaveLength(2);
+});
+
 test("a console that was opened on old runs finds a new one", async () => {
   const { page, daemon, region, section } = await showing(runOf(failing, 1001, 90 * DAY), "");
   await region("Workflows").getByText("Refund").waitFor();

@@ -98,41 +98,37 @@ test.each([1440, 390])(
   },
 );
 
-test(
-  "a run of 50,000 spans keeps few rows in the page, and can be walked, searched and reopened",
-  { timeout: 240_000 },
-  async () => {
-    const batches = (times: number) => loop(times, skill("Batch", loop(99, tool("Step"))));
-    const needle = call(tool("Needle", 5, { error: "ToolHandlerFailed" }), tool("Spare"));
-    const { page, press, selected, see, reads, shoot } = await showingRun(
-      strategy("Huge", batches(400), needle, batches(100)),
-    );
-    await see("50,003");
-    await soon(() => page.locator(".notice:visible").count()).toBe(0);
-    await press("e");
-    expect(await selected()).toContain("Needle");
-    await press("z", "-", "-", "-", "-", "-");
-    await see("6 min 36.05 s");
-    await shoot("huge");
-    await press("End", "/");
-    await page.keyboard.type("spare");
-    expect(await selected()).toContain("Spare");
-    const row = page.getByRole("treeitem", { selected: true });
-    expect(await isInView(row)).toBe(true);
-    const pagesRead = () => reads.filter((path) => /runs\/\w+$/.test(path)).length;
-    const before = pagesRead();
-    const spanId = (await row.getAttribute("id")).slice("span-".length);
-    await page.waitForURL((url) => url.hash.endsWith(spanId));
-    await page.goBack();
-    await see(/^1 run/);
-    await page.goForward();
-    expect([await selected(), await isInView(row), pagesRead()]).toEqual([
-      expect.stringContaining("Spare"),
-      true,
-      before,
-    ]);
-    await page.getByRole("tree").evaluate((tree) => (tree.scrollTop = 250 * 28));
-    await page.locator('[aria-level="3"][aria-posinset="50"]').waitFor();
-    expect(await page.getByRole("treeitem").count()).toBeLessThan(80);
-  },
-);
+test("a run of 50,000 spans keeps few rows in the page, and can be walked, searched and reopened", async () => {
+  const batches = (times: number) => loop(times, skill("Batch", loop(99, tool("Step"))));
+  const needle = call(tool("Needle", 5, { error: "ToolHandlerFailed" }), tool("Spare"));
+  const { page, press, selected, see, reads, shoot } = await showingRun(
+    strategy("Huge", batches(400), needle, batches(100)),
+  );
+  await see("50,003");
+  await soon(() => page.locator(".notice:visible").count()).toBe(0);
+  await press("e");
+  expect(await selected()).toContain("Needle");
+  await press("z", "-", "-", "-", "-", "-");
+  await see("6 min 36.05 s");
+  await shoot("huge");
+  await press("End", "/");
+  await page.keyboard.type("spare");
+  expect(await selected()).toContain("Spare");
+  const row = page.getByRole("treeitem", { selected: true });
+  expect(await isInView(row)).toBe(true);
+  const pagesRead = () => reads.filter((path) => /runs\/\w+$/.test(path)).length;
+  const before = pagesRead();
+  const spanId = (await row.getAttribute("id")).slice("span-".length);
+  await page.waitForURL((url) => url.hash.endsWith(spanId));
+  await page.goBack();
+  await see(/^1 run/);
+  await page.goForward();
+  expect([await selected(), await isInView(row), pagesRead()]).toEqual([
+    expect.stringContaining("Spare"),
+    true,
+    before,
+  ]);
+  await page.getByRole("tree").evaluate((tree) => (tree.scrollTop = 250 * 28));
+  await page.locator('[aria-level="3"][aria-posinset="50"]').waitFor();
+  expect(await page.getByRole("treeitem").count()).toBeLessThan(80);
+});

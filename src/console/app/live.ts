@@ -76,6 +76,7 @@ export function useLive<Data>(key: string, reader: Reader<Data>): Live<Data> {
       if (document.hidden) return;
       try {
         const mark = JSON.stringify(await get("changes"));
+        if (document.hidden) return await check();
         const began = Date.now();
         const { read, isDue = (_, hasChanged) => hasChanged } = latest.current;
         if (data && began - lastRead.at < MAX_AGE_MILLIS && !isDue(data, mark !== lastRead.mark)) show(data);

@@ -42,7 +42,7 @@ function columnsOf(isRuns: boolean, rows: Row[]): Column[] {
     { title: isRuns ? "Runs" : "Calls", size: (row) => row.count, text: (row) => number(row.count), runs: {} },
     {
       title: "Failed",
-      size: ({ errors, count }) => errors / count,
+      size: ({ errors, count }) => errors && errors / count,
       text: ({ errors, count }) => (errors ? rate(errors / count) : undefined),
       runs: isRuns ? { status: "error" } : {},
       class: "failures",
@@ -97,7 +97,9 @@ export function TopTable({
             <tr key={row.name}>
               <th scope="row">
                 <Meter share={sort.size(row) / sort.size(sorted[0]!)}>
-                  <a href={link({ [by]: row.name })}>{printable(row.name)}</a>
+                  <a href={link({ [by]: row.name })} title={printable(row.name)}>
+                    {printable(row.name)}
+                  </a>
                 </Meter>
               </th>
               {columns.map((column) => (

@@ -6,12 +6,13 @@ import { SPAN_TYPES } from "./rows.js";
 import type { SpanTree } from "./span-tree.js";
 import type { View } from "./view.js";
 
+const KINDS = [...SPAN_TYPES, "failed"];
 const COLUMNS = 1000;
 const [MIN_LANES, MAX_LANES] = [8, 20];
 
 /** A path for each type of span. Spans that fall on the same cells are drawn once, so a long run's picture stays small. */
 function pathsOf({ nodes, length }: SpanTree, lanes: number): [type: string, path: string][] {
-  const strokes = new Map<string, Set<string>>([...SPAN_TYPES, "failed"].map((type) => [type, new Set()]));
+  const strokes = new Map<string, Set<string>>(KINDS.map((type) => [type, new Set()]));
   for (const { span, type, index, start, end } of nodes) {
     const left = Math.min(COLUMNS - 2, Math.floor((COLUMNS * start) / length));
     const width = Math.max(2, Math.round((COLUMNS * (end - start)) / length));
@@ -25,13 +26,18 @@ function pathsOf({ nodes, length }: SpanTree, lanes: number): [type: string, pat
 export function Minimap({ view: { tree, time, changeTime } }: { view: View }): VNode {
   const lanes = Math.min(MAX_LANES, tree.nodes.length);
   const paths = useMemo(() => pathsOf(tree, lanes), [tree]);
+  // A failed span is drawn red, but its row still has its type's colour.
+  const keys = useMemo(() => {
+    const types = new Set<string>([...tree.nodes.map(({ type }) => type), ...paths.map(([type]) => type)]);
+    return KINDS.filter((kind) => types.has(kind));
+  }, [tree]);
   const { length, width: shown } = time;
   const choose = (from: number, width: number): void =>
     changeTime(() => (width ? time.at(from * length, width * length) : time.at(from * length - shown / 2, shown)));
   return (
     <div class="head">
       <div class="legend">
-        {paths.map(([type]) => (
+        {keys.map((type) => (
           <span key={type} class={`key ${type === "failed" ? "bad" : type}`}>
             <span class="swatch" />
             {type}

@@ -1,49 +1,9 @@
 // What every page has around its content: a heading, whether it is current, and why not.
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { ApiError } from "../api.js";
-import { sentence } from "../format.js";
-import { withLabel } from "../labels.js";
 import type { LivePages } from "../live-pages.js";
 import type { Live } from "../live.js";
-import { Instant, Notice } from "./parts.js";
-
-const HEADLINES: Record<string, string> = {
-  not_found: "This run is not retained",
-  ambiguous_id: "Which run?",
-  invalid_request: "This cannot be looked up",
-  store_busy: "The store is busy",
-  store_corrupt: "The store is damaged",
-  unreachable: "No connection",
-};
-
-function Failure({ failure, live }: { failure: ApiError; live: Live<unknown> }): VNode {
-  return (
-    <Notice tone="bad" title={HEADLINES[failure.kind] ?? "The read failed"}>
-      <span>
-        {failure.kind === "not_found" ? (
-          <>
-            It was never received, not stored, has expired, or was refused and is in the{" "}
-            <a href="#/quarantine">quarantine</a>.
-          </>
-        ) : (
-          sentence(withLabel(failure.message))
-        )}
-        {live.asOf && (
-          <>
-            {" "}
-            What you see is old: it is from <Instant at={new Date(live.asOf).toISOString()} />.
-          </>
-        )}
-      </span>
-      {failure.kind !== "invalid_request" && (
-        <button type="button" onClick={live.refresh}>
-          Try again
-        </button>
-      )}
-    </Notice>
-  );
-}
+import { Failure } from "./failure.js";
 
 interface FrameProps {
   live: Live<unknown> & { isGrowing?: boolean };
