@@ -52,6 +52,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const conversion = new Conversion(explanation ? { ...settings, threads: 1 } : settings, options);
   const { tally } = conversion;
   const runs = new RunCount();
+  let logRecords = 0;
   const onDryLine = (line: Buffer): void => explanation?.sent.addLine(line);
   const spanOutputs = await openOutputs(layers, settings, onDryLine);
   const logOutputs = settings.logs ? [await openLogsOutput(layers, settings, forLogs, onDryLine)] : [];
@@ -63,8 +64,11 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
         await conversion.read(inputs, async (converted) => {
           if (converted.kind === "refused") return tell(printable(refusalMessage(converted.source, converted.refusal)));
           runs.add(converted);
-          for (const block of converted.blocks)
-            for (const output of holdsLogRecords(block.block) ? logOutputs : spanOutputs) await output.add(block);
+          for (const block of converted.blocks) {
+            const isLogs = holdsLogRecords(block.block);
+            if (isLogs) logRecords += block.count;
+            for (const output of isLogs ? logOutputs : spanOutputs) await output.add(block);
+          }
         });
         // When nothing could be converted, an earlier result is worth more than an empty file.
         return (await Promise.all(outputs.map((output) => output.finish(tally.runs > 0 || !tally.refused)))).flat();
@@ -76,9 +80,8 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
     const off = layers.flags.send && !layers.flag("endpoint") && spansSwitchedOffBy(layers);
     if (off) written.push(`nothing sent because of ${off}`);
     const refused = tally.refused ? `; ${tally.refused} refused` : "";
-    tell(
-      `${runs.text()}, ${counted(tally.spans, "span")}, ${written.join(", ")}, in ${formatDuration(performance.now())}${refused}`,
-    );
+    const made = [counted(tally.spans, "span"), ...(settings.logs ? [counted(logRecords, "log record")] : [])];
+    tell(`${[runs.text(), ...made, ...written].join(", ")}, in ${formatDuration(performance.now())}${refused}`);
     return Number(tally.refused > 0 || results.some(({ undelivered }) => undelivered));
   } finally {
     await Promise.all(outputs.map((output) => output.close()));

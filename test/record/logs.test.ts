@@ -121,6 +121,12 @@ test("convert and watch give each destination its own signals, and no other's ke
   expect(stdout).toMatch(/^ {2}log +touba.payload.handler_kind/m);
 });
 
+test("convert's summary counts the log records", async () => {
+  const rig = await Rig.withRuns(generateRuns(10, 5));
+  const { stderr } = await runCli(["convert", rig.path, "--signals", "logs", "--endpoint", rig.backend.url]);
+  expect(stderr).toContain(` spans, ${received(rig.backend).length} log records, `);
+});
+
 test("the spans' key does not follow the logs to another endpoint", async () => {
   const [rig, siem] = [await Rig.withRuns([order()]), await startReceiver()];
   const env = { ...LOGS.env, OTEL_EXPORTER_OTLP_LOGS_ENDPOINT: `${siem.url}/v1/logs` };
