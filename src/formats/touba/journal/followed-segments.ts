@@ -8,7 +8,7 @@ const ACTIVE_MILLIS = 60_000;
 const DORMANT_CHECK_MILLIS = 1000;
 
 interface Followed {
-  /** As far as it has been read. -1 asks for another reading. */
+  /** How many events have been read. -1 makes the next poll read the segment again. */
   eventCount: number;
   changedAt: number;
   /** Holds its open spans between polls. A segment that was given up on has none until it wakes. */

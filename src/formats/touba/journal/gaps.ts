@@ -16,9 +16,9 @@ export function gapsAmong(journal: string, below: RowPlace, rows: RowPlace[]): G
 }
 
 /**
- * What an archive that has been read supplies of these gaps. No rowid beneath a row is used again while that row stands,
- * so the row above a gap is proof. But that row may have come after the copy was made. The row below is in older archives
- * too, with other segments above it, and so vouches only for `firstMet`: the rows whose segments were new to us.
+ * The parts of these gaps that an archive, which has been read, fills. SQLite reuses no rowid below a row that exists, so
+ * if the archive holds the row above a gap, its rows in the gap are the missing ones. If it holds only the row below, it
+ * may be an older archive with other segments there, so only `firstMet` counts: the rows whose segments were new to us.
  */
 export function filledBy(archive: JournalQueries, gaps: Gap[], firstMet: Set<number>): ArchiveCheckpoint["filled"] {
   const holds = ({ rowid, id }: RowPlace): boolean => archive.idAt(rowid) === id;

@@ -1,71 +1,72 @@
+// Follows one journal, at a cost that does not depend on its history. A poll reads on in the open segments, and then lists
+// the rows that are new. A large backlog is set aside for `pollHistory`, so that live runs need not wait for it. Rows that
+// an archive took before they were listed are recorded as gaps, which reading that archive fills. Trouble with the file,
+// such as a lock, ends this journal's poll and no other.
 import { MIB } from "../../../limits.js";
-import type { ReadOptions } from "../../../model/items.js";
-import type { Checkpoint, Ledger } from "../../../model/ledger.js";
-import { BARRIER, type Output, type PollMode, type Source, type Work } from "../../../model/source.js";
-import { BEFORE_SINCE, vanished } from "../../../model/verdicts.js";
+import type { Checkpoint } from "../../../model/ledger.js";
+import { BARRIER, type PollMode, type Source, type Work } from "../../../model/source.js";
 import { FollowedSegments } from "./followed-segments.js";
 import { filledBy } from "./gaps.js";
 import { JournalFile } from "./journal-file.js";
 import { SEGMENTS_PER_READ, type StoredSegment } from "./journal-queries.js";
 import { JournalTrouble } from "./journal-trouble.js";
 import { type Journal, JOURNAL_PATIENCE_MILLIS } from "./journal.js";
-import { endedBefore, sizeOf } from "./paging.js";
+import { sizeOf } from "./paging.js";
+import { doneWork, type RowOptions, RowReader } from "./row-reader.js";
 import { type Listing, RowScan } from "./row-scan.js";
-import { segmentWork } from "./segment-jobs.js";
 
-/** More than this is history, and waits for `pollHistory`. As much of its open segments is read ahead of it. */
+/** A poll that finds more than this sets it aside as history, and reads only this much of its open segments. */
 const LIVE_BYTES = 4 * MIB;
 /** Long enough for a commit of Touba's. Other sources wait meanwhile, so a journal that stays locked gets less. */
 const LIVE_PATIENCE_MILLIS = 50;
 const HISTORY_PATIENCE_MILLIS = 1000;
 /** A lock that is held for less than this is no trouble. */
 const BUSY_MILLIS = 1000;
-const IDS_PER_READ = 2000;
 const GAPS_PER_READ = 100;
 
-export interface JournalOptions {
-  ledger: Ledger;
-  read: ReadOptions;
-  sinceMillis: number | undefined;
+export interface JournalOptions extends RowOptions {
   /** How long a final poll waits for a lock. */
   patienceMillis?: number | undefined;
   /** Told when the gaps on record have changed. */
   onGaps?(): void;
 }
 
-/** One journal, followed at a cost that does not depend on its history. Its trouble ends its own poll, and no more. */
 export class JournalSource implements Source {
   readonly file: JournalFile;
-  /** What counts against Touba's limit, once it has been read. */
+  /** The bytes that count against Touba's limit on the journal's size. Undefined before the first poll. */
   storedBytes: number | undefined;
-  /** It has never been listed to its end under this path, so it may be an archive of a journal that has. */
+  /** The journal has never been listed to its end under this path, so it may be an archive of one that has. */
   isNew = false;
-  /** It has been held against the gaps that are on record. */
+  /** `fillGaps` has run since the gaps on record last changed. */
   hasTriedGaps = false;
   readonly #identity: string;
   readonly #options: JournalOptions;
   readonly #followed = new FollowedSegments();
+  readonly #rows: RowReader;
   #scan!: RowScan;
   #failure: { trouble: JournalTrouble; since: number } | undefined;
   #isDue = true;
   /** The last poll waited for a lock as long as it could. */
   #hasWaited = false;
-  /** The rowids of the segments that were new to us, while it is new itself and there are gaps to fill. */
+  /** The rowids of the segments that the ledger did not know. Kept only while `isNew`, and if there are gaps to fill. */
   readonly #firstMet = new Set<number>();
 
   constructor(path: string, identity: string, options: JournalOptions) {
     this.file = new JournalFile(path, identity);
     this.#identity = identity;
     this.#options = options;
+    this.#rows = new RowReader(this.#followed, options, (unmet) => {
+      if (this.isNew && options.ledger.gaps().length) for (const { rowid } of unmet) this.#firstMet.add(rowid);
+    });
     this.rewind();
   }
 
-  /** Why the last poll could not read it. */
+  /** Why the last poll could not read the journal. */
   get failure(): JournalTrouble | undefined {
     return this.#failure?.trouble;
   }
 
-  /** The same, once it has lasted long enough to be worth a word. */
+  /** The failure, unless it is a lock that has been too brief to report. */
   get trouble(): JournalTrouble | undefined {
     const isBrief =
       this.failure?.code === "JournalBusy" &&
@@ -74,12 +75,12 @@ export class JournalSource implements Source {
     return isBrief ? undefined : this.failure;
   }
 
-  /** History that is in trouble waits until a poll gets through. */
+  /** False after a failure, so that history waits until a poll gets through. */
   get hasHistory(): boolean {
     return this.#scan.history !== undefined && !this.#failure;
   }
 
-  /** Only once it has been read to its end. */
+  /** A journal can fill gaps only once it has been read to its end. */
   get mayFillGaps(): boolean {
     return !this.hasTriedGaps && !this.isNew && !this.#isDue && !this.#scan.history && !this.#failure;
   }
@@ -108,7 +109,7 @@ export class JournalSource implements Source {
     const patience = mode === "final" ? patienceMillis : this.trouble ? 0 : LIVE_PATIENCE_MILLIS;
     this.#hasWaited = mode === "final";
     yield* this.#attempt(patience, async function* (journal) {
-      yield* this.#readFollowed(journal, mode, signal);
+      yield* this.#rows.readFollowed(journal, mode, mode !== "changes" || this.file.hasMoved, signal);
       yield* this.#readNew(journal, mode, signal);
       this.#isDue = false;
     });
@@ -122,7 +123,7 @@ export class JournalSource implements Source {
     });
   }
 
-  /** Takes off the record what it has supplied of the gaps, as an archive does. */
+  /** If this journal is an archive, takes the rows that it has supplied out of the gaps on record. */
   async *fillGaps(signal: AbortSignal): AsyncGenerator<Work> {
     this.hasTriedGaps = true;
     const gaps = this.#options.ledger.gaps();
@@ -165,6 +166,7 @@ export class JournalSource implements Source {
     return !this.#isDue;
   }
 
+  /** Runs `read`, and keeps a `JournalTrouble` as the failure. A barrier then drops the segment that was broken off. */
   async *#attempt(
     patienceMillis: number,
     read: (this: JournalSource, journal: Journal) => AsyncGenerator<Work>,
@@ -196,23 +198,6 @@ export class JournalSource implements Source {
     this.#scan.startOver();
   }
 
-  async *#readFollowed(journal: Journal, mode: PollMode, signal: AbortSignal): AsyncGenerator<Work> {
-    const due = this.#followed.due(mode !== "changes" || this.file.hasMoved);
-    for (let from = 0; from < due.length; from += IDS_PER_READ) {
-      const some = due.slice(from, from + IDS_PER_READ);
-      const changed = await journal.read((queries) => this.#followed.check(queries, some), signal);
-      const gone = changed.filter((each) => typeof each === "string");
-      if (gone.length) yield this.#done(gone.map(vanished));
-      yield* this.#readRows(
-        journal,
-        changed.filter((each) => typeof each !== "string"),
-        mode,
-        0,
-        signal,
-      );
-    }
-  }
-
   /** Up to the last row that is there now, so that a busy writer cannot keep a poll going for ever. */
   async *#readNew(journal: Journal, mode: PollMode, signal: AbortSignal): AsyncGenerator<Work> {
     for (let end: number | undefined, isDone = false; !isDone;) {
@@ -223,7 +208,7 @@ export class JournalSource implements Source {
       const { rows, lastRowid } = listing;
       const last = rows.at(-1)?.rowid ?? lastRowid;
       const isLarge = last < lastRowid || rows.reduce((sum, { bytes }) => sum + bytes, 0) > LIVE_BYTES;
-      // One that has moved away is read at once, since it is about to be let go.
+      // A journal that has moved away is read at once, since it is about to be closed.
       if (isLarge && mode !== "final" && !this.file.hasMoved) return yield* this.#setAside(journal, signal);
       isDone = last >= (end ??= lastRowid);
       if (rows.length) yield* this.#readListing(journal, listing, mode, signal);
@@ -239,7 +224,7 @@ export class JournalSource implements Source {
       for (const row of (await journal.read((queries) => queries.openUpTo(upTo, after), signal)).reverse())
         if (!this.#followed.has(row.id) && row.bytes <= LIVE_BYTES && (room -= row.bytes) > 0) open.unshift(row);
     }
-    yield* this.#readRows(journal, open, "changes", 0, signal);
+    yield* this.#rows.read(journal, open, "changes", 0, signal);
   }
 
   async *#readListing(
@@ -251,56 +236,18 @@ export class JournalSource implements Source {
     const [first, last] = [rows[0]?.rowid ?? lastRowid, rows.at(-1)?.rowid ?? lastRowid];
     const unfollowed = rows.filter(({ id }) => !this.#followed.has(id));
     // An estimate from rowids, in which archives leave gaps.
-    yield* this.#readRows(journal, unfollowed, mode, (lastRowid - last) / (last - first + 1), signal);
+    yield* this.#rows.read(journal, unfollowed, mode, (lastRowid - last) / (last - first + 1), signal);
     const { gaps, mark } = advance();
     if (mark && mark.rowid >= lastRowid) this.isNew = false;
     const checkpoint = { kind: "checkpoint", of: "journal", mark, gaps } as const;
     if (gaps.length) yield* this.#changeGaps(checkpoint);
-    else if (mark) yield this.#done([checkpoint]);
+    else if (mark) yield doneWork(this.file.path, [checkpoint]);
   }
 
-  /** The change must be on record before any journal is held against it. */
+  /** The change must be committed before any journal is compared with the gaps. */
   *#changeGaps(checkpoint: Checkpoint): Generator<Work> {
-    yield this.#done([checkpoint]);
+    yield doneWork(this.file.path, [checkpoint]);
     yield BARRIER;
     this.#options.onGaps?.();
-  }
-
-  /** `more` is how many listings like this one are still to come. */
-  async *#readRows(
-    journal: Journal,
-    rows: StoredSegment[],
-    mode: PollMode,
-    more: number,
-    signal: AbortSignal,
-  ): AsyncGenerator<Work> {
-    if (!rows.length) return;
-    const { ledger, read, sinceMillis } = this.#options;
-    const states = ledger.statesOf(
-      rows.map(({ id }) => id),
-      journal.path,
-    );
-    const unmet = rows.filter((_, nth) => states[nth] === "unmet");
-    const early = await endedBefore(journal, unmet, sinceMillis);
-    if (early.size) yield this.#done([...early].map(() => ({ kind: "skipped", reason: BEFORE_SINCE })));
-    if (this.isNew && ledger.gaps().length) for (const { rowid } of unmet) this.#firstMet.add(rowid);
-    const begun: StoredSegment[] = [];
-    const due = rows.filter((row, nth) => {
-      if (states[nth] === "done" || early.has(row)) return (this.#followed.forget(row.id), false);
-      const record = states[nth] === "begun" && !this.#followed.readerOf(row) ? ledger.bySegmentId(row.id) : undefined;
-      if (!record && !this.#followed.has(row.id) && (row.closed || mode === "final")) return true;
-      begun.push(row);
-      return this.#followed.begin(row, record, journal.modifiedAt, read);
-    });
-    try {
-      const bytesAfter = more * due.reduce((sum, { bytes }) => sum + bytes, 0);
-      yield* segmentWork(journal, due, (row) => this.#followed.readerOf(row), bytesAfter, signal);
-    } finally {
-      for (const row of begun) this.#followed.end(row);
-    }
-  }
-
-  #done(items: Output["item"][]): Work {
-    return { outputs: items.map((item) => ({ source: this.file.path, item })), bytes: 0 };
   }
 }

@@ -40,7 +40,7 @@ export class JournalTrouble extends OperatorError {
     return !this.hidesRuns && this.code !== "JournalUnreadable";
   }
 
-  /** It may hold runs that we cannot see, as opposed to holding none. */
+  /** The journal may hold runs that we cannot see, as opposed to holding none. */
   get hidesRuns(): boolean {
     return this.code === "JournalBusy" || this.code === "JournalHot" || this.code === "JournalDenied";
   }

@@ -41,13 +41,14 @@ export async function endedBefore<Row extends SegmentRow>(
   journal: Journal,
   rows: Row[],
   millis: number | undefined,
+  signal: AbortSignal,
 ): Promise<Set<Row>> {
   const early = new Set<Row>();
   for (let from = 0; millis !== undefined && from < rows.length; from += ROWS_PER_READ) {
     await journal.read((queries) => {
       for (const row of rows.slice(from, from + ROWS_PER_READ))
         if (row.closed && queries.lastEventTime(row) < millis) early.add(row);
-    });
+    }, signal);
   }
   return early;
 }
@@ -65,7 +66,7 @@ export async function sizeOf(
       signal,
     );
     if (!segments) return size;
-    const early = await endedBefore(journal, rows, sinceMillis);
+    const early = await endedBefore(journal, rows, sinceMillis, signal);
     size.segments += segments - early.size;
     size.events += [...early].reduce((sum, { eventCount }) => sum - eventCount, events);
     after = rowid;

@@ -1,7 +1,8 @@
 // Lists the rows of a journal's segments table that are new. It only spares work: what was read is in the ledger.
 //
-// While the last row listed is still there, every new row has a higher rowid. If an archive took it, rowids may have been
-// used again, and the scan starts over. Rowids that are missing above the mark, which survives a restart, were there once.
+// The head is the last row listed. While it is still there, every new row has a higher rowid. If an archive took it,
+// rowids may have been used again, and the scan starts over. The mark is a row like the head, but is stored and so survives
+// a restart. Rowids that are missing above it were there once, and are reported as gaps.
 //
 // When many rows are new, they can be set aside as history, and the scan goes on from the last of them.
 import type { Gap, JournalMark, RowPlace } from "../../../model/ledger.js";
@@ -57,7 +58,7 @@ export class RowScan {
     return { rows, lastRowid, advance };
   }
 
-  /** Sets aside all that is new. Returns the rowid that this comes after. */
+  /** Makes history of all the new rows. Returns the rowid after which they begin. */
   setAside(queries: JournalQueries): number {
     const after = this.#head?.rowid ?? 0;
     const last = queries.lastRowid();
@@ -96,7 +97,7 @@ export class RowScan {
     return { rowid, id, identity: this.#identity };
   }
 
-  /** `end` is given when the scan is through, and becomes the mark wherever that was. Without a mark, the past is not judged. */
+  /** `end` is given when the scan is through, and becomes the mark even if it is lower. Without a mark there are no gaps. */
   #moveMark(rows: RowPlace[], end: JournalMark | undefined): ReturnType<Listing["advance"]> {
     const [from, last] = [this.#mark, rows.at(-1)!];
     const mark = end ?? (from && last.id && last.rowid > from.rowid ? this.#markOf(last) : undefined);

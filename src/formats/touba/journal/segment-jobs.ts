@@ -33,7 +33,7 @@ function readPart(source: string, segment: JournalSegment, { row, position, page
   return item ? [{ source, item }] : [];
 }
 
-/** Checks digests ahead of a thread that is busy. That needs no warming up. */
+/** Checks a job's digests while its worker is busy. Hashing is native, and so fast on any thread from the start. */
 export function prepareSegments({ parts }: SegmentsJob): void {
   for (const { page } of parts) if (page) intactRows(page);
 }
@@ -53,7 +53,7 @@ export class SegmentsRunner {
   }
 }
 
-/** The readers of the segments that are followed, which stay on this thread. Undefined for any other. */
+/** The reader of a segment that is followed, and so stays on this thread. Undefined for any other segment. */
 type ReaderOf = (row: SegmentRow) => JournalSegment | undefined;
 
 /** Small segments share one read, which stops after the first that has more pages. */

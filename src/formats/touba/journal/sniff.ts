@@ -1,4 +1,4 @@
-// Tells what a file is from its bytes. It takes no lock, and drops none.
+// Tells what a file is from its bytes, without SQLite. It takes no lock, and drops none that this process holds.
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { type Bytes, bytesOf } from "../../../sources/bytes.js";
