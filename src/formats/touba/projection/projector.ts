@@ -17,24 +17,15 @@ import { type Frame, type Lane, type Moment, typeOfRef } from "./frame.js";
 import { type Ending, FrameSpans } from "./frame-spans.js";
 import { FrameTree } from "./frame-tree.js";
 import type { RunHeader } from "../rules/header-rules.js";
-import { activeFrame, findInLane, findOwner, implyOwner } from "./owners.js";
+import { activeFrame, findOwner, implyOwner } from "./owners.js";
 import { ProviderRequest } from "./provider-request.js";
 import { ROLES } from "./roles.js";
+import { endingsOf, endInnerRun, innerRunOf, startInnerRun } from "./runs.js";
 import { lastTimeout, startTimer } from "./timeouts.js";
 import { noteApproval, noteToolEvent } from "./tool-state.js";
 
 /** An entry of one of these types is the root frame itself. Any other, such as a trigger or an agent, runs beneath it. */
 const ROOT_TYPES = new Set(["strategy", "skill", "function"]);
-
-/** How a run's outcome ends the run's own span, and those still open inside it. */
-function endingsOf(status: unknown, reason: unknown): [own: Ending, inner: Ending] {
-  const failed = status === "failure";
-  const endedBy = failed || status === "success" ? undefined : status === "cancelled" ? "cancellation" : "stop";
-  return [
-    { error: failed || status === "cancelled" ? (reason ?? null) : undefined, endedBy: undefined },
-    { error: failed ? (reason ?? null) : undefined, endedBy },
-  ];
-}
 
 /** Events in any order give a well-formed tree, so a trace is never refused for how its calls nest. */
 export class Projector {
@@ -119,7 +110,8 @@ export class Projector {
         this.#triggerTimeout = objectOrEmpty(payload.limits).timeout_ms;
         return this.#record(this.#frameFor(lane, event, undefined), event);
       case "innerRunStarted":
-        return this.#startInnerRun(event);
+        this.#record(activeFrame(tree.main), event);
+        return startInnerRun(tree, event, this.#triggerTimeout, this.#now.time);
       case "innerRunEnded":
         return this.#endInnerRun(event);
       case "run":
@@ -287,32 +279,9 @@ export class Projector {
     if (group) group.stoppedAt = { ...this.#now };
   }
 
-  /** A trigger's target, or one of the runs that an aggregate segment repeats. */
-  #startInnerRun(event: CheckedEvent): void {
-    const { main } = this.#tree;
-    this.#record(activeFrame(main), event);
-    if (event.kind === "trigger_execution_started")
-      startTimer(this.#open(main, event.payload.target_ref), this.#triggerTimeout, this.#now.time);
-    else this.#tree.open(main, "strategy", stringOrNone(event.payload.entry_ref)).repeatsRun = true;
-  }
-
   #endInnerRun(event: CheckedEvent): void {
-    const { kind, payload } = event;
-    const tree = this.#tree;
-    const run = findInLane(tree.main.top, (frame) => frame.repeatsRun) ?? tree.root;
+    const run = innerRunOf(this.#tree);
     this.#record(run, event);
-    const [own, inner] =
-      kind === "trigger_execution_failed"
-        ? endingsOf("failure", payload.runtime_error_code)
-        : endingsOf(payload.status, payload.reason);
-    if (kind === "trigger_runner_run_completed") return run === tree.root ? undefined : tree.close(run, own, inner);
-    const target = findInLane(tree.main.top, (frame) => frame.parent === run);
-    const ref = stringOrNone(payload.target_ref);
-    const type = typeOfRef(ref ?? "");
-    // After a resume, a target that a failure only passes through writes no event of its own.
-    if (target?.implied && target.ref !== ref && type && this.spans.resumed)
-      tree.close(tree.wrap(target, type, ref!), inner);
-    else if (target && !target.implied) tree.close(target, inner);
-    else tree.unwindTo(run, inner);
+    endInnerRun(this.#tree, run, event, this.spans.resumed);
   }
 }
