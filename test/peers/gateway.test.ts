@@ -96,6 +96,20 @@ describe.each(["http/protobuf", "grpc"])("through the gateway over %s", (protoco
     await rig.finish(daemon, segments);
   });
 
+  test("spans whose rejection the gateway hid are retained, and can be sent again", async () => {
+    const segments = [order()];
+    const { rig, gateway, daemon } = await behindGateway(segments, (request) =>
+      partialSuccess(request, request.spans.length, "over quota"),
+    );
+    expect(codesOf(await rig.settled())).toEqual([]);
+    await until(() => gateway.log().includes(`"over quota", "dropped_spans": ${spanCount(segments)}`));
+    rig.backend.answer = undefined;
+    rig.backend.requests.length = 0;
+    expect(await rig.run("replay", "--resend", "--since", "1h")).toMatchObject({ code: 0 });
+    await rig.receives(segments);
+    await rig.finish(daemon, segments);
+  });
+
   test("a success that the gateway cannot parse is not sent again", async () => {
     const segments = [order()];
     const quirk = { headers: { "content-type": "application/x-protobuf" }, body: "{}" };
