@@ -1,11 +1,12 @@
 // `inspect` and `diff`, beside `validate` of the same input, which is the cost of reading it.
+import { execFileSync } from "node:child_process";
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { counted } from "../src/text.js";
 import { writeJournal } from "../test/support/journal.js";
 import { execute, generateRuns, parallel, skill, strategy, tool } from "../test/support/standin/index.js";
 import type { Segment, Target } from "../test/support/standin/index.js";
-import { cli, compare, SCRATCH, SEED } from "./measure.js";
+import { cli, COMMAND, compare, SCRATCH, SEED } from "./measure.js";
 
 const journalOf = (segments: Iterable<Segment>) =>
   writeJournal(join(mkdtempSync(join(SCRATCH, "stories-")), "traces.sqlite"), segments);
@@ -34,11 +35,15 @@ export const stories = {
 
   async "story-many"() {
     const journal = journalOf(generateRuns(SEED, 3000, { runId: (index) => `order-${index}` }));
+    const told = execFileSync(process.execPath, [COMMAND, "inspect", journal, "--run", "order-2999", "--json"]);
+    const [last] = JSON.parse(String(told)).runs;
     await compare("A journal of 3,000 mixed runs", {
       "`validate`": cli(["validate", journal]),
       "`inspect`": cli(["inspect", journal]),
       "`inspect --json`": cli(["inspect", journal, "--json"]),
       "`inspect --run`": cli(["inspect", journal, "--run", "order-1500"]),
+      "`inspect --run`, by a trace id": cli(["inspect", journal, "--run", last.trace_id.slice(0, 8)]),
+      "`inspect --since`, the last run": cli(["inspect", journal, "--since", last.started_at]),
       "`diff --run --run`": cli(["diff", journal, "--run", "order-7", "--run", "order-2900"], { exitCode: 1 }),
     });
   },

@@ -7,7 +7,7 @@ export async function runIdNamed(given: string, input: string, settings: ReadSet
   const reader = new InputRuns(settings, undefined, () => undefined);
   const named = new NamedRuns(given, reader);
   try {
-    await reader.read([input], (run) => named.add(run));
+    await reader.read([input], { ids: [given] }, (run) => named.add(run));
     const runId = named.all()[0]?.segments[0]!.runId;
     const refused = [...reader.refusedIds].filter((id) => id !== undefined);
     const chosen = runIdAmong(given, runId === undefined ? refused : [runId, ...refused]);

@@ -11,7 +11,6 @@ import { type Compared, diffJson, diffText } from "./diff/report.js";
 import { InputRuns } from "./input-runs.js";
 import { screenOf } from "./inspect/screen.js";
 import { NamedRuns } from "./named-runs.js";
-import { remarksOf } from "./tally-report.js";
 import { print, tell } from "./terminal.js";
 
 type Side = Compared & { segments: Step[] };
@@ -30,11 +29,12 @@ async function sidesIn(
   const reader = new InputRuns(settings, journal);
   const [every, ...named] = [undefined, ...ids].map((id) => new NamedRuns(id, reader)) as [NamedRuns, ...NamedRuns[]];
   try {
-    await reader.read([input], (each) => [every, ...named].forEach((runs) => runs.add(each)));
-    const { conversion, refusedIds } = reader;
-    for (const line of remarksOf(conversion.tally)) tell(printable(line));
+    const wanted = { ids: ids.filter((id) => id !== undefined) };
+    await reader.read([input], wanted, (each) => [every, ...named].forEach((runs) => runs.add(each)));
+    const { refusedIds, hasOthers } = reader;
+    for (const line of reader.remarks) tell(printable(line));
     return ids.map((id, nth) => {
-      const isNamed = id !== undefined && (named[nth]!.count > 0 || !isOptional || every.count !== 1);
+      const isNamed = id !== undefined && (named[nth]!.count > 0 || !isOptional || hasOthers || every.count !== 1);
       const several = `diff: ${input} holds ${counted(every.count, "run")}. Choose one with --run`;
       const chosen = isNamed ? named[nth]!.one() : every.one(several);
       const { traceId, runId } = chosen?.segments[0] ?? {};

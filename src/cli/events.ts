@@ -51,7 +51,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   const named = new NamedRuns(wanted, reader);
   try {
     // Whether an id is ambiguous shows only at the end. Without one, each segment is shown as it comes.
-    if (wanted !== undefined) await reader.read(inputs, (each) => named.add(each));
+    if (wanted !== undefined) await reader.read(inputs, { ids: [wanted] }, (each) => named.add(each));
     const segments = named.all().flatMap((each) => each.segments);
     await printLines(format.header);
     for (const segment of segments) await show(segment.summary, segment.format, segment.blocks());
@@ -67,7 +67,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
 
   const { tally } = conversion;
   const isRunMissing = wanted !== undefined && !named.count;
-  for (const line of remarksOf(tally)) tell(printable(line));
+  for (const line of wanted === undefined ? remarksOf(tally) : reader.remarks) tell(printable(line));
   const refused = tally.refused ? `; ${tally.refused} refused, whose events are missing` : "";
   tell(`${isRunMissing ? "no run matches" : counted(rows, "event")}${refused}`);
   return Number(tally.refused > 0 || isRunMissing);

@@ -10,8 +10,9 @@ import type { Refusal, SegmentSummary } from "../model/items.js";
 import type { SpanBlock } from "../model/source.js";
 import { Spool } from "../sources/bytes.js";
 import { printable } from "../text.js";
-import { progressLine } from "./tally-report.js";
+import { progressLine, remarksOf } from "./tally-report.js";
 import { tell, withProgress } from "./terminal.js";
+import { unwantedRunIds, type Wanted } from "./unwanted-runs.js";
 
 export interface InputSegment extends SegmentFacts {
   source: string;
@@ -34,21 +35,36 @@ export class InputRuns {
   readonly conversion: Conversion;
   /** The ids of the runs that were refused, where those are known. */
   readonly refusedIds = new Set<Refusal["runId"]>();
-  readonly #abandonAfterMillis: number;
+  readonly #settings: ReadSettings;
+  readonly #journal: string | undefined;
+  readonly #unwanted = new Set<string>();
   readonly #tellRefusal: (message: string) => void;
   readonly #spool = new Spool(tmpdir());
 
   constructor(settings: ReadSettings, journal: string | undefined, tellRefusal: (message: string) => void = tell) {
     this.#tellRefusal = tellRefusal;
     // A run would lose the segments that ended before `since`.
-    this.conversion = new Conversion({ ...settings, since: undefined }, { takesOpenRuns: true, journal });
-    this.#abandonAfterMillis = settings.abandonAfterMillis;
+    this.#settings = { ...settings, since: undefined };
+    this.#journal = journal;
+    this.conversion = new Conversion(this.#settings, { takesOpenRuns: true, journal, unwantedRunIds: this.#unwanted });
   }
 
-  /** Runs that paused, or are open, come last. Refusals are told as they are met. */
-  async read(inputs: string[], take: (run: InputRun) => void): Promise<void> {
+  /** The inputs hold runs that were not read, since they were not wanted. */
+  get hasOthers(): boolean {
+    return this.#unwanted.size > 0;
+  }
+
+  get remarks(): string[] {
+    const { tally } = this.conversion;
+    return remarksOf(tally, tally.runs > 0 || this.hasOthers);
+  }
+
+  /** Runs that paused, or are open, come last. Refusals are told as they are met. More than the `wanted` may come. */
+  async read(inputs: string[], wanted: Wanted, take: (run: InputRun) => void): Promise<void> {
+    for (const runId of await unwantedRunIds(inputs, wanted, (files) => this.#runIdsIn(files)))
+      this.#unwanted.add(runId);
     const joiner = new RunJoiner<InputSegment>();
-    const silentSince = Date.now() - this.#abandonAfterMillis;
+    const silentSince = Date.now() - this.#settings.abandonAfterMillis;
     const read = (): Promise<void> =>
       this.conversion.read(inputs, (converted) => {
         if (converted.kind === "refused") {
@@ -79,6 +95,14 @@ export class InputRuns {
 
   close(): void {
     this.#spool.close();
+  }
+
+  async #runIdsIn(files: string[]): Promise<(string | undefined)[]> {
+    const runIds: (string | undefined)[] = [];
+    await new Conversion(this.#settings, { takesOpenRuns: true, journal: this.#journal }).read(files, (converted) => {
+      if (converted.kind === "run") runIds.push(converted.run.summary.runId);
+    });
+    return runIds;
   }
 
   #keep(segment: InputSegment): void {

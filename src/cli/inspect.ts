@@ -9,7 +9,7 @@ import { Inspection, type View } from "./inspect/inspection.js";
 import { screenOf } from "./inspect/screen.js";
 import { NamedRuns } from "./named-runs.js";
 import { filterOf } from "./run-filter.js";
-import { remarksOf, requireInputs } from "./tally-report.js";
+import { requireInputs } from "./tally-report.js";
 import { printLines, tell } from "./terminal.js";
 
 const DEFAULT_MAX_SPANS = 200;
@@ -36,7 +36,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   // A run in a file is told in full if it is the only one, which is not known until a second comes.
   let lone: InputRun | undefined;
   try {
-    await reader.read(inputs, (each) => {
+    await reader.read(inputs, { ids: id === undefined ? [] : [id], sinceMillis: settings.since?.millis }, (each) => {
       if (id !== undefined) return named.add(each);
       if (!isChosen(each)) return;
       if (view === "story") {
@@ -52,7 +52,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   }
   await printLines(inspection.end(view));
   const { tally } = reader.conversion;
-  for (const line of remarksOf(tally)) tell(printable(line));
-  if (tally.runs && !inspection.count) tell("no run matches");
+  for (const line of reader.remarks) tell(printable(line));
+  if ((tally.runs || reader.hasOthers) && !inspection.count) tell("no run matches");
   return Number(tally.refused > 0 || (id !== undefined && !inspection.count));
 }

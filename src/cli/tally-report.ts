@@ -18,10 +18,10 @@ export function progressLine({ progress, tally }: Conversion): string {
 }
 
 /** What was tolerated, left out or passed over, a line for each. */
-export function remarksOf({ notices, skipped, runs, refused }: Tally): string[] {
+export function remarksOf({ notices, skipped, runs, refused }: Tally, hasRuns: boolean = runs > 0): string[] {
   return [
     ...[...notices.values()].map((notice) => `notice: ${noticeMessage(notice.source, notice)}`),
     ...[...skipped].map(([reason, count]) => `skipped ${count}: ${reason}`),
-    ...(runs || refused || skipped.size ? [] : ["notice: no run was found in the input"]),
+    ...(hasRuns || refused || skipped.size ? [] : ["notice: no run was found in the input"]),
   ];
 }

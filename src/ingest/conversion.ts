@@ -28,10 +28,12 @@ interface ConversionOptions {
   journal?: string | undefined;
   /** Take open runs as they stand, however young. */
   takesOpenRuns?: boolean;
+  /** The runs in journals that are not to be read. */
+  unwantedRunIds?: ReadonlySet<string>;
   signal?: AbortSignal;
 }
 
-function isPath(input: Input): input is string {
+export function isPath(input: Input): input is string {
   if (typeof input !== "string" || input === "-" || isUrl(input)) return false;
   try {
     const stats = statSync(input);
@@ -78,6 +80,7 @@ export class Conversion {
       sinceMillis,
       abandonAfterMillis,
       excluded,
+      unwantedRunIds: this.#options.unwantedRunIds,
     }));
     const journalsFor = (source: string): string[] =>
       journal === undefined

@@ -11,6 +11,12 @@ export const familyOf = (header: JsonObject, firstEvent: unknown): string =>
 
 const shortHash = (...parts: unknown[]): string => hash("sha256", JSON.stringify(parts)).slice(0, 32);
 
+/** The trace ids that a journal's segment can have, its family first, unless another segment has that family too. */
+export function traceIdsOf(header: JsonObject, firstEvent: unknown, segmentId: string): string[] {
+  const family = familyOf(header, firstEvent);
+  return [family, shortHash(family, segmentId)];
+}
+
 /** Derives a segment's trace id, and the keys that tie it to the segments before and after it, from parsed content. */
 export class Identity {
   fingerprint = 0;

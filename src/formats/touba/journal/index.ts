@@ -5,5 +5,6 @@ export { archiveAdvice } from "./archive-advice.js";
 export { type JournalOptions, JournalSource } from "./journal-source.js";
 export { JournalTrouble } from "./journal-trouble.js";
 export { Journal } from "./journal.js";
+export { listSegments } from "./listed-segments.js";
 export { prepareSegments, type SegmentsJob, SegmentsRunner } from "./segment-jobs.js";
 export { beginsAsDatabase, isDatabase } from "./sniff.js";

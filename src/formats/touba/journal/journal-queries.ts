@@ -62,6 +62,7 @@ export class JournalQueries {
   readonly #page: Statement<[string, number, number, number], PageTuple>;
   readonly #sizes: Statement<[string, number, number], number>;
   readonly #time: Statement<[string, number], unknown>;
+  readonly #body: Statement<[string, number], string>;
   readonly #storage: Statement<[], { format: string; bytes: number }>;
 
   constructor(db: Database) {
@@ -110,6 +111,11 @@ export class JournalQueries {
     this.#time = db
       .prepare<[string, number]>(
         "SELECT iif(json_valid(body), body ->> '$.observed_at', NULL) FROM touba_trace_events WHERE segment_id = ? AND sequence_index = ?",
+      )
+      .pluck();
+    this.#body = db
+      .prepare<[string, number], string>(
+        `SELECT CAST(body AS TEXT) FROM touba_trace_events WHERE segment_id = ? AND sequence_index = ? AND octet_length(body) <= ${PAGE_BYTES}`,
       )
       .pluck();
     this.#storage = db.prepare("SELECT format, bytes FROM touba_trace_storage");
@@ -163,6 +169,11 @@ export class JournalQueries {
   /** NaN when the last event has no time. */
   lastEventTime(row: SegmentRow): number {
     return Date.parse(String(this.#time.get(row.id, row.startIndex + row.eventCount - 1)));
+  }
+
+  /** Its JSON, unchecked. Undefined if it is missing or large. */
+  firstEvent(row: SegmentRow): string | undefined {
+    return this.#body.get(row.id, row.startIndex);
   }
 
   /** The next events from `position`, or undefined if an archive has taken the segment away. */

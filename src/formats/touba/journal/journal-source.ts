@@ -25,6 +25,8 @@ const BUSY_MILLIS = 1000;
 const GAPS_PER_READ = 100;
 
 export interface JournalOptions extends RowOptions {
+  /** Their segments are passed over without a notice. */
+  unwantedRunIds?: ReadonlySet<string> | undefined;
   /** How long a final poll waits for a lock. */
   patienceMillis?: number | undefined;
   /** Told when the gaps on record have changed. */
@@ -234,7 +236,9 @@ export class JournalSource implements Source {
     signal: AbortSignal,
   ): AsyncGenerator<Work> {
     const [first, last] = [rows[0]?.rowid ?? lastRowid, rows.at(-1)?.rowid ?? lastRowid];
-    const unfollowed = rows.filter(({ id }) => !this.#followed.has(id));
+    const unfollowed = rows.filter(
+      ({ id, runId }) => !this.#followed.has(id) && !this.#options.unwantedRunIds?.has(runId),
+    );
     // An estimate from rowids, in which archives leave gaps.
     yield* this.#rows.read(journal, unfollowed, mode, (lastRowid - last) / (last - first + 1), signal);
     const { gaps, mark } = advance();
