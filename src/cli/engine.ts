@@ -1,16 +1,12 @@
 import { subscribe } from "node:diagnostics_channel";
 import { LARGE_VALUE_CHANNEL } from "../limits.js";
 
-/** Later than a short command's end: changed flags make Node compile its own modules again. */
-const AFTER_MILLIS = 200;
+/** Later than a short command's end, and a worker's start: changed flags make Node compile its own modules again. */
+const AFTER_MILLIS = 300;
 
-const FLAGS = [
-  "--always-sparkplug",
-  "--interrupt-budget=400000",
-  "--no-turbo-inlining",
-  "--no-turbo-loop-peeling",
-  "--no-parallel-scavenge",
-];
+const FLAGS = "--always-sparkplug --max-inlined-bytecode-size-cumulative=200 --no-turbo-loop-peeling";
+/** Optimising three times later saves a tenth of following live runs, and would cost a backlog as much. */
+const LIVE_FLAGS = `${FLAGS} --interrupt-budget=400000`;
 
 /** V8 lets the heap grow to four times what is in use: too much after a huge run, though faster for ordinary ones. */
 function tightenHeap(): void {
@@ -19,15 +15,15 @@ function tightenHeap(): void {
 }
 
 /**
- * V8 assumes spare cores for its compiler and collector. A backlog keeps every core busy, each thread compiles the same
- * code for itself, and most of a live poll runs only once a second. So quick code early, and optimised code late and
- * cheaply, costs least. Only the V8 of Node 20 was measured.
+ * V8 assumes spare cores for its compiler. A backlog keeps every core busy, and most of a live poll runs only once a
+ * second. So quick code early, and optimised code cheaply, costs least. Only the V8 of Node 20 was measured.
  */
 export function tuneEngineSoon(): void {
   subscribe(LARGE_VALUE_CHANNEL, tightenHeap);
   if (!process.versions.v8.startsWith("11.")) return;
-  const tune = async (): Promise<void> => (await import("node:v8")).setFlagsFromString(FLAGS.join(" "));
-  setTimeout(() => void tune(), AFTER_MILLIS).unref();
+  let flags = process.argv[2] === "watch" ? LIVE_FLAGS : FLAGS;
+  process.once("worker", () => (flags = FLAGS));
+  setTimeout(() => process.getBuiltinModule("node:v8").setFlagsFromString(flags), AFTER_MILLIS).unref();
 }
 
 /** V8 keeps what a backlog made it take for half a minute, and for ever if the daemon is never quite still. */

@@ -212,7 +212,7 @@ export class Intake {
     return {
       abort: new AbortController(),
       livePool: new WorkerPool(read, 1),
-      pool: new WorkerPool(read, threads),
+      pool: new WorkerPool(read, threads, { stores: true }),
       waiting,
     };
   }

@@ -1,12 +1,11 @@
-import http from "node:http";
-import https from "node:https";
+import type http from "node:http";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { codeOf } from "../errors.js";
 import { KIB } from "../limits.js";
 import { type Attempt, type ClientOptions, finalAnswer, USER_AGENT } from "./attempts.js";
 import type { Answer, OtlpDestination } from "./destination.js";
-import { openAgent } from "../net/agent.js";
+import { moduleFor, openAgent } from "../net/agent.js";
 import { answerOf, failureOf } from "./http-answer.js";
 import { onTunnelRefused } from "../net/proxy.js";
 
@@ -50,7 +49,7 @@ export class HttpClient {
     const { protocol, headers, gzip: isCompressed, tls } = this.#destination;
     this.#agent ??= await openAgent(this.#url, this.#options.proxy, tls);
     if (this.#isClosed) return { answer: { kind: "retry", reason: "the client is closed" } };
-    const request = (this.#isSecure ? https : http).request(this.#url, {
+    const request = moduleFor(this.#url).request(this.#url, {
       method: "POST",
       agent: this.#agent,
       headers: {

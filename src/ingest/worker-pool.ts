@@ -8,11 +8,11 @@ import { nextTurn } from "../suspension.js";
 /** Less than this is done before a worker would have warmed up. */
 const BACKLOG_BYTES = 12 * MIB;
 /** Enough to keep a worker busy while the main thread does a job of its own, and a commit. */
-const QUEUED_BYTES = 5 * MIB;
+const QUEUED_BYTES = 10 * MIB;
 /** A worker with less than this to do would soon be waiting. */
-const HUNGRY_BYTES = 2 * MIB;
+const HUNGRY_BYTES = MIB;
 /** How far the main thread may get ahead of a slow worker, in queues. */
-const MAX_LEAD = 3;
+const MAX_LEAD = 2;
 /** Without workers, the event loop gets a turn this often. */
 const TURN_MILLIS = 4;
 
@@ -24,11 +24,16 @@ export class WorkerPool {
   /** Input taken so far, for progress. */
   bytesTaken = 0;
   readonly #threads: number | undefined;
+  readonly #stores: boolean;
   #workers: JobWorker[] | undefined;
   #backlogBytes = 0;
 
-  /** Without `threads`, the CPU limit decides. */
-  constructor(options: ReadOptions, threads: number | undefined) {
+  /**
+   * Without `threads`, the CPU limit decides. A main thread that `stores` has as much to do for a journal as a worker has,
+   * so it takes none of that journal's jobs: V8 would compile all their code a second time, for a tenth more CPU.
+   */
+  constructor(options: ReadOptions, threads: number | undefined, { stores = false } = {}) {
+    this.#stores = stores;
     this.options = options;
     this.#threads = threads;
   }
@@ -57,7 +62,7 @@ export class WorkerPool {
       signal.throwIfAborted();
       if ("job" in work) {
         const { job, bytes } = work as JobWork<Job>;
-        worker = await this.#workerFor(work, worker);
+        worker = await this.#workerFor(work as JobWork<Job>, worker);
         pending.push(worker ? handOver(worker, job, bytes) : { outputs: here.run(job), bytes });
       } else pending.push(work);
       pendingBytes += work.bytes;
@@ -72,7 +77,10 @@ export class WorkerPool {
   }
 
   /** Undefined for the main thread. */
-  async #workerFor({ bytes, left, place }: JobWork, last: JobWorker | undefined): Promise<JobWorker | undefined> {
+  async #workerFor(
+    { job, bytes, left, place }: JobWork<Job>,
+    last: JobWorker | undefined,
+  ): Promise<JobWorker | undefined> {
     if (!this.#workers && this.#backlogBytes + left >= BACKLOG_BYTES) {
       const { startWorkers } = await import("./job-worker.js");
       this.#workers ??= startWorkers(this.options, this.#threads);
@@ -82,7 +90,8 @@ export class WorkerPool {
     const worker = place === "same" ? last : sound?.sort((a, b) => a.queuedBytes - b.queuedBytes)[0];
     if (!worker) return undefined;
     // Near the end a worker holds no more than there is left, so that all threads finish together.
-    if (place === "any") return worker.queuedBytes < Math.min(QUEUED_BYTES, left) ? worker : undefined;
+    if (place === "any" && !(this.#stores && job.kind === "segments"))
+      return worker.queuedBytes < Math.min(QUEUED_BYTES, left) ? worker : undefined;
     while (worker.queuedBytes >= QUEUED_BYTES) await worker.answered.wait();
     return worker;
   }

@@ -1,10 +1,13 @@
 import http from "node:http";
-import https from "node:https";
 import type { SecureContextOptions } from "node:tls";
 import type { Proxy } from "./proxy.js";
 
 /** Idle connections are dropped before a server usually does it. */
 const IDLE_MILLIS = 4000;
+
+/** Loading TLS takes as long as converting a small trace, so it waits for a URL that needs it. */
+export const moduleFor = ({ protocol }: URL): Pick<typeof http, "Agent" | "request"> =>
+  protocol === "https:" ? process.getBuiltinModule("node:https") : http;
 
 /** An agent that keeps its connection. Destroying it also ends a connection that a proxy has not yet answered. */
 export async function openAgent(
@@ -13,7 +16,7 @@ export async function openAgent(
   tls: SecureContextOptions = {},
 ): Promise<http.Agent> {
   const isSecure = url.protocol === "https:";
-  if (!proxy) return new (isSecure ? https : http).Agent({ keepAlive: true, timeout: IDLE_MILLIS, ...tls });
+  if (!proxy) return new (moduleFor(url).Agent)({ keepAlive: true, timeout: IDLE_MILLIS, ...tls });
   const destroyed = new AbortController();
   const options = { keepAlive: true, headers: proxy.headers, signal: destroyed.signal };
   const agent = isSecure

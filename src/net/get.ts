@@ -1,6 +1,5 @@
-import http from "node:http";
-import https from "node:https";
-import { openAgent } from "./agent.js";
+import type http from "node:http";
+import { moduleFor, openAgent } from "./agent.js";
 import { onTunnelRefused, type Proxy } from "./proxy.js";
 
 /** One GET, which follows no redirect. `fetch` knows no proxy. The connection is held until `signal` aborts. */
@@ -14,7 +13,7 @@ export async function get(
   signal.throwIfAborted();
   signal.addEventListener("abort", () => agent.destroy(), { once: true });
   return new Promise((resolve, reject) => {
-    const request = (url.protocol === "https:" ? https : http).request(url, { headers, agent, signal }, resolve);
+    const request = moduleFor(url).request(url, { headers, agent, signal }, resolve);
     onTunnelRefused(request, (reason) => reject(new Error(reason)));
     // The request is sent only once it has a socket: under DEBUG, the proxy's agent prints a waiting one, tokens
     // included.

@@ -42,19 +42,19 @@ export class SpanLog {
     this.#firstNumber = nextSpanNumber(db);
   }
 
-  add(block: Buffer, record: SegmentRecord, expiresAt: number): void {
+  add({ block, count }: SpanBlock, record: SegmentRecord, expiresAt: number): void {
     if (expiresAt !== this.#expiresAt) this.#flush();
     this.#expiresAt = expiresAt;
     while (block.length) {
       const filled = this.#filling?.length ?? 0;
-      const part = leadingSpans(block, CHUNK_BYTES - filled);
+      const part = filled + block.length <= CHUNK_BYTES ? { block, count } : leadingSpans(block, CHUNK_BYTES - filled);
       if (filled + part.block.length > CHUNK_BYTES) this.#flush();
       const filling = (this.#filling ??= this.#chunks.blank());
       if (expiresAt !== NOT_RETAINED)
         this.#parts.push({ record, chunk: this.#chunkId, offset: filling.length, bytes: part.block.length });
       filling.bytes(part.block);
       this.count += part.count;
-      block = block.subarray(part.block.length);
+      [block, count] = [block.subarray(part.block.length), count - part.count];
     }
   }
 

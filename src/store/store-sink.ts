@@ -75,7 +75,7 @@ export class StoreBatch implements WriteBatch {
         logRecords += count;
         continue;
       }
-      log.add(block, record, expiresAt);
+      log.add({ block, count }, record, expiresAt);
       if (isObserved) observed.push(block);
     }
     const spans = log.count - before;

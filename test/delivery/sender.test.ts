@@ -5,7 +5,7 @@ import { ACCEPTED } from "../../src/delivery/destination.js";
 import { MemoryOutbox } from "../../src/delivery/memory-outbox.js";
 import { Sender } from "../../src/delivery/sender.js";
 import { Transport } from "../../src/delivery/transport.js";
-import { SpanCursor } from "../../src/otlp/block.js";
+import { leadingSpans, SpanCursor } from "../../src/otlp/block.js";
 import { NOT_RETAINED, SpanLog } from "../../src/store/span-log.js";
 import { Store } from "../../src/store/store.js";
 import { StoredOutbox } from "../../src/store/stored-outbox.js";
@@ -48,7 +48,7 @@ const OUTBOXES = {
     const add = ({ block }) =>
       store.db.transaction(() => {
         const log = new SpanLog(store.db, store.chunks, 0);
-        log.add(block, undefined, NOT_RETAINED);
+        log.add(leadingSpans(block, Infinity), undefined, NOT_RETAINED);
         log.finish();
       });
     const left = () =>
