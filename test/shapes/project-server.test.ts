@@ -25,7 +25,7 @@ test("a run is fetched with both tokens and no Origin", async () => {
   const { url, requests } = await serve((response) => response.end(body));
   const env = { TOUBA_OTEL_SERVER_TOKEN: TOKEN, TOUBA_OTEL_IDENTITY_TOKEN: "who" };
   const { code, stderr } = await runCli(["convert", url], { env });
-  expect([code, stderr]).toEqual([0, expect.stringContaining("2 runs")]);
+  expect([code, stderr]).toEqual([0, expect.stringContaining("1 run in 2 segments")]);
   expect(requests[0].headers).toMatchObject({ authorization: `Bearer ${TOKEN}`, "x-touba-identity-token": "who" });
   expect(requests[0].headers.origin).toBeUndefined();
 });
