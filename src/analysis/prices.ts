@@ -29,6 +29,10 @@ export function addPrice(sum: Priced, { cost_micros: amounts, cost_is_lower_boun
   sum.cost_is_lower_bound ||= isLowerBound;
 }
 
+/** The millionths in a text such as `0.05`. */
+export const microsOrNaN = (text: string): number =>
+  /^(?:\d+\.?\d*|\.\d+)$/.test(text) ? Math.round(Number(text) * 1e6) : NaN;
+
 export const amountText = (micros: number, currency: string): string =>
   `${(micros / 1e6).toFixed(6).replace(/0{1,4}$/, "")} ${currency}`;
 

@@ -80,7 +80,7 @@ function fitsIn({ table, mask }: Selection, id: string): Uint8Array {
 
 /** The runs that an id, or a part of one, fits best. */
 export function selectById<Table extends RunTable>(from: Selection<Table>[], id: string): Selection<Table>[] {
-  if (/[\t\n]/.test(id)) return [];
+  if (!id || /[\t\n]/.test(id)) return [];
   const found = from.map((each) => ({ table: each.table, fits: fitsIn(each, id.toLowerCase()) }));
   const best = [FIT.whole, FIT.start].find((fit) => found.some(({ fits }) => fits.includes(fit))) ?? FIT.part;
   return found.flatMap(({ table, fits }) =>
@@ -92,4 +92,15 @@ export function countOf(selections: Selection[]): number {
   let count = 0;
   for (const { mask } of selections) for (let row = 0; row < mask.length; row++) count += mask[row]!;
   return count;
+}
+
+/** When the newest of the runs began. */
+export function newestStart(selections: Selection[]): number | undefined {
+  let newest = -Infinity;
+  for (const { table, mask } of selections.toSorted((a, b) => b.table.last - a.table.last)) {
+    if (table.last <= newest) break;
+    if (!mask.includes(1)) continue;
+    for (const [row, start] of table.column("start").entries()) if (mask[row] && start > newest) newest = start;
+  }
+  return newest > -Infinity ? newest : undefined;
 }

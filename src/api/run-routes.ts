@@ -1,5 +1,6 @@
 // The routes under `/v1`, which all need the token.
 import type { IncomingHttpHeaders } from "node:http";
+import { unescape } from "node:querystring";
 import type { HonoRequest } from "hono";
 import type { Daemon } from "../daemon/daemon.js";
 import { steadyNow } from "../daemon/retention.js";
@@ -63,7 +64,11 @@ export function runRoutes(daemon: Daemon, token: () => string): App {
     checked(noParameters, queryOf(req));
     return stories.story(queries.resolve(req.param("id")!).run);
   });
-  get("/v1/runs/*", (req) => queries.fetch(req.path.slice("/v1/runs/".length), checked(fetchParameters, queryOf(req))));
+  get("/v1/runs/*", (req) => {
+    // A run id may hold characters such as `:` and `#`, which `path` leaves escaped.
+    const id = unescape(req.path.slice("/v1/runs/".length));
+    return queries.fetch(id, checked(fetchParameters, queryOf(req)));
+  });
   get("/v1/search", (req) => queries.runs(checked(runsParameters, queryOf(req))));
   get("/v1/stats", (req) => queries.stats(checked(statsParameters, queryOf(req))));
   get("/v1/overview", (req) => queries.overview(checked(overviewParameters, queryOf(req))));

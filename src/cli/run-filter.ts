@@ -1,11 +1,13 @@
+import { microsOrNaN } from "../analysis/prices.js";
 import type { RunFilter } from "../analysis/run-filter.js";
 import type { Layers } from "../config/layers.js";
 import { parseDuration, parseSince } from "../config/values.js";
 import { UsageError } from "../errors.js";
 
 function parseMicros(text: string, where: string): number {
-  if (!/^(?:\d+\.?\d*|\.\d+)$/.test(text)) throw new UsageError(`${where}: "${text}" is not an amount such as 0.05`);
-  return Math.round(Number(text) * 1e6);
+  const micros = microsOrNaN(text);
+  if (Number.isNaN(micros)) throw new UsageError(`${where}: "${text}" is not an amount such as 0.05`);
+  return micros;
 }
 
 function parseCurrency(text: string, where: string): string {

@@ -2,7 +2,7 @@ import { comparisonOf, versionsNamed } from "../analysis/comparison.js";
 import { type Run, segmentFactsOf } from "../analysis/run.js";
 import { RunJoiner } from "../analysis/run-joiner.js";
 import { type RunTable, TABLE_RUNS, TableBuilder } from "../analysis/run-table.js";
-import { allOf, select, selectById } from "../analysis/selection.js";
+import { allOf, newestStart, select, selectById } from "../analysis/selection.js";
 import { statsOf } from "../analysis/stats.js";
 import { type Comparison, GROUPINGS, type Stats } from "../analysis/stats-types.js";
 import type { Layers } from "../config/layers.js";
@@ -23,7 +23,7 @@ import { progressLine, remarksOf } from "./tally-report.js";
 import { print, tell, withProgress } from "./terminal.js";
 
 /** `newest` is when the last run began, whether or not it matches. */
-type Answer = (tables: RunTable[]) => { found: Stats | Comparison; newest: number };
+type Answer = (tables: RunTable[]) => { found: Stats | Comparison; newest: number | undefined };
 
 /** The flags are checked before anything is read. */
 function questionOf(layers: Layers): Answer {
@@ -33,8 +33,9 @@ function questionOf(layers: Layers): Answer {
   if (compared && (compared.length !== 2 || !compared.every(Boolean)))
     throw new UsageError("--compare takes two versions. `touba-otel stats --by version` lists them");
   return (tables) => {
-    const found = select(id === undefined ? allOf(tables) : selectById(allOf(tables), id), filter);
-    const newest = Math.max(...tables.map(({ last }) => last));
+    const all = allOf(tables);
+    const found = select(id === undefined ? all : selectById(all, id), filter);
+    const newest = newestStart(all);
     if (!compared) return { found: statsOf(found, by, Infinity), newest };
     const versions = versionsNamed(found, compared);
     if (typeof versions === "string") throw new UsageError(`--compare: ${printable(versions)}`);
@@ -84,7 +85,7 @@ export async function run(layers: Layers, inputs: string[]): Promise<number> {
   if (layers.flags.json) print(JSON.stringify(found, null, 2));
   else if ("versions" in found) print(comparisonText(found, screenOf(layers)).join("\n"));
   else if (found.total.count) print(statsText(found, screenOf(layers)).join("\n"));
-  else if (newest > -Infinity) tell(`no run matches; the newest began at ${instantOf(newest)}`);
+  else if (newest !== undefined) tell(`no run matches; the newest began at ${instantOf(newest)}`);
   else tell(tables ? "the input holds no run" : "no run is retained");
   if (refused) tell(`${counted(refused, "refused run")} could not be counted`);
   return Number(refused > 0);

@@ -8,8 +8,9 @@ export const MAX_ROWS = 64;
 export const DEFAULT_ROWS = 20;
 const MAX_SPANS = 1000;
 
-const text = z.string("must be text").max(MAX_TEXT_LENGTH, `is longer than ${MAX_TEXT_LENGTH} characters`);
-export const filter = (description: string): z.ZodOptional<z.ZodString> => text.optional().describe(description);
+const text = (maxLength: number = MAX_TEXT_LENGTH): z.ZodString =>
+  z.string("must be text").max(maxLength, `is longer than ${maxLength} characters`);
+export const filter = (description: string): z.ZodOptional<z.ZodString> => text().optional().describe(description);
 
 export const choice = <const T extends string>(...choices: T[]): z.ZodOptional<z.ZodType<T>> =>
   z.enum(choices, `must be one of ${choices.join(", ")}`).optional();
@@ -19,8 +20,9 @@ export const parsedText = <T>(
   parse: (text: string) => T,
   isValid: (value: T) => boolean,
   fault: string,
+  maxLength?: number,
 ): z.ZodOptional<z.ZodType<T | undefined>> =>
-  text
+  text(maxLength)
     .transform((given) => (given ? parse(given) : undefined))
     .refine((value) => value === undefined || isValid(value), fault)
     .optional();

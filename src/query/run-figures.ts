@@ -4,11 +4,11 @@ import type { RunFilter } from "../analysis/run-filter.js";
 import { FIT, fitOf } from "../analysis/run-ids.js";
 import { firstPlaces, type KeyedTable, type Order, type Place } from "../analysis/run-order.js";
 import { isCurrency, LIST_KINDS } from "../analysis/run-table.js";
-import { allOf, countOf, select, selectById, type Selection } from "../analysis/selection.js";
+import { allOf, countOf, newestStart, select, selectById, type Selection } from "../analysis/selection.js";
 import { seriesOf } from "../analysis/series.js";
 import { rowsOf, statsOf, totalOf } from "../analysis/stats.js";
 import type { StateDatabase } from "../store/database.js";
-import { type Moment, newestRunStart, revisions } from "../store/retained-runs.js";
+import { type Moment, revisions } from "../store/retained-runs.js";
 import { keyOfTrace, segmentsOf } from "../store/rollups.js";
 import type { Store } from "../store/store.js";
 import { instantOf } from "../text.js";
@@ -32,6 +32,11 @@ const rangeOf = ({ since, until }: RunFilter): Range => ({
   until: until === undefined ? null : instantOf(until),
 });
 
+function newestRunAt(all: Selections): string | null {
+  const start = newestStart(all);
+  return start === undefined ? null : instantOf(start);
+}
+
 export class RunFigures {
   readonly #store: Store;
   readonly #db: StateDatabase;
@@ -48,7 +53,8 @@ export class RunFigures {
     const filter = filterIn(parameters);
     const isAscending = order ? order === "asc" : !/^(?:time|cost|duration)$/.test(sort);
     return this.#db.snapshot(() => {
-      const found = select(this.#named(id), filter);
+      const all = this.#all();
+      const found = select(id ? this.#named(id, all) : all, filter);
       const places = firstPlaces(found, { sort, isAscending, currency: filter.currency }, limit + 1, cursor);
       return {
         runs: this.#runsAt(places.slice(0, limit)),
@@ -56,7 +62,7 @@ export class RunFigures {
         range: rangeOf(filter),
         limit,
         next_cursor: places.length > limit ? cursorOf(places[limit - 1]!) : null,
-        newest_run_at: this.#newestRunAt(),
+        newest_run_at: newestRunAt(all),
       };
     });
   }
@@ -65,7 +71,7 @@ export class RunFigures {
     const { id, by = "entry", compare, limit } = parameters;
     const filter = filterIn(parameters);
     return this.#db.snapshot(() => {
-      const found = select(this.#named(id), filter);
+      const found = select(id ? this.#named(id) : this.#all(), filter);
       if (!compare) return statsOf(found, by, limit);
       const versions = versionsNamed(found, compare);
       if (typeof versions === "string") throw invalidRequest(versions);
@@ -77,9 +83,10 @@ export class RunFigures {
     const { id, limit, utc_offset: offsetMinutes = 0 } = parameters;
     const filter = filterIn(parameters);
     return this.#db.snapshot(() => {
-      const all = this.#named(id);
-      const found = select(all, filter);
-      const waiting = select(all, { ...filter, since: undefined, until: undefined, status: "waiting" });
+      const all = this.#all();
+      const named = id ? this.#named(id, all) : all;
+      const found = select(named, filter);
+      const waiting = select(named, { ...filter, since: undefined, until: undefined, status: "waiting" });
       const top = (by: Grouping): Overview["tools"] => rowsOf(found, by).slice(0, limit);
       const until = filter.until ?? Math.max(Date.now(), filter.since ?? 0, ...found.map(({ table }) => table.last));
       const since = filter.since ?? Math.min(until, ...found.map(({ table }) => table.first));
@@ -94,7 +101,7 @@ export class RunFigures {
         models: top("model"),
         versions: top("version"),
         waiting: { total: countOf(waiting), runs: this.#runsAt(firstPlaces(waiting, oldestFirst, MAX_WAITING)) },
-        newest_run_at: this.#newestRunAt(),
+        newest_run_at: newestRunAt(all),
       };
     });
   }
@@ -120,7 +127,7 @@ export class RunFigures {
   /** The one run that an id, or a part of one, names. `traceId` is that of the segment that it names, or else of the last. */
   resolve(id: string): { run: WholeRun; traceId: string } {
     return this.#db.snapshot(() => {
-      const found = id ? this.#named(id) : [];
+      const found = this.#named(id);
       const runs = this.#runsAt(firstPlaces(found, NEWEST_FIRST, MAX_CANDIDATES));
       const [run] = runs;
       if (!run) throw runNotFound();
@@ -132,23 +139,20 @@ export class RunFigures {
     });
   }
 
-  /** All the runs, unless an id is given. A whole trace id needs no search. */
-  #named(id: string | undefined): Selections {
-    const [db, moment] = [this.#db, this.#moment()];
-    const key = id ? keyOfTrace(db, id.toLowerCase()) : undefined;
-    const tables =
-      key === undefined ? storedTables(db, moment) : [keyedTableOf(storedRunsOf(segmentsOf(db, [key]), moment))];
-    return id ? selectById(allOf(tables), id) : allOf(tables);
+  #all(): Selections {
+    return allOf(storedTables(this.#db, this.#moment()));
+  }
+
+  /** The runs that an id fits best. A whole trace id is looked up directly; `all` spares any other a second read. */
+  #named(id: string, all?: Selections): Selections {
+    const key = keyOfTrace(this.#db, id.toLowerCase());
+    if (key === undefined) return selectById(all ?? this.#all(), id);
+    return selectById(allOf([keyedTableOf(storedRunsOf(segmentsOf(this.#db, [key]), this.#moment()))]), id);
   }
 
   #runsAt(places: Place[]): WholeRun[] {
     const keys = places.map(([, , key]) => key);
     const runs = [...storedRunsOf(segmentsOf(this.#db, keys), this.#moment())];
     return runs.sort((a, b) => keys.indexOf(a.key) - keys.indexOf(b.key)).map(wholeRunOf);
-  }
-
-  #newestRunAt(): string | null {
-    const start = newestRunStart(this.#store);
-    return start === undefined ? null : instantOf(start);
   }
 }

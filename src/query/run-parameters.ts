@@ -1,5 +1,6 @@
 // The parameters of the questions about whole runs. They all take the same filters, so each figure leads to its runs.
 import { z } from "zod";
+import { microsOrNaN } from "../analysis/prices.js";
 import type { RunFilter } from "../analysis/run-filter.js";
 import { type Place, SORTS } from "../analysis/run-order.js";
 import { GROUPINGS } from "../analysis/stats-types.js";
@@ -9,6 +10,8 @@ import { choice, DEFAULT_ROWS, filter, instant, limit, MAX_ROWS, parsedText } fr
 
 const DECIMAL = /^(?:\d+\.?\d*|\.\d+)$/;
 const MAX_OFFSET_MINUTES = 14 * 60;
+/** A cursor may hold the name that is sorted by: up to 512 characters of any script, in base64. */
+const MAX_CURSOR_LENGTH = 4096;
 
 /** A URL has only text, where a tool call may give a number. */
 const numeric = (parse: (text: string) => number, fault: string): z.ZodOptional<z.ZodType<number | undefined>> =>
@@ -18,10 +21,7 @@ const numeric = (parse: (text: string) => number, fault: string): z.ZodOptional<
     .refine((value) => value === undefined || Number.isFinite(value), fault)
     .optional();
 
-const amount = numeric(
-  (text) => (DECIMAL.test(text) ? Math.round(Number(text) * 1e6) : NaN),
-  "must be an amount such as 0.05",
-);
+const amount = numeric(microsOrNaN, "must be an amount such as 0.05");
 const duration = numeric(
   (text) => (DECIMAL.test(text) ? Number(text) : durationOrNaN(text)),
   "must be milliseconds, or a duration such as 1.5s or 2m",
@@ -68,7 +68,7 @@ export const runsParameters = z.strictObject({
   sort: choice(...SORTS).describe("time by default"),
   order: choice("asc", "desc").describe("By default the greatest first, and names from A"),
   limit: limit(DEFAULT_ROWS, MAX_ROWS),
-  cursor: parsedText(placeIn, Boolean, "must be the next_cursor of an earlier page")
+  cursor: parsedText(placeIn, Boolean, "must be the next_cursor of an earlier page", MAX_CURSOR_LENGTH)
     .transform((place) => place ?? undefined)
     .optional()
     .describe("The next_cursor of the page before"),

@@ -3,6 +3,7 @@ import type { Loss } from "../store/losses.js";
 import type { QueueState } from "../store/queues.js";
 import { newestRunStart } from "../store/retained-runs.js";
 import type { Store } from "../store/store.js";
+import { instantOf } from "../text.js";
 import { lossProblem, quarantineProblem, queueProblems } from "./problems.js";
 import type { Counters, DeliveryCounters, Report } from "./report.js";
 
@@ -38,9 +39,9 @@ function isoDuration(millis: number): string {
   return millis % 3_600_000 === 0 ? `PT${millis / 3_600_000}H` : `PT${millis / 1000}S`;
 }
 
-export function newestRunAt(store: Store): string | null {
+function newestRunAt(store: Store): string | null {
   const newest = newestRunStart(store);
-  return newest === undefined ? null : new Date(newest).toISOString();
+  return newest === undefined ? null : instantOf(newest);
 }
 
 /** Answers "is it working, and if not, why". */

@@ -56,3 +56,26 @@ test("the pages of a search hold each run once, in its order", async () => {
     expect(new Set(runs.map((run) => run.run_id)).size).toBe(costs.length);
   }
 });
+
+test("newest_run_at is when a run began, not when it was resumed, so a search from then finds it", async () => {
+  const { post, ask } = await startDaemon();
+  await post(recent(refund).map(documentOf));
+  for (const route of ["search", "overview"]) {
+    const { newest_run_at: newest } = (await ask(`${route}?entry=Other`)).body;
+    expect((await ask(`search?since=${newest}`)).body.runs).toMatchObject([{ started_at: newest }]);
+  }
+});
+
+test("a run id may need escapes in a path, and a long name may stand in a cursor", async () => {
+  const { post, ask } = await startDaemon();
+  const [runId, names] = ["shop/order:7#2", ["注文".repeat(100), "返金".repeat(100)]];
+  await post(recent(strategy(names[0]!, tool("Ship")), { runId }).map(documentOf));
+  await post(recent(strategy(names[1]!, tool("Ship"))).map(documentOf));
+  for (const part of ["", "/story"])
+    expect((await ask(`runs/${encodeURIComponent(runId)}${part}`)).body).toMatchObject({ run_id: runId });
+  const first = (await ask("search?sort=entry&limit=1")).body;
+  expect(first.runs).toMatchObject([{ entry: names[0] }]);
+  expect((await ask(`search?sort=entry&cursor=${first.next_cursor}`)).body).toMatchObject({
+    runs: [{ entry: names[1] }],
+  });
+});
