@@ -24,6 +24,18 @@ export function formatDuration(millis: number): string {
   return `${Math.round(millis / 86_400_000)} days`;
 }
 
+const WHOLE_UNITS = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+] as const;
+
+/** For a setting, which must not be rounded: `7 days`, or `90 minutes`. */
+export function exactDuration(millis: number): string {
+  const [unit, size] = WHOLE_UNITS.find(([, each]) => millis % each === 0) ?? ["second", 1000];
+  return counted(millis / size, unit);
+}
+
 const LAST_DATE = 8.64e15;
 
 /** ISO 8601. A trace can hold a time that no `Date` can. */

@@ -10,6 +10,7 @@ import type { SegmentSummary } from "../model/items.js";
 import type { Mappings } from "../model/mappings.js";
 import { counted, printable } from "../text.js";
 import { ROW_FORMATS } from "./events/formats.js";
+import { nearest } from "./events/nearest.js";
 import { buffersOf, InputRuns } from "./input-runs.js";
 import { NamedRuns } from "./named-runs.js";
 import { remarksOf, requireInputs } from "./tally-report.js";
@@ -20,9 +21,10 @@ function kindsOf(layers: Layers, mappings: Mappings): Set<string> {
   const known = Object.values(mappings).flatMap(governanceKinds);
   const wanted = (layers.flags.kind as string[] | undefined)?.flatMap((list) => list.split(",")) ?? known;
   const unknown = wanted.find((kind) => !known.includes(kind));
-  if (unknown !== undefined)
-    throw new UsageError(`--kind: "${unknown}" is no kind of governance event. The kinds are ${known.join(", ")}`);
-  return new Set(wanted);
+  if (unknown === undefined) return new Set(wanted);
+  const near = nearest(unknown, new Set(known));
+  const hint = near.length ? `The nearest are ${near.join(", ")}` : "Without --kind, each row names its kind";
+  throw new UsageError(`--kind: "${unknown}" is no kind of governance event. ${hint}`);
 }
 
 export async function run(layers: Layers, inputs: string[]): Promise<number> {

@@ -1,7 +1,7 @@
 import { leftOutTexts } from "../delivery/processing/description.js";
 import type { DestinationStatus, Status } from "../query/status.js";
 import type { QuarantineEntry } from "../store/quarantine.js";
-import { counted, formatBytes, formatDuration, printable } from "../text.js";
+import { counted, durationOrNaN, exactDuration, formatBytes, formatDuration, printable } from "../text.js";
 
 function destinationLine(queue: DestinationStatus): string {
   const lag = queue.queued_spans ? ` (the oldest for ${formatDuration(1000 * queue.lag_seconds)})` : "";
@@ -34,6 +34,9 @@ function whyNoLink({ running, url }: Status): string {
   return `${url}, which will ask for the API token: the key that signs links is gone from the state folder`;
 }
 
+const retentionText = ({ retention }: Status): string =>
+  retention.startsWith("P") ? exactDuration(durationOrNaN(retention)) : retention;
+
 export function statusText(status: Status, quarantined: QuarantineEntry[], link: string | undefined): string {
   const { counters, store } = status;
   const { resumes = 0 } = counters;
@@ -61,7 +64,7 @@ export function statusText(status: Status, quarantined: QuarantineEntry[], link:
     Quarantine: quarantined.map(
       ({ source, run_id, code, path }) => `${source}: ${run_id ? `run ${run_id}: ` : ""}${code} at ${path}`,
     ),
-    Store: [`${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}, retention ${status.retention}`],
+    Store: [`${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}, retention ${retentionText(status)}`],
     Console: [link ?? whyNoLink(status)],
   };
   const lines = Object.entries(sections).flatMap(([label, values]) =>

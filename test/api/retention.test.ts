@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { until } from "../support/cli.js";
+import { runCli, until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { loop, strategy, tool } from "../support/standin/index.js";
 import { brokenTrace, newTrace, recent, startDaemon, TICKET_SPANS } from "./daemon.js";
@@ -76,4 +76,13 @@ test("a full store refuses posts rather than evict undelivered spans, then evict
   const [newest] = (await postBulky()).body.runs;
   expect((await ask(`runs/${kept[0]}`)).status).toBe(404);
   expect((await ask(`runs/${newest.trace_id}`)).body.trace.spans).toHaveLength(300);
+});
+
+test.each([
+  ["7d", "7 days"],
+  ["90m", "90 minutes"],
+  ["session", "session"],
+])("the text of status gives the retention %s in words", async (retention, words) => {
+  const { stateDir } = await startDaemon(["--retention", retention]);
+  expect((await runCli(["status", "--state-dir", stateDir])).stdout).toContain(`, retention ${words}\n`);
 });

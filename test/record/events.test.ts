@@ -58,7 +58,10 @@ test("rows are narrowed by kind, run and the event's own time", async () => {
   expect(await kinds("--since", decidedAt)).toEqual(["human_approval_decided"]);
   expect(await kinds("--until", decidedAt)).toEqual(["tool_binding_authorized"]);
   expect(await events(both[0], "--run", "none")).toMatchObject({ code: 1, rows: [] });
-  expect(await events(both[0], "--kind", "approval")).toMatchObject({ code: 2, stderr: /human_approval_decided/ });
+  expect(await events(both[0], "--kind", "aproval_decided")).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/The nearest are human_approval_decided(?:, \w+){3}$/m),
+  });
 });
 
 test("a refused run fails the command, and the others are listed", async () => {

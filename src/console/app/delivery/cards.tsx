@@ -1,15 +1,13 @@
 import type { VNode } from "preact";
 import type { Status } from "../../../query/status.js";
-import { counted, formatBytes } from "../../../text.js";
+import { durationOrNaN, exactDuration, formatBytes } from "../../../text.js";
 import { duration, inWords, number } from "../format.js";
 import { Card, Fact, Instant, Meter } from "../ui/parts.js";
 
-/** The API gives `none`, `session`, or an ISO 8601 duration in days, hours or seconds. */
+/** The API gives `none`, `session`, or an ISO 8601 duration. */
 function retentionText(retention: string): string {
-  const [, amount, unit] = /^PT?([\d.]+)([DHS])$/.exec(retention) ?? [];
-  if (!unit) return retention === "session" ? "Until the daemon stops" : "Only when a post asks for it";
-  const count = Number(amount);
-  return `For ${unit === "S" ? duration(1000 * count) : counted(count, unit === "D" ? "day" : "hour")}`;
+  if (retention.startsWith("P")) return `For ${exactDuration(durationOrNaN(retention))}`;
+  return retention === "session" ? "Until the daemon stops" : "Only when a post asks for it";
 }
 
 export const Sources = ({ status }: { status: Status }): VNode => (
