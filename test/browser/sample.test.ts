@@ -48,6 +48,13 @@ test("the overview answers the first four questions, and each figure leads to it
   }
 });
 
+test("the overview outlasts a chosen pair of versions that its range no longer holds", async () => {
+  const { page, region } = await openAt(await sampleDaemon(), "?compare=sha256:gone,sha256:lost");
+  await page.locator(".trend, .trouble .notice").first().waitFor();
+  expect(await page.locator(".trouble").innerText()).toBe("");
+  expect(await region("Versions").innerText()).toContain("is worse");
+});
+
 test("the overview is worked by keyboard, and keeps the focus when it is read again", async () => {
   const { page, press, region, see } = await openAt(await sampleDaemon(), "");
   const focused = () => page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);

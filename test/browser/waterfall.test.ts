@@ -80,14 +80,7 @@ test.each([1440, 390])(
     const { page, press, selected } = await showingRun(REVIEW, { viewport: { width, height: 700 } });
     const [details, row] = [page.getByRole("complementary"), page.getByRole("treeitem", { selected: true })];
     const parts = () => Promise.all([row.locator(".words"), row.locator(".bar")].map(isInView));
-    await press("j", "z", "Enter");
-    // The browser animates a scroll by key, and would go on with it after the jump.
-    const isAtEnd = (panel: Element) => {
-      const scrolled = panel.scrollHeight > panel.clientHeight ? panel : panel.closest("main");
-      return scrolled.scrollHeight - scrolled.clientHeight - scrolled.scrollTop < 1;
-    };
-    await press("End");
-    await soon(() => details.evaluate(isAtEnd)).toBe(true);
+    await press("j", "z", "Enter", "End");
     expect(await isInView(details.getByRole("heading", { level: 2 }))).toBe(false);
     await press("e");
     await soon(selected).toContain("CheckCredit");

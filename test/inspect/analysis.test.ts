@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { addPrice, noPrice, priceOf, priceText } from "../../src/analysis/prices.js";
 import { inTreeOrder } from "../../src/analysis/span-tree.js";
 import { fitted } from "../../src/cli/inspect/screen.js";
+import { costText } from "../../src/console/app/format.js";
 
 const item = (id, parentId, start = 0, order = 0) => ({ id, parentId, start, order });
 
@@ -35,4 +36,10 @@ test("an unsettled cost makes the total a lower bound", () => {
 
 test("text is cut between whole characters, as a terminal shows them", () => {
   expect(fitted("🇫🇷🇯🇵🇧🇷", 4)).toBe("🇫🇷… ");
+});
+
+test("the console never rounds a lower bound up", () => {
+  const text = (micros: number, isLowerBound: boolean) =>
+    costText({ cost_micros: { USD: micros }, cost_is_lower_bound: isLowerBound });
+  expect([text(7_849_000, true), text(7_849_000, false), text(290_000, true)]).toEqual(["≥ $7.84", "$7.85", "≥ $0.29"]);
 });

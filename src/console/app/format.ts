@@ -37,18 +37,23 @@ export const roughly = (millis: number): string =>
 
 export const instantText = (iso: string): string => INSTANT.format(new Date(iso));
 
-/** To the cent, or to three digits if that is finer. */
-export function money(micros: number, currency: string, isExact: boolean = false): string {
+/** To the cent, or to three digits if that is finer. A lower bound is rounded down, so that it stays one. */
+export function money(micros: number, currency: string, { isExact = false, isLowerBound = false } = {}): string {
   const digits = isExact ? 6 : Math.min(6, Math.max(2, 8 - Math.floor(Math.log10(micros || 1))));
-  const amount = (micros / 1e6).toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: digits });
+  const amount = (micros / 1e6).toLocaleString("en", {
+    minimumFractionDigits: 2,
+    maximumFractionDigits: digits,
+    roundingMode: isLowerBound ? "floor" : "halfExpand",
+  });
   return currency === "USD" ? `$${amount}` : `${amount} ${currency}`;
 }
 
 /** Undefined if nothing was charged. An unknown cost is not zero. `per` divides it among so many runs. */
 export function costText(priced: Priced, { isExact = false, per = 1 } = {}): string | undefined {
-  const amounts = Object.entries(priced.cost_micros).map(([currency, sum]) => money(sum / per, currency, isExact));
-  if (!amounts.length) return priced.cost_is_lower_bound ? "unknown" : undefined;
-  return `${priced.cost_is_lower_bound ? "≥ " : ""}${amounts.join(" + ")}`;
+  const { cost_micros: sums, cost_is_lower_bound: isLowerBound } = priced;
+  const amounts = Object.entries(sums).map(([currency, sum]) => money(sum / per, currency, { isExact, isLowerBound }));
+  if (!amounts.length) return isLowerBound ? "unknown" : undefined;
+  return `${isLowerBound ? "≥ " : ""}${amounts.join(" + ")}`;
 }
 
 const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

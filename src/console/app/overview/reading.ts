@@ -1,8 +1,8 @@
 import type { Comparison, Overview, Row, RunsPage, Stats } from "../../../query/answers.js";
-import type { Get, Query } from "../api.js";
+import { ApiError, type Get, type Query } from "../api.js";
 
 /** The tables show fewer, but can be sorted by any column. */
-const ROWS = "64";
+export const MAX_ROWS = 64;
 export const LISTED_RUNS = 4;
 const MAX_VERSIONS_TRIED = 3;
 
@@ -27,15 +27,30 @@ async function latestPair(get: Get, filters: Query, versions: Row[]): Promise<st
   return undefined;
 }
 
+/** Undefined if one of the versions has no run among those filtered, as after a change of the range or the workflow. */
+async function comparisonOf(get: Get, filters: Query, pair: string | undefined): Promise<Comparison | undefined> {
+  try {
+    return pair ? await get<Comparison>("stats", { ...filters, compare: pair }) : undefined;
+  } catch (error) {
+    if (error instanceof ApiError && error.kind === "invalid_request") return undefined;
+    throw error;
+  }
+}
+
 /** `compare` names two versions, as the API takes them. */
 export async function readOverview(get: Get, { compare, ...filters }: Query): Promise<Reading> {
   const latest = (status: string): Promise<RunsPage> => get("search", { ...filters, status, limit: `${LISTED_RUNS}` });
   const [overview, failed, running] = await Promise.all([
-    get<Overview>("overview", { ...filters, limit: ROWS, utc_offset: String(-new Date().getTimezoneOffset()) }),
+    get<Overview>("overview", {
+      ...filters,
+      limit: `${MAX_ROWS}`,
+      utc_offset: String(-new Date().getTimezoneOffset()),
+    }),
     latest("error"),
     latest("running"),
   ]);
-  const pair = compare || (await latestPair(get, filters, overview.versions));
-  const comparison = pair ? await get<Comparison>("stats", { ...filters, compare: pair }) : undefined;
+  const comparison =
+    (await comparisonOf(get, filters, compare)) ??
+    (await comparisonOf(get, filters, await latestPair(get, filters, overview.versions)));
   return { overview, failed, running, comparison };
 }

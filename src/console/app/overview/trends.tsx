@@ -6,7 +6,7 @@ import type { Query } from "../api.js";
 import { costText, duration, money, number, rate, versionText } from "../format.js";
 import { Choice } from "../ui/choice.js";
 import { Chart, type Measure } from "./chart.js";
-import type { RunsLink } from "./reading.js";
+import { MAX_ROWS, type RunsLink } from "./reading.js";
 
 /** More marks than these would hide the chart. */
 const MAX_MARKED_VERSIONS = 3;
@@ -20,7 +20,7 @@ interface TrendProps extends Measure {
 }
 
 export function Trends({ overview, link }: { overview: Overview; link: RunsLink }): VNode {
-  const { total, series, versions } = overview;
+  const { total, series, versions, entries } = overview;
   const currencies = Object.keys(total.cost_micros);
   const [chosen = "", choose] = useState<string>();
   const currency = currencies.includes(chosen) ? chosen : (currencies[0] ?? "USD");
@@ -32,7 +32,7 @@ export function Trends({ overview, link }: { overview: Overview; link: RunsLink 
     {
       title: "Runs",
       figure: number(total.count),
-      note: `in ${counted(overview.entries.length, "workflow")}`,
+      note: `in ${counted(entries.length, "workflow")}${entries.length < MAX_ROWS ? "" : " or more"}`,
       runs: {},
       layers: [{ tone: "info", value: (period) => period.count }],
       tick: number,

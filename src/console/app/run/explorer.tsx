@@ -7,7 +7,7 @@ import { jump, Jumper } from "./jumper.js";
 import { Minimap } from "./minimap.js";
 import { SpanDetail } from "./span-detail.js";
 import type { SpanTree } from "./span-tree.js";
-import { fit, movingKeys, viewKeys, zoom } from "./tree-keys.js";
+import { fit, movingKeys, scrollDetail, viewKeys, zoom } from "./tree-keys.js";
 import { type Selection, useView } from "./view.js";
 import { ROW_PIXELS, Waterfall } from "./waterfall.js";
 
@@ -33,7 +33,8 @@ export function Explorer({ tree, selection }: { tree: SpanTree; selection: Selec
   }, [view.visit, view.node.id]);
 
   const moving = movingKeys(view, () => Math.max(1, Math.floor(scroller.current!.clientHeight / ROW_PIXELS) - 1));
-  const moveTree = (event: KeyboardEvent): unknown => !isInDetail() && (focusTree(), moving[event.key]!(event));
+  const moveTree = (event: KeyboardEvent): unknown =>
+    isInDetail() ? scrollDetail(detail.current!, event.key) : (focusTree(), moving[event.key]!(event));
   useKeys({
     ...Object.fromEntries(Object.keys(moving).map((key) => [key, moveTree])),
     ...viewKeys(view),

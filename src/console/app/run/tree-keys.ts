@@ -2,6 +2,7 @@ import type { Keys } from "../hooks.js";
 import type { View } from "./view.js";
 
 const PAN_SHARE = 0.2;
+const LINE_PIXELS = 40;
 
 /** Keeps the selected span in view, if it is there. */
 export function zoom({ node: { start, end }, changeTime }: View, factor: number): void {
@@ -43,3 +44,17 @@ export const viewKeys = (view: View): Keys => ({
   z: () => view.changeTime((time) => time.fittedTo(view.node)),
   0: () => fit(view),
 });
+
+/**
+ * Scrolls the detail panel, or the page where the panel has no scroll bar. Left to the browser, the scroll would be
+ * animated, and would go on after a jump to another span.
+ */
+export function scrollDetail(panel: HTMLElement, key: string): boolean {
+  const scrolled = panel.scrollHeight > panel.clientHeight ? panel : panel.closest("main")!;
+  const [page, all] = [scrolled.clientHeight - LINE_PIXELS, scrolled.scrollHeight];
+  const top = { ArrowDown: LINE_PIXELS, ArrowUp: -LINE_PIXELS, PageDown: page, PageUp: -page, End: all, Home: -all }[
+    key
+  ];
+  if (top) scrolled.scrollBy({ top });
+  return !!top;
+}
