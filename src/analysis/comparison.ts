@@ -70,7 +70,7 @@ function pairOf(sumsA: Sums = new Sums(), sumsB: Sums = new Sums(), isOfRuns: bo
 
 export const shortVersion = (digest: string): string => digest.replace(/^sha256:/, "").slice(0, 12);
 
-/** The whole digests that two beginnings stand for, or else a sentence that says why they do not. */
+/** The two digests that begin as given, or else a sentence that says which is unknown or ambiguous. */
 export function versionsNamed(selections: Selection[], given: [string, string]): [string, string] | string {
   const known = rowsOf(selections, "version");
   const listOf = (rows: Row[]): string => {

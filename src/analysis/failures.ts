@@ -25,7 +25,7 @@ export class Failures {
   recoveredCount = 0;
   readonly #traceId: string;
   readonly #messages: Messages | undefined;
-  /** Both by the span that they reach next. Recovered failures go on only to learn where they were. */
+  /** Both maps are keyed by the span that a failure reaches next. A caught one goes on only to learn its callers. */
   readonly #unwinding = new Map<string | null, FailureTrail>();
   readonly #caught = new Map<string | null, FailureTrail[]>();
   #lastRecovered: FailureTrail | undefined;
@@ -38,7 +38,7 @@ export class Failures {
   /** Takes every span but the root. */
   add(span: CallSpan): void {
     const { id, parentId, attributes } = span;
-    // Whatever such a branch was at, the group's failure is another's.
+    // A branch that a sibling's failure cut short is not the cause, whatever was failing in it.
     const isBystander = attributes["touba.span.ended_by"] === "sibling_failure";
     if (isBystander) this.#unwinding.delete(id);
     const hasEndedBadly = !isBystander && (errorOf(span) !== undefined || isCutShort(span));

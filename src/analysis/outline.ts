@@ -4,7 +4,7 @@ import { IS_INCOMPLETE, LATE_END } from "../otlp/late-ends.js";
 import { type SkimmedSpan, Skimmer } from "../otlp/skim.js";
 import { WireSpan } from "../otlp/wire-span.js";
 import { addPrice, COST_KEYS, noPrice, priceOf } from "./prices.js";
-import { inTreeOrder, type Placed, type TreeItem } from "./span-tree.js";
+import { inTreeOrder, orderOf, type Placed, type TreeItem } from "./span-tree.js";
 import type { Priced, Story } from "./story-types.js";
 
 const NOTED_EVENTS = "approval review refused fallback exceeded cancel rate_limited user_interaction_paused".split(" ");
@@ -77,7 +77,7 @@ export class Outline {
         this.#spans++ < this.#maxRows || this.#wanted.has(id) || isRootSpan({ parent_span_id: parentId, flags });
       if (!isNeeded && !((error !== undefined || notes.length) && this.#notableLeft-- > 0)) continue;
       this.#wanted.add(parentId);
-      const [name, order] = [wire.text(SPAN.name) ?? "", Number(attributes["touba.sequence.first"] ?? 0)];
+      const [name, order] = [wire.text(SPAN.name) ?? "", orderOf(span)];
       this.#rows.set(id, { id, parentId, name, start, end, order, error, isIncomplete, price: priceOf(span), notes });
     }
   }

@@ -12,7 +12,7 @@ export function slowestOf(list: Call[], millis: number, call: () => Call): Call[
 const amountOf = ({ cost_micros: amounts }: Priced): [currency: string, micros: number] =>
   Object.entries(amounts)[0] ?? ["", 0];
 
-/** The same, with a ranking for each currency, since amounts in two cannot be compared. */
+/** As `slowestOf`, with a ranking for each currency, since amounts in two cannot be compared. */
 export function costliestOf(list: PricedCall[], price: Priced, call: () => PricedCall): PricedCall[] {
   const [currency, micros] = amountOf(price);
   const rivals = list.filter(({ cost_micros: amounts }) => currency in amounts);

@@ -7,8 +7,7 @@ import type { SegmentSummary } from "../model/items.js";
 import type { Mapping, Mappings } from "../model/mappings.js";
 import { type Attributes, decodeSpans } from "../otlp/decode.js";
 import type { AttributeValue } from "../otlp/fields.js";
-
-const SEQUENCE_INDEX = "touba.event.sequence_index";
+import { EVENT_INDEX } from "./call-spans.js";
 
 export interface GovernanceEvent {
   millis: number;
@@ -33,7 +32,7 @@ export function governanceTest(mapping: Mapping): (kind: string, attributes: Att
   const kinds = new Set(governanceKinds(mapping));
   return (kind, attributes) => {
     if (!kinds.has(kind)) return false;
-    if (SEQUENCE_INDEX in attributes) return true;
+    if (EVENT_INDEX in attributes) return true;
     const fields = Object.entries(attributes).map(([key, value]) => [key.slice(mapping.prefix?.length ?? 0), value]);
     return rules.event(kind)!.isGovernance(Object.fromEntries(fields));
   };
@@ -53,7 +52,7 @@ export function governanceEventsOf(summary: SegmentSummary, blocks: Iterable<Buf
       airDigest ??= span.attributes["touba.air.digest"];
       for (const { name: kind, time_ms: millis, attributes } of span.events) {
         if (!isGovernance(kind, attributes)) continue;
-        const { [SEQUENCE_INDEX]: index, ...fields } = attributes;
+        const { [EVENT_INDEX]: index, ...fields } = attributes;
         const place = { traceId: span.trace_id, spanId, target: undefined };
         events.push({ millis, index: index as number | undefined, kind, ...place, fields });
         targets.set(spanId, undefined);
@@ -75,7 +74,7 @@ export function fieldKeysOf(mappings: Mappings, kinds: Set<string>): string[] {
   for (const mapping of Object.values(mappings)) {
     const rules = rulesOf(mapping);
     const ofEvery = Object.keys(mapping.event_attributes ?? {}).filter(
-      (key) => key !== SEQUENCE_INDEX && key !== "exception.type" && rules.eventAttribute(key).exported,
+      (key) => key !== EVENT_INDEX && key !== "exception.type" && rules.eventAttribute(key).exported,
     );
     for (const kind of governanceKinds(mapping).filter((each) => kinds.has(each)))
       for (const key of [...keysIn(rules.event(kind)!.fields), ...ofEvery]) uses.set(key, (uses.get(key) ?? 0) + 1);

@@ -14,10 +14,3 @@ export const idsOf = ({ segments }: Run): string[] => [
   segments[0]!.runId ?? "",
   ...segments.map(({ traceId }) => traceId),
 ];
-
-/** More than one means that `given` is ambiguous. */
-export function runsNamed<Named extends Run>(given: string, runs: Named[]): Named[] {
-  const fits = runs.map((run) => Math.max(...idsOf(run).map((id) => fitOf(given, id))));
-  const best = fits.reduce((a, b) => Math.max(a, b), FIT.part);
-  return runs.filter((_, nth) => fits[nth] === best);
-}

@@ -93,7 +93,7 @@ class ListsBuilder {
 const byKind = <Value>(valueOf: (kind: ListKind) => Value): Record<ListKind, Value> =>
   Object.fromEntries(LIST_KINDS.map((kind) => [kind, valueOf(kind)])) as Record<ListKind, Value>;
 
-/** It keeps nothing of the runs themselves, so they are garbage while that is still cheap. */
+/** It holds no reference to a run, so runs are collected while they are young, which is cheap. */
 export class TableBuilder {
   readonly #lists = byKind(() => new ListsBuilder());
   readonly #starts: number[] = [];

@@ -6,7 +6,7 @@ import { Failures } from "./failures.js";
 import { addPrice, noPrice, priceOf } from "./prices.js";
 import { costliestOf, slowestOf } from "./rankings.js";
 import type { SegmentFacts } from "./run.js";
-import { inTreeOrder } from "./span-tree.js";
+import { inTreeOrder, orderOf } from "./span-tree.js";
 import type { Call, Failure, OpenCall, Priced, PricedCall } from "./story-types.js";
 
 const MAX_OPEN_CALLS = 50;
@@ -64,12 +64,9 @@ export class SegmentStory {
     const held = [...this.#held.values()];
     const root = held.find(({ attributes }) => "touba.run.status" in attributes);
     const open = inTreeOrder(
-      held.flatMap((span) => {
-        const { id, parentId, start_ms: start, attributes } = span;
-        return span === root
-          ? []
-          : { id, parentId, start, order: Number(attributes["touba.sequence.first"] ?? 0), span };
-      }),
+      held
+        .filter((span) => span !== root)
+        .map((span) => ({ id: span.id, parentId: span.parentId, start: span.start_ms, order: orderOf(span), span })),
     );
     for (const { span } of open.toReversed()) this.#take(span);
     // Old resumes number their events from 0 again, and show only by the checkpoint that they load.

@@ -10,7 +10,8 @@ export interface TreeItem {
 }
 
 /** The place of a span's first event in its run. Spans that have none stay in the order in which they are given. */
-export const orderOf = ({ attributes }: Span): number => Number(attributes["touba.sequence.first"] ?? 0);
+export const orderOf = ({ attributes }: Pick<Span, "attributes">): number =>
+  Number(attributes["touba.sequence.first"] ?? 0);
 
 /** Where an item stands in its tree. */
 export interface Place<Item> {

@@ -39,6 +39,12 @@ export interface Stats {
 /** How B stands to A. Null where chance could explain the difference. */
 export type Shift = "higher" | "lower" | null;
 
+/** Each shift in words, as what B does. */
+export const SHIFT_PHRASES = {
+  higher: { errors: "fails more often", duration: "is slower", cost: "costs more" },
+  lower: { errors: "fails less often", duration: "is faster", cost: "costs less" },
+} as const;
+
 export interface Pair {
   a: Figures;
   b: Figures;

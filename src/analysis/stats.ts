@@ -53,7 +53,7 @@ export function rowsOf(selections: Selection[], by: Grouping): Row[] {
 
 export function statsOf(selections: Selection[], by: Grouping, limit: number): Stats {
   const [rows, total] = [rowsOf(selections, by), totalOf(selections).figures()];
-  // What has cost nothing says so in each currency. What may have cost something does not.
+  // A row gets a zero for each currency that it lacks, unless some of its cost is unknown.
   const free = Object.fromEntries(Object.keys(total.cost_micros).map((currency) => [currency, 0]));
   for (const row of rows) if (!row.cost_is_lower_bound) row.cost_micros = { ...free, ...row.cost_micros };
   return { by, rows: rows.slice(0, limit), more_rows: Math.max(0, rows.length - limit), total };

@@ -1,7 +1,14 @@
 import { KIB } from "../limits.js";
 import type { Mappings } from "../model/mappings.js";
 import type { QuarantineEntry } from "../store/quarantine.js";
-import { type Moment, readRun, type RetainedRun, searchRuns, type SpanRange } from "../store/retained-runs.js";
+import {
+  type Moment,
+  namesListed,
+  readRun,
+  type RetainedRun,
+  searchRuns,
+  type SpanRange,
+} from "../store/retained-runs.js";
 import type { Store } from "../store/store.js";
 import { invalidRequest, runNotFound } from "./errors.js";
 import type { FetchParameters, QuarantineParameters, SearchParameters } from "./parameters.js";
@@ -34,7 +41,6 @@ interface Context {
 }
 
 function viewOf(row: RetainedRun): RunView {
-  const names = (list: string): string[] => list.split(" ").filter(Boolean);
   return runView(row.trace_id, row.format, {
     runId: row.run_id ?? undefined,
     entry: row.entry ?? undefined,
@@ -43,8 +49,8 @@ function viewOf(row: RetainedRun): RunView {
     error: row.error ?? undefined,
     start: row.started_at,
     end: row.ended_at,
-    agents: names(row.agents),
-    tools: names(row.tools),
+    agents: namesListed(row.agents),
+    tools: namesListed(row.tools),
   });
 }
 

@@ -2,6 +2,7 @@ import type { SegmentSummary } from "../model/items.js";
 import type { Level, Mapping } from "../model/mappings.js";
 import { decodeSpans, type Span } from "../otlp/decode.js";
 import { joinLateEnds } from "../otlp/late-ends.js";
+import { instantOf } from "../text.js";
 import { summarised } from "./summarised.js";
 
 export interface RunView {
@@ -29,8 +30,6 @@ export interface TraceView {
   truncated?: true;
 }
 
-const LAST_DATE = 8.64e15;
-
 export function runView(traceId: string, format: string, summary: Omit<SegmentSummary, "timed">): RunView {
   const { runId, entry, status, reason, error, start, end, agents, tools } = summary;
   return {
@@ -40,7 +39,7 @@ export function runView(traceId: string, format: string, summary: Omit<SegmentSu
     reason: reason ?? null,
     format,
     entry: entry ?? null,
-    started_at: new Date(Math.min(start, LAST_DATE)).toISOString(),
+    started_at: instantOf(start),
     duration_ms: end - start,
     agents,
     tools,

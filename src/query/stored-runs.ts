@@ -1,15 +1,13 @@
 // Whole runs, from the rows of their retained segments.
 import { figuresIn, type Run, runOf, type SegmentFacts } from "../analysis/run.js";
-import { isUnexpired, type Moment } from "../store/retained-runs.js";
+import { isUnexpired, type Moment, namesListed } from "../store/retained-runs.js";
 import type { SegmentRow } from "../store/rollups.js";
 
 export interface StoredRun extends Run {
   key: number;
-  /** When its last segment does. */
+  /** When the last of its segments expires. */
   expiresAt: number;
 }
-
-const namesIn = (list: string): string[] => (list.length > 2 ? list.trim().split(" ") : []);
 
 function factsOf(row: SegmentRow): SegmentFacts {
   const [
@@ -30,7 +28,7 @@ function factsOf(row: SegmentRow): SegmentFacts {
     tools,
     figures,
   ] = row;
-  const described = { figures: figures ?? undefined, agents: namesIn(agents), tools: namesIn(tools) };
+  const described = { figures: figures ?? undefined, agents: namesListed(agents), tools: namesListed(tools) };
   const { version, firstIndex, isTimed, calls } = figuresIn(described);
   return {
     traceId,

@@ -66,6 +66,9 @@ export interface SpanRange {
   maxBytes: number;
 }
 
+/** The names in the column `agents` or `tools`, where each stands between spaces. */
+export const namesListed = (list: string): string[] => (list.length > 2 ? list.trim().split(" ") : []);
+
 const boundsOf = ({ now, isSessionLive }: Moment): object => ({
   now,
   last: isSessionLive ? UNTIL_STOP : UNTIL_STOP - 1,

@@ -8,7 +8,7 @@ import type { StateDatabase } from "./database.js";
 export const KEYS_PER_ROLLUP = 2048;
 /** The latest runs may still be under way, and would be stale at once. */
 const SETTLING_KEYS = 512;
-/** Each costs every query some microseconds. */
+/** A stale run is read from its rows by every query, which costs some microseconds. */
 const MAX_STALE_RUNS = 1024;
 
 export interface Rollup {

@@ -60,7 +60,7 @@ export function otherAttempt(db: StateDatabase, { resumes, summary }: Segment, t
   )?.traceId;
 }
 
-/** A segment that is retained only now, as a copy, met its neighbours when it was first read. */
+/** For a segment that was sent earlier and is retained only now. Its pause and its resume were matched back then. */
 export function joinCopy(db: StateDatabase, { resumes }: Segment, traceId: string): void {
   if (!db.value("SELECT 1 FROM waits WHERE trace_id = ? AND is_pause", traceId)) markResumed(db, traceId);
   const pause = db.value<string>("SELECT trace_id FROM pauses WHERE key = ?", resumes ?? null);

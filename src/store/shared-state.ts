@@ -10,7 +10,7 @@ interface Share {
   isOwn: (source: string) => boolean;
   /** The ids of the segments that a journal holds now. */
   segmentsIn: (journal: string) => Promise<string[]>;
-  /** What is nobody's goes to the last user. */
+  /** The project used the state last, and so gets the latest runs that no journal accounts for. */
   isLastUser: boolean;
 }
 

@@ -1,5 +1,5 @@
 import { shortVersion } from "../../analysis/comparison.js";
-import type { Comparison, Figures, Pair, Shift } from "../../analysis/stats-types.js";
+import { type Comparison, type Figures, type Pair, type Shift, SHIFT_PHRASES } from "../../analysis/stats-types.js";
 import { withSeparators } from "../../text.js";
 import type { Cell, Screen } from "../inspect/screen.js";
 import { costText, millisText, shareText, tableText } from "./figure-text.js";
@@ -18,12 +18,6 @@ function cellsOf(name: string, side: Figures, shifts?: Pair["shifts"]): Cell[] {
   ];
 }
 
-const VERDICTS = {
-  errors: { higher: "fails more often", lower: "fails less often" },
-  duration: { higher: "is slower", lower: "is faster" },
-  cost: { higher: "costs more", lower: "costs less" },
-};
-
 export function comparisonText({ by, versions, rows, total }: Comparison, screen: Screen): string[] {
   const [a, b] = [shortVersion(versions.a), shortVersion(versions.b)];
   const linesOf = (name: string, pair: Pair): Cell[][] => [
@@ -35,7 +29,7 @@ export function comparisonText({ by, versions, rows, total }: Comparison, screen
   const table = [heading, ...linesOf("all runs", total), ...parts.flatMap((row) => linesOf(row.name, row))];
   const found = (["errors", "duration", "cost"] as const).flatMap((measure) => {
     const shift = total.shifts[measure];
-    return shift ? VERDICTS[measure][shift] : [];
+    return shift ? SHIFT_PHRASES[shift][measure] : [];
   });
   const verdict = found.length ? `B ${found.join(" and ")}.` : "These runs show no clear difference between A and B.";
   return [

@@ -1,18 +1,16 @@
-import type { Pair, Shift } from "../../../analysis/stats-types.js";
+import { type Pair, type Shift, SHIFT_PHRASES } from "../../../analysis/stats-types.js";
 import type { Comparison } from "../../../query/answers.js";
 import { printable } from "../../../text.js";
 import type { Tone } from "../ui/parts.js";
 
 const LIST = new Intl.ListFormat("en-GB");
 const MAX_NAMED = 3;
-const PHRASES = {
-  higher: { errors: "fails more often", duration: "is slower", cost: "costs more" },
-  lower: { errors: "fails less often", duration: "is faster", cost: "costs less" },
-};
 
 function changesOf(rows: (Pair & { name: string })[], shift: NonNullable<Shift>): string[] {
   return rows.flatMap(({ name, shifts }) => {
-    const phrases = Object.entries(PHRASES[shift]).filter(([key]) => shifts[key as keyof Pair["shifts"]] === shift);
+    const phrases = Object.entries(SHIFT_PHRASES[shift]).filter(
+      ([key]) => shifts[key as keyof Pair["shifts"]] === shift,
+    );
     return phrases.length ? [`${printable(name)} ${LIST.format(phrases.map(([, phrase]) => phrase))}.`] : [];
   });
 }
