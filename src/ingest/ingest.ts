@@ -9,7 +9,7 @@ import type { Policy } from "./policy.js";
 import { Tally } from "./tally.js";
 
 /** Each commit rewrites some index pages, so a backlog is committed in steps of about this much. */
-const COMMIT_BYTES = 2 * MIB;
+const COMMIT_BYTES = 3 * MIB;
 const COMMIT_ITEMS = 1000;
 
 /** The items that the next commit will write. */

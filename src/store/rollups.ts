@@ -63,6 +63,9 @@ const segmentsWhere = (db: StateDatabase, condition: string, parameters: object)
 /** All keys below it are in a table, or stale. */
 export const rolledBelow = (db: StateDatabase): number => db.value<number>("SELECT below FROM rolled_up")!;
 
+export const markStale = (db: StateDatabase, key: number): void =>
+  void db.run("INSERT OR IGNORE INTO stale_runs VALUES (?)", key);
+
 export const rollups = (db: StateDatabase): Rollup[] => db.all("SELECT * FROM rollups");
 
 export const rollupPart = (db: StateDatabase, number: number, name: string): RollupPart =>

@@ -229,9 +229,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE rolled_up (below INTEGER NOT NULL) STRICT;
   INSERT INTO rolled_up VALUES (0);
   CREATE TABLE stale_runs (key INTEGER PRIMARY KEY) STRICT;
-  CREATE TRIGGER retained_inserted AFTER INSERT ON retained BEGIN
-    INSERT OR IGNORE INTO stale_runs SELECT NEW.id FROM rolled_up WHERE NEW.id < below;
-  END;
+  -- An insert has no trigger, which would double its cost: span-log.ts notes the few that are stale.
   CREATE TRIGGER retained_updated AFTER UPDATE ON retained BEGIN
     INSERT OR IGNORE INTO stale_runs SELECT coalesce(OLD.run_key, OLD.id) AS key FROM rolled_up WHERE key < below;
     INSERT OR IGNORE INTO stale_runs SELECT NEW.run_key FROM rolled_up WHERE NEW.run_key < below;

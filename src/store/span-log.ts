@@ -5,6 +5,7 @@ import type { Writer } from "../otlp/writer.js";
 import type { SegmentRecord } from "../model/ledger.js";
 import { CHUNK_BYTES, type Chunks } from "./chunks.js";
 import type { StateDatabase } from "./database.js";
+import { markStale, rolledBelow } from "./rollups.js";
 import { joinCopy } from "./run-links.js";
 
 /** When a run stops being available: a time, or one of these. Its spans stay in any case until delivered. */
@@ -31,6 +32,7 @@ export class SpanLog {
   readonly #firstNumber: number;
   #filling: Writer | undefined;
   #chunkStart = 0;
+  #rolledBelow: number | undefined;
   #expiresAt = NOT_RETAINED;
   readonly #parts: Part[] = [];
 
@@ -92,6 +94,7 @@ export class SpanLog {
     else {
       const sql = `INSERT INTO retained (${columns}, id, run_id, format, started_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
       this.#db.run(sql, ...values, summary.runId ?? null, format, summary.start, listUntil);
+      if (id! < (this.#rolledBelow ??= rolledBelow(this.#db))) markStale(this.#db, id!);
     }
   }
 
