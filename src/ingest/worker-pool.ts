@@ -8,11 +8,11 @@ import { nextTurn } from "../suspension.js";
 /** Less than this is done before a worker would have warmed up. */
 const BACKLOG_BYTES = 12 * MIB;
 /** Enough to keep a worker busy while the main thread does a job of its own, and a commit. */
-const QUEUED_BYTES = 10 * MIB;
+const QUEUED_BYTES = 5 * MIB;
 /** A worker with less than this to do would soon be waiting. */
-const HUNGRY_BYTES = MIB;
+const HUNGRY_BYTES = 2 * MIB;
 /** How far the main thread may get ahead of a slow worker, in queues. */
-const MAX_LEAD = 2;
+const MAX_LEAD = 3;
 /** Without workers, the event loop gets a turn this often. */
 const TURN_MILLIS = 4;
 
@@ -89,10 +89,12 @@ export class WorkerPool {
     const sound = this.#workers?.filter(({ hasFailed }) => !hasFailed);
     const worker = place === "same" ? last : sound?.sort((a, b) => a.queuedBytes - b.queuedBytes)[0];
     if (!worker) return undefined;
+    const mainTakesNone = this.#stores && job.kind === "segments";
     // Near the end a worker holds no more than there is left, so that all threads finish together.
-    if (place === "any" && !(this.#stores && job.kind === "segments"))
+    if (place === "any" && !mainTakesNone)
       return worker.queuedBytes < Math.min(QUEUED_BYTES, left) ? worker : undefined;
-    while (worker.queuedBytes >= QUEUED_BYTES) await worker.answered.wait();
+    // Nothing then makes up for a worker that runs dry during a checkpoint, so it holds more.
+    while (worker.queuedBytes >= (mainTakesNone ? 2 : 1) * QUEUED_BYTES) await worker.answered.wait();
     return worker;
   }
 }

@@ -37,6 +37,7 @@ const MOVE = "UPDATE destinations SET (chunk, byte_offset, next_span) = (?, ?, ?
 
 /** The rank of processed spans that have not been offered yet. They are a `ProcessedOutbox`'s queue. */
 const READY = -1;
+const MAX_FRESH_ROWS = 2;
 
 type HeldRow = Omit<HeldBatch, "count" | "state"> & Provenance & { due: number };
 
@@ -47,6 +48,8 @@ export class StoredOutbox implements Outbox {
   readonly #name: string;
   readonly #joined = new Writer(0);
   #peeked: Peeked | undefined;
+  /** The ready rows that were last added, as they were packed and unpacked. Most are sent at once. */
+  readonly #fresh: { packed: Buffer; block: Buffer }[] = [];
 
   constructor(store: Store, name: string) {
     this.#store = store;
@@ -127,7 +130,7 @@ export class StoredOutbox implements Outbox {
   #peekRow(row: HeldRow, maxBytes: number): HeldBatch {
     const db = this.#db;
     const { id, reason, strikes, due, firstSpan, storedAt } = row;
-    const block = unpack(row.block);
+    const block = this.#fresh.find(({ packed }) => packed.equals(row.block))?.block ?? unpack(row.block);
     const take = (bytes: number, count: number): void => {
       if (bytes < block.length) {
         db.run("UPDATE parked SET span_count = span_count - @count, first_span = first_span + @count WHERE id = @id", {
@@ -171,7 +174,9 @@ export class StoredOutbox implements Outbox {
       VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
     const [due, rank] = [Number(state === "deferred"), state === "final" ? null : turn];
     const id = this.#db.insert(sql, this.#name, count, reason, due, strikes, rank, firstSpan, storedAt);
-    this.#db.run("INSERT INTO parked_spans VALUES (?, ?)", id, pack(block));
+    const packed = pack(block);
+    this.#db.run("INSERT INTO parked_spans VALUES (?, ?)", id, packed);
+    if (turn === READY && this.#fresh.push({ packed, block }) > MAX_FRESH_ROWS) this.#fresh.shift();
     return id;
   }
 
