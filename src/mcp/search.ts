@@ -15,12 +15,13 @@ export const searchSchema = runsParameters.extend({ run_id: filter("The exact ru
 const millisOf = (instant: string | null): number | null => (instant === null ? null : Date.parse(instant));
 
 /** Leaves out what would say nothing, since a model pays for each word. */
-function rowOf({ segments, waiting_since: waitingSince, waited_ms: waited, version, ...run }: WholeRun): object {
+function rowOf({ segments, waiting_since: waitingSince, waited_ms: waited, version, timed, ...run }: WholeRun): object {
   return {
     ...run,
     // `trace_run` reads one segment, and a run's outcome and errors are in its last.
     trace_id: segments.at(-1)!.trace_id,
     version: version && shortVersion(version),
+    ...(!timed && { timed }),
     ...(waitingSince && { waiting_since: waitingSince }),
     ...(segments.length > 1 && { waited_ms: waited, segments: segments.map(({ trace_id: traceId }) => traceId) }),
   };

@@ -32,6 +32,8 @@ export interface WholeRun {
   ended_at: string;
   /** Without the waits. */
   duration_ms: number;
+  /** False if its trace has no times. Its times and durations then only keep the order. */
+  timed: boolean;
   waited_ms: number;
   cost_micros: Record<string, number>;
   cost_is_lower_bound: boolean;

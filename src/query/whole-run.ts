@@ -25,6 +25,7 @@ export function wholeRunOf(run: Run): WholeRun {
     started_at: instantOf(run.start),
     ended_at: instantOf(run.end),
     duration_ms: run.duration,
+    timed: run.segments.every(({ isTimed }) => isTimed),
     waited_ms: segments.reduce((sum, { waited_ms: waited }) => sum + waited, 0),
     cost_micros: run.micros,
     cost_is_lower_bound: run.isLowerBound,

@@ -80,3 +80,12 @@ test("a run that was given up on and woke is told as it really went", async () =
   expect(await story()).toEqual(whole);
   expect(whole).toMatchObject({ cost_micros: { USD: 70 }, cost_is_lower_bound: false });
 });
+
+test("a search tells which runs have no times of their own", async () => {
+  const { ask, journal, settled } = await startDaemon();
+  const runs = ["A", "D"].flatMap((generation) => recent(strategy(generation, tool("Ship")), { generation }));
+  writeJournal(journal, runs);
+  await settled();
+  const { body } = await ask("search?sort=entry&order=asc");
+  expect(body.runs.map(({ timed }) => timed)).toEqual([false, true]);
+});

@@ -103,3 +103,21 @@ test("--compare marks a difference only where the counts can bear it", async () 
     stderr: expect.stringContaining("333333333333 (4 runs)"),
   });
 });
+
+test("a new mix of workflows is not called a change in them", async () => {
+  const some = (digit: string, name: string, millis: number, count: number) =>
+    Array.from({ length: count }, (_, nth) =>
+      execute(strategy(name, tool("Ship", millis + (nth % 10))), {
+        seed: 100_000 * Number(digit) + 100 * millis + nth,
+        airDigest: `sha256:${digit.repeat(64)}`,
+      }),
+    ).flat();
+  const mix = (digit: string, quick: number, slow: number, slowMillis = 500) => [
+    ...some(digit, "Quick", 10, quick),
+    ...some(digit, "Slow", slowMillis, slow),
+  ];
+  const journal = journalOf([...mix("1", 60, 20), ...mix("2", 20, 60), ...mix("3", 60, 20, 900)]);
+  const text = async (b: string) => (await runCli(["stats", journal, "--compare", "11", b])).stdout;
+  expect(await text("22")).toContain("no clear difference");
+  expect(await text("33")).toContain("In B, Slow is slower.");
+});

@@ -1,5 +1,6 @@
 import { shortVersion } from "../../analysis/comparison.js";
-import { type Comparison, type Figures, type Pair, type Shift, SHIFT_PHRASES } from "../../analysis/stats-types.js";
+import type { Comparison, Figures, Pair, Shift } from "../../analysis/stats-types.js";
+import { changesOf } from "../../analysis/verdict.js";
 import { withSeparators } from "../../text.js";
 import type { Cell, Screen } from "../inspect/screen.js";
 import { costText, millisText, shareText, tableText } from "./figure-text.js";
@@ -27,15 +28,17 @@ export function comparisonText({ by, versions, rows, total }: Comparison, screen
   const heading = [by.toUpperCase(), "", "COUNT", "ERRORS", "P50", "P95", "COST OF ONE"];
   const parts = by === "entry" && rows.length === 1 ? [] : rows;
   const table = [heading, ...linesOf("all runs", total), ...parts.flatMap((row) => linesOf(row.name, row))];
-  const found = (["errors", "duration", "cost"] as const).flatMap((measure) => {
-    const shift = total.shifts[measure];
-    return shift ? SHIFT_PHRASES[shift][measure] : [];
-  });
-  const verdict = found.length ? `B ${found.join(" and ")}.` : "These runs show no clear difference between A and B.";
+  // A new mix of workflows moves the total, so each workflow is judged by itself where the rows allow it.
+  const judged =
+    by === "entry" && parts.length
+      ? rows.map((row) => ({ ...row, name: `In B, ${row.name}` }))
+      : [{ ...total, name: "B" }];
+  const found = [...changesOf(judged, "higher"), ...changesOf(judged, "lower")];
+  const verdict = found.length ? found : ["These runs show no clear difference between A and B."];
   return [
     screen.line(`A is ${a}, and B is ${b}.`),
     ...tableText(table, screen, [5]),
-    screen.line([verdict, "bold"]),
+    ...verdict.map((sentence) => screen.line([sentence, "bold"])),
     screen.line(["▲ and ▼ mark what is more than chance.", "dim"]),
   ];
 }

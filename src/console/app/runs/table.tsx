@@ -54,7 +54,7 @@ function RunRow({ run, longest }: { run: WholeRun; longest: number }): VNode {
       </td>
       <td class="version mono">{run.version && versionText(run.version)}</td>
       <td class="took">
-        <Meter share={run.duration_ms / longest}>{duration(run.duration_ms)}</Meter>
+        {run.timed ? <Meter share={run.duration_ms / longest}>{duration(run.duration_ms)}</Meter> : "Not recorded"}
         {run.waited_ms > 0 && <div class="aside">waited {roughly(run.waited_ms)}</div>}
       </td>
       <td class="cost">{costText(run)}</td>
