@@ -48,7 +48,7 @@ spec:
           ports:
             - { name: touba-otel, containerPort: 8792 }
           resources:
-            requests: { cpu: 50m, memory: 96Mi }
+            requests: { cpu: 50m, memory: 128Mi }
             # No CPU limit: throttled in the middle of a read, it would keep Touba waiting for the journal.
             limits: { memory: 384Mi }
           securityContext:

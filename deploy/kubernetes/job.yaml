@@ -45,7 +45,7 @@ spec:
             - name: TOUBA_OTEL_LISTEN
               value: "off"
           resources:
-            requests: { cpu: 50m, memory: 96Mi }
+            requests: { cpu: 50m, memory: 128Mi }
             # No CPU limit: throttled in the middle of a read, it would keep Touba waiting for the journal.
             limits: { memory: 384Mi }
           securityContext:
