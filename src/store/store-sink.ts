@@ -42,7 +42,7 @@ export class StoreBatch implements WriteBatch {
   readonly #log: SpanLog;
   readonly #logQueues: LogQueues | undefined;
   readonly #expiresAt: number;
-  readonly #hasLosses: boolean;
+  #hasLosses: boolean;
   #hasQuarantined: boolean;
   /** Finished, and perhaps not retained. */
   readonly #retiring: SegmentRecord[] = [];
@@ -83,9 +83,11 @@ export class StoreBatch implements WriteBatch {
     else if (blocks && !isNew) log.describeAbandoned(record, spans);
     if (blocks && segment) noteWaits(this.#store.db, segment, record.traceId, source, known);
     if (record.finished && (!isNew || expiresAt === NOT_RETAINED)) this.#retiring.push(record);
+    // The record's id counts too, since a copy in a file has none.
+    const segmentId = segment?.segmentId ?? record.segmentId;
+    if (segmentId && segment?.finished) this.#found(segmentId);
     if (segment?.segmentId !== undefined && segment.finished) {
       if (this.#hasQuarantined) quarantine.release(segment.segmentId);
-      this.#found(segment.segmentId);
     } else if (this.#hasQuarantined && segment?.segmentId !== undefined)
       quarantine.releaseReplayed(segment.segmentId, source);
     if (this.#hasQuarantined && segment && segment.summary.status !== "running") quarantine.discardCopiesOf(segment);
@@ -105,6 +107,7 @@ export class StoreBatch implements WriteBatch {
     if (isVanished && progress.statesOf([segmentId!], source)[0] === "done") return false;
     if (isVanished) losses.vanished(source, segmentId!);
     else if (segmentId !== undefined) this.#found(segmentId);
+    this.#hasLosses ||= isVanished;
     const isNew = !isVanished && quarantine.hold(quarantineKeyOf(source, refusal), source, refusal, Date.now());
     this.#hasQuarantined ||= isNew;
     this.changes.push({ kind: "refused", source, refusal, isNew });

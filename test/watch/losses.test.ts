@@ -1,12 +1,28 @@
 // Status tells the truth: what is known to be lost stays a problem, and each remedy works as it is printed.
-import { mkdirSync, renameSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { startReceiver } from "../support/cli.js";
+import { JournalQueries } from "../../src/formats/touba/journal/journal-queries.js";
+import { RowScan } from "../../src/formats/touba/journal/row-scan.js";
+import { startReceiver, until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { partialSuccess } from "../support/receiver.js";
 import { generateRuns } from "../support/standin/index.js";
-import { codesOf, expectRuns, logged, logOf, order, paste, Rig, runs, spanCount, tamper } from "./rig.js";
+import {
+  begin,
+  codesOf,
+  expectRuns,
+  logged,
+  logOf,
+  order,
+  paste,
+  Rig,
+  runs,
+  spanCount,
+  tamper,
+  textOf,
+  upTo,
+} from "./rig.js";
 
 const messageOf = (status, code) => status.problems.find((problem) => problem.code === code).message;
 
@@ -105,6 +121,41 @@ describe("segments that vanish", () => {
     expect((await rig.status()).losses).toMatchObject([{ code: "SegmentsVanished", count: 2 }]);
     renameSync(join(rig.root, "1.sqlite"), join(rig.folder, "1.sqlite"));
     expect([(await rig.once()).code, (await rig.status()).losses]).toEqual([0, []]);
+  });
+
+  test.each(["an archive", "a file"])(
+    "are no loss if one was half read, and %s has the rest at once",
+    async (holder) => {
+      const { rig, journal, remove, copy } = await afterFirstRun();
+      const run = order();
+      begin(journal, run, upTo(run, "Charge"));
+      const daemon = await rig.watch();
+      await rig.settled();
+      // A frozen daemon then meets both changes in one poll.
+      process.kill(daemon.pid, "SIGTSTP");
+      await until(() => / T /.test(readFileSync(`/proc/${daemon.pid}/stat`, "utf8")));
+      journal.append(run.id, run.events.slice(upTo(run, "Charge")));
+      if (holder === "a file") writeFileSync(join(rig.folder, "run.json"), textOf(run));
+      else copy("1.sqlite");
+      remove([run]);
+      process.kill(daemon.pid, "SIGCONT");
+      expect(await rig.settled()).toMatchObject({ ok: true, losses: [] });
+    },
+  );
+
+  test("are known by rows that an archive holds, if they were the end of a backlog", async () => {
+    const { journal, remove } = await afterFirstRun();
+    const queries = new JournalQueries(journal.db);
+    const first = { rowid: 1, id: queries.idAt(1)! };
+    const scan = new RowScan("journal", "file", { ...first, identity: "file" });
+    scan.listNew(queries).advance();
+    const backlog = runs(3);
+    journal.write(backlog);
+    scan.setAside(queries);
+    remove(backlog);
+    const { goneId, advance } = scan.listHistory(queries)!;
+    expect(goneId).toBe(backlog[2].id);
+    expect(advance().gaps).toEqual([{ journal: "journal", below: first, above: { rowid: 4, id: goneId } }]);
   });
 
   test("are not made good by an older archive, whose rows had the same rowids", async () => {

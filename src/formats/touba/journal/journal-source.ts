@@ -5,6 +5,7 @@
 import { MIB } from "../../../limits.js";
 import type { Checkpoint } from "../../../model/ledger.js";
 import { BARRIER, type PollMode, type Source, type Work } from "../../../model/source.js";
+import { vanished } from "../../../model/verdicts.js";
 import { FollowedSegments } from "./followed-segments.js";
 import { filledBy } from "./gaps.js";
 import { JournalFile } from "./journal-file.js";
@@ -231,7 +232,7 @@ export class JournalSource implements Source {
 
   async *#readListing(
     journal: Journal,
-    { rows, lastRowid, advance }: Listing,
+    { rows, lastRowid, advance, goneId }: Listing,
     mode: PollMode,
     signal: AbortSignal,
   ): AsyncGenerator<Work> {
@@ -241,6 +242,7 @@ export class JournalSource implements Source {
     );
     // An estimate from rowids, in which archives leave gaps.
     yield* this.#rows.read(journal, unfollowed, mode, (lastRowid - last) / (last - first + 1), signal);
+    if (goneId !== undefined) yield doneWork(this.file.path, [vanished(goneId)]);
     const { gaps, mark } = advance();
     if (mark && mark.rowid >= lastRowid) this.isNew = false;
     const checkpoint = { kind: "checkpoint", of: "journal", mark, gaps } as const;

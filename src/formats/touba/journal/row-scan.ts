@@ -13,13 +13,15 @@ export interface Listing {
   rows: StoredSegment[];
   /** The last rowid of all that are to be listed. */
   lastRowid: number;
+  /** The id of the last row of the history, if that has gone. No row above it would show its gap. */
+  goneId?: string | undefined;
   /** Call it once the rows have been read. It gives the gaps among them, and the mark if that has moved. */
   advance(): { gaps: Gap[]; mark: JournalMark | undefined };
 }
 
 export class RowScan {
   /** Rowids above `after` and up to `last`, which are set aside. */
-  history: { after: number; last: number } | undefined;
+  history: { after: number; last: number; lastId: string | undefined } | undefined;
   readonly #path: string;
   readonly #identity: string;
   #head: JournalMark | undefined;
@@ -63,7 +65,7 @@ export class RowScan {
     const after = this.#head?.rowid ?? 0;
     const last = queries.lastRowid();
     this.#head = last ? this.#markOf({ rowid: last, id: queries.idAt(last)! }) : undefined;
-    this.history = Object.assign(this.history ?? { after }, { last });
+    this.history = Object.assign(this.history ?? { after }, { last, lastId: this.#head?.id });
     return after;
   }
 
@@ -71,17 +73,16 @@ export class RowScan {
   listHistory(queries: JournalQueries): Listing | undefined {
     const { history } = this;
     if (!history) return undefined;
-    const lastRowid = history.last;
+    const { last: lastRowid, lastId } = history;
     const rows = queries.segmentsAfter(history.after).filter(({ rowid }) => rowid <= lastRowid);
     const advance: Listing["advance"] = () => {
       if (history !== this.history) return { gaps: [], mark: undefined };
       history.after = rows.at(-1)?.rowid ?? lastRowid;
       if (history.after >= history.last) this.history = undefined;
-      // Without rows, the last of the history has gone too, and the gap ends at a row that was never seen.
-      const upTo = rows.length ? rows : [{ rowid: lastRowid + 1, id: "" }];
+      const upTo = rows.length ? rows : [{ rowid: lastRowid, id: lastId ?? "" }];
       return this.#moveMark(upTo, this.history ? undefined : this.#head);
     };
-    return { rows, lastRowid, advance };
+    return { rows, lastRowid, advance, goneId: rows.length ? undefined : lastId };
   }
 
   #check(queries: JournalQueries): void {
