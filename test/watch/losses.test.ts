@@ -131,9 +131,11 @@ describe("segments that vanish", () => {
       begin(journal, run, upTo(run, "Charge"));
       const daemon = await rig.watch();
       await rig.settled();
-      // A frozen daemon then meets both changes in one poll.
-      process.kill(daemon.pid, "SIGTSTP");
+      // A frozen daemon then meets both changes in one poll. Our lock keeps it from being frozen with one of its own.
+      journal.db.exec("BEGIN EXCLUSIVE");
+      process.kill(daemon.pid, "SIGSTOP");
       await until(() => / T /.test(readFileSync(`/proc/${daemon.pid}/stat`, "utf8")));
+      journal.db.exec("ROLLBACK");
       journal.append(run.id, run.events.slice(upTo(run, "Charge")));
       if (holder === "a file") writeFileSync(join(rig.folder, "run.json"), textOf(run));
       else copy("1.sqlite");
