@@ -27,3 +27,9 @@ test.each(["plain", "größe 大", "x".repeat(200_000)])("rows read as they woul
 test.each([`${event(1)},${event(2)}`, "", "{", `${event(1)}]`])("a row that is not one value is damage: %#", (body) => {
   expect(read([event(0), body, event(2)])).toEqual({ events: [JSON.parse(event(0))], damage: "is not JSON" });
 });
+
+test("rows that are JSON only when they are joined are damage", () => {
+  const cut = event(1).indexOf(',"kind"');
+  const bodies = [`${event(0)},${event(1).slice(0, cut)}`, event(1).slice(cut + 1)];
+  expect(read(bodies)).toEqual({ events: [], damage: "is not JSON" });
+});

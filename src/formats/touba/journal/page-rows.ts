@@ -7,9 +7,8 @@ import { asBuffer } from "../../../otlp/block.js";
 /** Joins the rows of a page. It cannot stand in JSON text. */
 export const ROW_SEPARATOR = "\x1e";
 const SEPARATOR_CODE = ROW_SEPARATOR.charCodeAt(0);
-const [COMMA, OPEN_LIST, CLOSE_LIST] = Buffer.from(",[]") as unknown as [number, number, number];
-/** Holds some rows as one JSON list. V8 maps fresh memory for each string of 128 KiB or more. */
-const list = Buffer.allocUnsafeSlow(120 * KIB);
+/** V8 maps fresh memory for each string of 128 KiB or more. */
+const MAX_TEXT_BYTES = 120 * KIB;
 
 /** Consecutive event rows, with each column joined: one value for each crosses from SQLite far faster than rows do. */
 export interface Page {
@@ -21,9 +20,8 @@ export interface Page {
   digests: string;
   kinds: string;
   eventIds: string;
-  /** Both are set by `intactRows`. */
+  /** Set by `intactRows`. */
   ends?: number[];
-  isAscii?: boolean;
 }
 
 export const NO_ROWS: Page = { expected: 0, found: 0, bodies: new Uint8Array(0), digests: "", kinds: "", eventIds: "" };
@@ -65,7 +63,6 @@ export function intactRows(page: Page): number[] {
     start = end + 1;
   }
   page.digests = "";
-  page.isAscii = isAscii(bytes);
   return (page.ends = ends);
 }
 
@@ -74,8 +71,7 @@ export class PageRows {
   /** What is wrong with the row after the last one given. */
   damage: string | undefined;
   readonly #bytes: Buffer;
-  /** Pages are nearly always ASCII, which is faster to read as Latin-1. */
-  readonly #encoding: "latin1" | "utf8";
+  readonly #isAscii: boolean;
   readonly #kinds: Column;
   readonly #eventIds: Column;
   readonly #found: number;
@@ -85,16 +81,16 @@ export class PageRows {
 
   constructor(page: Page, bodies: Uint8Array) {
     this.#bytes = asBuffer(bodies);
+    this.#isAscii = isAscii(bodies);
     this.#kinds = new Column(page.kinds);
     this.#eventIds = new Column(page.eventIds);
     this.#found = page.found;
     this.#ends = intactRows(page);
-    this.#encoding = page.isAscii ? "latin1" : "utf8";
   }
 
   /** The next `count` events, or fewer if there is `damage`. */
   events(count: number, ofRun: string, firstIndex: number): unknown[] {
-    const events = this.#parsedTogether(count) ?? this.#parsed(this.bodies(count));
+    const events = this.#parsed(this.bodies(count));
     for (let i = 0; i < events.length; i++) {
       const { sequence_index: index, kind, event_id: id, run_id: runId } = objectOrEmpty(events[i]);
       const isInPlace = index === firstIndex + i;
@@ -108,9 +104,16 @@ export class PageRows {
   /** The same as text, held to their digests alone. */
   bodies(count: number): string[] {
     const ends = this.#ends.slice(this.#given, this.#given + count);
+    const from = this.#at;
+    // In ASCII, as pages nearly always are, offsets hold for the text too, and one call makes it for all the rows.
+    const to = ends.at(-1) ?? from;
+    const text = this.#isAscii && to - from < MAX_TEXT_BYTES ? this.#bytes.toString("latin1", from, to) : undefined;
     const bodies: string[] = [];
     for (const end of ends) {
-      bodies.push(this.#bytes.toString(this.#encoding, this.#at, end));
+      bodies.push(
+        text?.slice(this.#at - from, end - from) ??
+          this.#bytes.toString(this.#isAscii ? "latin1" : "utf8", this.#at, end),
+      );
       this.#at = end + 1;
     }
     this.#given += ends.length;
@@ -118,25 +121,6 @@ export class PageRows {
       this.damage =
         this.#given < this.#found ? "does not match its digest" : "is missing, though the segment counts it";
     return bodies;
-  }
-
-  /** One call to JSON.parse for many rows is faster. Undefined if they are large, or one is damaged. */
-  #parsedTogether(count: number): unknown[] | undefined {
-    const [from, to] = [this.#at, this.#ends[this.#given + count - 1]];
-    if (to === undefined || to - from + 2 > list.length) return undefined;
-    this.#bytes.copy(list, 1, from, to);
-    for (let row = this.#given; row < this.#given + count; row++) list[1 + this.#ends[row]! - from] = COMMA;
-    list[0] = OPEN_LIST;
-    list[1 + to - from] = CLOSE_LIST;
-    try {
-      const events = JSON.parse(list.toString(this.#encoding, 0, to - from + 2)) as unknown[];
-      if (events.length !== count) return undefined;
-      this.#given += count;
-      this.#at = to + 1;
-      return events;
-    } catch {
-      return undefined;
-    }
   }
 
   #parsed(bodies: string[]): unknown[] {
