@@ -10,8 +10,8 @@ import { tsImport } from "tsx/esm/api";
 
 const COMMAND = "dist/touba-otel.cjs";
 const OUT = "out/sample.otlp.jsonl";
-/** A backend that is down must not keep the link from being shown. */
-const PATIENCE = "5s";
+/** How often to look whether a backend is down, which must not keep the link from being shown. */
+const LOOK_INTERVAL = "2s";
 
 const extra = process.argv.slice(2);
 const { OTEL_EXPORTER_OTLP_ENDPOINT: base, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: exact } = process.env;
@@ -38,6 +38,11 @@ const host = new Host(journal);
 const daemon = spawn(process.execPath, [COMMAND, ...args], { stdio: "inherit" });
 const exited = once(daemon, "exit");
 
+/** A daemon that is only slow, to start or to answer, is waited for. */
+const isStuck = ({ problems, destinations }) =>
+  destinations.some(({ retries }) => retries) ||
+  problems.some(({ code }) => code !== "NotRunning" && code !== "DaemonUnresponsive");
+
 async function statusOnceDelivered() {
   while (daemon.exitCode === null && daemon.signalCode === null) {
     const asked = promisify(execFile)(process.execPath, [
@@ -47,11 +52,12 @@ async function statusOnceDelivered() {
       stateDir,
       "--wait",
       "--timeout",
-      PATIENCE,
+      LOOK_INTERVAL,
       "--json",
     ]);
-    const { stdout } = await asked.catch((failure) => failure);
-    if (stdout) return JSON.parse(stdout);
+    const { stdout, code } = await asked.catch((failure) => failure);
+    const status = stdout && JSON.parse(stdout);
+    if (status && (!code || isStuck(status))) return status;
     await sleep(100);
   }
   return undefined;
