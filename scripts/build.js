@@ -1,5 +1,6 @@
 // Bundles src into dist.
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { build } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
@@ -16,12 +17,23 @@ const forNode = {
 // One CommonJS file starts in half the time of ES modules. A command still sets up only the modules that it imports.
 await build({
   ...forNode,
-  entryPoints: { "touba-otel": "src/touba-otel.ts", worker: "src/ingest/worker.ts" },
+  entryPoints: {
+    "touba-otel.bundle": "src/touba-otel.ts",
+    "worker.bundle": "src/ingest/worker.ts",
+    "code-cache": "src/code-cache.ts",
+  },
   format: "cjs",
   supported: { "dynamic-import": false },
   outExtension: { ".js": ".cjs" },
   define: { "import.meta.url": "__filename" },
 });
+
+const { writeCodeCache } = await import("../dist/code-cache.cjs");
+for (const name of ["touba-otel", "worker"]) {
+  writeCodeCache(resolve(`dist/${name}.bundle.cjs`));
+  const launch = `require("./code-cache.cjs").runBundle(require.resolve("./${name}.bundle.cjs"));`;
+  writeFileSync(`dist/${name}.cjs`, `#!/usr/bin/env node\n${launch}\n`, { mode: 0o755 });
+}
 
 await build({ ...forNode, entryPoints: ["src/index.ts"], format: "esm", splitting: true });
 

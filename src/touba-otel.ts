@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { tuneEngineSoon } from "./cli/engine.js";
 import { main } from "./cli/main.js";
 import { suspendBetweenReads } from "./suspension.js";
@@ -16,6 +15,8 @@ suspendBetweenReads(process.argv[2] === "mcp" || process.argv.includes("-"));
 tuneEngineSoon();
 void main(process.argv.slice(2)).then((code) => {
   process.exitCode = code;
+  // When nothing is left to do, Node would still take its heap apart.
+  process.once("beforeExit", () => process.exit());
   // Log lines that nobody reads would keep a stopped daemon alive. Other commands wait for their reader, as for a pager.
   if (process.argv[2] === "watch") setTimeout(() => process.exit(), LAST_LOG_MILLIS).unref();
 });
