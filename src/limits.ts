@@ -25,6 +25,8 @@ export const SPAN_LIMITS = {
 
 /** The diagnostics channel that is told of each JSON value with megabytes beside its events. */
 export const LARGE_VALUE_CHANNEL = "touba-otel:large-value";
+/** The diagnostics channel that is told when a backlog's reading has begun, and its workers have loaded their code. */
+export const BACKLOG_CHANNEL = "touba-otel:backlog";
 
 export const MAX_REQUEST_BYTES = MIB;
 

@@ -1,12 +1,18 @@
 import { subscribe } from "node:diagnostics_channel";
-import { LARGE_VALUE_CHANNEL } from "../limits.js";
+import { BACKLOG_CHANNEL, LARGE_VALUE_CHANNEL } from "../limits.js";
 
-/** Later than a short command's end, and a worker's start: changed flags make Node compile its own modules again. */
+/** Later than a short command's end: once the flags have changed, V8 refuses the code caches of Node's modules and ours. */
 const AFTER_MILLIS = 300;
 
-const FLAGS = "--always-sparkplug --max-inlined-bytecode-size-cumulative=200 --no-turbo-loop-peeling";
-/** Optimising three times later saves a tenth of following live runs, and would cost a backlog as much. */
-const LIVE_FLAGS = `${FLAGS} --interrupt-budget=400000`;
+const FLAGS =
+  "--always-sparkplug --max-inlined-bytecode-size-cumulative=200 --no-turbo-loop-peeling --no-parallel-scavenge";
+/** How much a function runs before V8 looks at it. Optimising later saves a tenth live, and would cost a backlog as much. */
+const INTERRUPT_BUDGET = { backlog: 67_584, live: 400_000 };
+
+function tune(work: keyof typeof INTERRUPT_BUDGET): void {
+  if (process.versions.v8.startsWith("11."))
+    process.getBuiltinModule("node:v8").setFlagsFromString(`${FLAGS} --interrupt-budget=${INTERRUPT_BUDGET[work]}`);
+}
 
 /** V8 lets the heap grow to four times what is in use: too much after a huge run, though faster for ordinary ones. */
 function tightenHeap(): void {
@@ -20,14 +26,16 @@ function tightenHeap(): void {
  */
 export function tuneEngineSoon(): void {
   subscribe(LARGE_VALUE_CHANNEL, tightenHeap);
-  if (!process.versions.v8.startsWith("11.")) return;
-  let flags = process.argv[2] === "watch" ? LIVE_FLAGS : FLAGS;
-  process.once("worker", () => (flags = FLAGS));
-  setTimeout(() => process.getBuiltinModule("node:v8").setFlagsFromString(flags), AFTER_MILLIS).unref();
+  const timer = setTimeout(() => tune(process.argv[2] === "watch" ? "live" : "backlog"), AFTER_MILLIS).unref();
+  subscribe(BACKLOG_CHANNEL, () => {
+    clearTimeout(timer);
+    tune("backlog");
+  });
 }
 
 /** V8 keeps what a backlog made it take for half a minute, and for ever if the daemon is never quite still. */
-export async function releaseMemory(): Promise<void> {
+export async function restAfterBacklog(): Promise<void> {
+  tune("live");
   if (!process.features.inspector) return;
   // A session within the process opens no port. It is the only way to ask for a collection that also shrinks the heap.
   const session = new (await import("node:inspector/promises")).Session();

@@ -7,7 +7,7 @@ import { UsageError } from "../errors.js";
 import { toStandardError } from "../log.js";
 import { startServices } from "../api/services.js";
 import { isUrl } from "../formats/touba/project-server.js";
-import { releaseMemory } from "./engine.js";
+import { restAfterBacklog } from "./engine.js";
 
 /** Runs a daemon under this process's signals, and returns the exit code. */
 export async function runDaemon(
@@ -27,7 +27,7 @@ export async function runDaemon(
     logSink: toStandardError,
     resolveSettings,
     giveUpMillis,
-    afterBacklog: releaseMemory,
+    afterBacklog: restAfterBacklog,
   });
   const { complete } = await daemon.run(startServices);
   return Number(settings.once && !wasStopped && !complete);

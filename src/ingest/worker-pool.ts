@@ -1,4 +1,5 @@
-import { MIB } from "../limits.js";
+import { channel } from "node:diagnostics_channel";
+import { BACKLOG_CHANNEL, MIB } from "../limits.js";
 import type { ReadOptions } from "../model/items.js";
 import type { DoneWork, JobWork, Output, Work } from "../model/source.js";
 import type { JobWorker } from "./job-worker.js";
@@ -84,6 +85,10 @@ export class WorkerPool {
     if (!this.#workers && this.#backlogBytes + left >= BACKLOG_BYTES) {
       const { startWorkers } = await import("./job-worker.js");
       this.#workers ??= startWorkers(this.options, this.#threads);
+      const announce = (): void => channel(BACKLOG_CHANNEL).publish(undefined);
+      if (this.#workers[0]) void this.#workers[0].answered.wait().then(announce);
+      // Live runs add up to as much, a little at a time.
+      else if (left >= BACKLOG_BYTES) announce();
     }
     this.#backlogBytes += bytes;
     const sound = this.#workers?.filter(({ hasFailed }) => !hasFailed);
