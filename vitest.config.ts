@@ -14,7 +14,14 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "main", include: ["test/**/*.test.ts"], exclude: OWN_SCRIPT, maxWorkers: FILES_AT_ONCE },
+        test: {
+          name: "main",
+          include: ["test/**/*.test.ts"],
+          exclude: OWN_SCRIPT,
+          maxWorkers: FILES_AT_ONCE,
+          // A process for each file would load and compile the sources a hundred times, which is a fifth of all the work.
+          isolate: false,
+        },
       },
       ...OWN_SCRIPT.map((folder) => ({
         extends: true,

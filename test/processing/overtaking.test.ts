@@ -50,7 +50,7 @@ test("a run whose approval lies in the backlog is not judged by its end alone", 
   const [run] = execute(program, { runId: runIdThat(false), startMs: Date.now() });
   const journal = rig.journal(BACKLOG);
   rig.backend.answer = () => ({ status: 503 });
-  const daemon = await rig.watch(FLAGS);
+  const daemon = await rig.watch([...FLAGS, "--drain-timeout", "0s"]);
   await until(() => storedSpans(rig) === spanCount(BACKLOG));
   begin(journal, run, upTo(run, "Charge"));
   await until(() => storedSpans(rig) > spanCount(BACKLOG));
