@@ -11,7 +11,7 @@ import { APPLICATION_ID, defineMigrationFunctions, MIGRATIONS } from "./schema.j
 /** A larger file would delay each start by seconds; damage in it is named when it is met. */
 const MAX_CHECKED_BYTES = 256 * MIB;
 /** The write-ahead log is copied into the file at this size. An index page is copied once, however often it has changed. */
-const CHECKPOINT_BYTES = 8 * MIB;
+const CHECKPOINT_BYTES = 32 * MIB;
 const SMALLEST_PAGE_BYTES = 512;
 const BUSY_MILLIS = 10_000;
 
@@ -85,7 +85,7 @@ export function openStateFile(path: string, isOwner: boolean, migrations: readon
     if (version === 0) db.exec("PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
     const checkpointPages = CHECKPOINT_BYTES / (db.pragma("page_size", { simple: true }) as number);
     db.exec(`PRAGMA synchronous = NORMAL; PRAGMA cache_size = -2048; PRAGMA temp_store = MEMORY;
-      PRAGMA wal_autocheckpoint = ${checkpointPages}; PRAGMA journal_size_limit = ${2 * CHECKPOINT_BYTES}`);
+      PRAGMA wal_autocheckpoint = ${checkpointPages}; PRAGMA journal_size_limit = ${48 * MIB}`);
     if (version < migrations.length) {
       defineMigrationFunctions(db);
       const stamp = `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${migrations.length}`;
