@@ -9,8 +9,8 @@ import { pack, unpack } from "./packing.js";
 const LARGE_BYTES = 64 * KIB;
 /** A difference that is more than this share of its base is replaced by a new base. */
 const MAX_SHARE = 1 / 8;
-/** It leaves a quarter of what the fastest does, of bytes that are mostly zero. */
-const QUALITY = 1;
+/** Of bytes that are mostly zero, it leaves so little that the difference fits in its row's page. */
+const QUALITY = 5;
 /** Begins a difference, as no span does. */
 const MARK = Buffer.of(0);
 /** Before each span: how many spans of the base it skips, or `UNLIKE`, and its length. */

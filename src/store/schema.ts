@@ -212,9 +212,29 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX waits_runs ON waits (trace_id);
 
   -- Whole runs and their figures: see run-links.ts and rollups.ts. old-figures.ts fills them in for format 1.
-  ALTER TABLE retained ADD COLUMN run_key INTEGER;
-  ALTER TABLE retained ADD COLUMN is_resumed INTEGER NOT NULL DEFAULT 0;
-  ALTER TABLE retained ADD COLUMN figures TEXT; -- see model/figures.ts
+  -- The rows are now in the order of their ids, so that a backlog appends them, whatever its times.
+  ALTER TABLE retained RENAME TO retained_by_time;
+  CREATE TABLE retained (
+    id INTEGER PRIMARY KEY,
+    run_id TEXT,
+    format TEXT NOT NULL,
+    entry TEXT,
+    status TEXT NOT NULL,
+    reason TEXT,
+    error TEXT,
+    started_at REAL NOT NULL,
+    ended_at REAL NOT NULL,
+    span_count INTEGER NOT NULL,
+    agents TEXT NOT NULL,
+    tools TEXT NOT NULL,
+    expires_at REAL NOT NULL,
+    run_key INTEGER,
+    is_resumed INTEGER NOT NULL DEFAULT 0,
+    figures TEXT -- see model/figures.ts
+  ) STRICT;
+  INSERT INTO retained SELECT *, NULL, 0, NULL FROM retained_by_time ORDER BY id;
+  DROP TABLE retained_by_time;
+  CREATE INDEX retained_times ON retained (started_at, id);
   CREATE INDEX retained_runs ON retained (run_key) WHERE run_key IS NOT NULL;
   CREATE INDEX retained_incomplete ON retained (run_id) WHERE status = 'incomplete';
   CREATE TABLE rollups (

@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { canonicalDigest } from "../../src/json.js";
+import { canonicalDigest } from "../../src/canonical-json.js";
 import { convert } from "../support/conversions.js";
 import { asReply, response, step } from "../support/pilotage.js";
 import { readOnce } from "../support/read-text.js";

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { type JsonObject, writeCanonical } from "../../json.js";
+import { writeCanonical } from "../../canonical-json.js";
+import { type JsonObject } from "../../json.js";
 import { KIB } from "../../limits.js";
 import type { Origin, Segment } from "../../model/items.js";
 

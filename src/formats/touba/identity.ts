@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
-import { canonicalDigest, CanonicalHash, type JsonObject } from "../../json.js";
+import { canonicalDigest, CanonicalHash } from "../../canonical-json.js";
+import { type JsonObject } from "../../json.js";
 import { Carriers } from "./carriers.js";
 import type { CheckedEvent } from "./rules/event-rules.js";
 

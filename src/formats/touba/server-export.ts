@@ -1,5 +1,6 @@
 // The project server's export of one run: its segments, chained by digests.
-import { canonicalDigest, isNonBlank, isObject, type JsonObject, objectOrEmpty } from "../../json.js";
+import { canonicalDigest } from "../../canonical-json.js";
+import { isNonBlank, isObject, type JsonObject, objectOrEmpty } from "../../json.js";
 import type { Origin, ReadOptions, Step } from "../../model/items.js";
 import { Violation } from "../violation.js";
 import { readSegment, under } from "./document.js";

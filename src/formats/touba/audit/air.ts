@@ -2,7 +2,8 @@
 import { mismatch, requireObject, requireText, unsupported } from "../rules/checks.js";
 import { AIR_SCHEMA } from "../rules/vocabulary.js";
 import { Violation } from "../../violation.js";
-import { canonicalDigest, type JsonObject, objectOrEmpty } from "../../../json.js";
+import { canonicalDigest } from "../../../canonical-json.js";
+import { type JsonObject, objectOrEmpty } from "../../../json.js";
 
 const words = (text: string): Set<unknown> => new Set(text.split(" "));
 

@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
 import type { ReadOptions, Refusal, Step } from "../../../model/items.js";
 import { type ToubaFragment, ReferencedSegment, refusalOf } from "./referenced-segment.js";
-import { canonicalDigest } from "../../../json.js";
+import { canonicalDigest } from "../../../canonical-json.js";
 import { Spool } from "../../../sources/bytes.js";
 
 const MAX_NAMED_RANGES = 5;
