@@ -3,7 +3,7 @@ import { OperatorError } from "../errors.js";
 import { MIB } from "../limits.js";
 import type { Level } from "../model/mappings.js";
 import { SpanCursor } from "../otlp/block.js";
-import { UNTIL_STOP } from "./span-log.js";
+import { nextSpanNumber, UNTIL_STOP } from "./span-log.js";
 import type { Store } from "./store.js";
 
 const MAX_PARTS_PER_PAGE = 1000;
@@ -79,10 +79,13 @@ export const isUnexpired = (expiresAt: number, { now, isSessionLive }: Moment): 
 
 /** Texts that change when runs are stored, grow or are evicted, and when the quarantine changes. */
 export const revisions = ({ db }: Store): { runs: string; quarantine: string } =>
-  db.get(`SELECT
-    concat_ws('-', (SELECT value FROM meta WHERE key = 'next_span'), (SELECT min(id) FROM chunks),
+  db.get(
+    `SELECT
+    concat_ws('-', ?, (SELECT min(id) FROM chunks),
       (SELECT min(id) FROM retained), (SELECT max(id) FROM retained), (SELECT min(expires_at) FROM chunks)) AS runs,
-    (SELECT concat_ws('-', count(*), max(id)) FROM quarantine WHERE state <> 'discarded') AS quarantine`)!;
+    (SELECT concat_ws('-', count(*), max(id)) FROM quarantine WHERE state <> 'discarded') AS quarantine`,
+    nextSpanNumber(db),
+  )!;
 
 export const newestRunStart = ({ db }: Store): number | undefined => db.value("SELECT max(started_at) FROM retained");
 

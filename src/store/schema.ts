@@ -139,6 +139,12 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE resources (id INTEGER PRIMARY KEY, attributes TEXT NOT NULL, configured_at REAL NOT NULL) STRICT;
   ALTER TABLE runs ADD COLUMN resource INTEGER;
 
+  -- No span's number is given out twice: see nextSpanNumber.
+  CREATE TRIGGER chunks_deleted AFTER DELETE ON chunks BEGIN
+    INSERT INTO meta VALUES ('next_span', CAST(OLD.id + OLD.span_count AS TEXT))
+      ON CONFLICT DO UPDATE SET value = excluded.value WHERE CAST(excluded.value AS INTEGER) > CAST(value AS INTEGER);
+  END;
+
   -- Chunks that were sent ahead of a backlog, which a destination's cursor passes over.
   CREATE TABLE overtaken (chunk INTEGER NOT NULL, destination TEXT NOT NULL, PRIMARY KEY (chunk, destination)) STRICT, WITHOUT ROWID;
 

@@ -12,7 +12,10 @@ import { joinCopy } from "./run-links.js";
 export const NOT_RETAINED = 0;
 export const UNTIL_STOP: number = Number.MAX_SAFE_INTEGER;
 
-export const nextSpanNumber = (db: StateDatabase): number => db.meta<number>("next_span") ?? 0;
+/** It follows the last chunk, so that a commit has a page less to write. A trigger notes it when that chunk is removed. */
+export const nextSpanNumber = (db: StateDatabase): number =>
+  db.value(`SELECT max(coalesce((SELECT CAST(value AS INTEGER) FROM meta WHERE key = 'next_span'), 0),
+    coalesce((SELECT id + span_count FROM chunks ORDER BY id DESC LIMIT 1), 0))`)!;
 
 interface Part {
   record: SegmentRecord;
@@ -134,7 +137,6 @@ export class SpanLog {
     // Only now does every record have its id.
     for (const { record, chunk, offset, bytes } of this.#parts)
       this.#db.run("INSERT INTO parts VALUES (?, ?, ?, ?)", record.id, chunk, offset, bytes);
-    if (this.count) this.#db.setMeta("next_span", this.#firstNumber + this.count);
   }
 
   get #chunkId(): number {

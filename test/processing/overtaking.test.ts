@@ -12,7 +12,7 @@ const spansOf = ({ header }, spans) => spans.filter((span) => span.attributes["t
 
 function storedSpans(rig) {
   const db = new Database(join(rig.stateDir, "state.sqlite"), { readonly: true });
-  const count = Number(db.prepare("SELECT value FROM meta WHERE key = 'next_span'").pluck().get() ?? 0);
+  const count = db.prepare("SELECT total(span_count) FROM chunks").pluck().get();
   db.close();
   return count;
 }
