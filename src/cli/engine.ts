@@ -4,8 +4,12 @@ import { BACKLOG_CHANNEL, LARGE_VALUE_CHANNEL } from "../limits.js";
 /** Later than a short command's end: once the flags have changed, V8 refuses the code caches of Node's modules and ours. */
 const AFTER_MILLIS = 300;
 
-const FLAGS =
-  "--always-sparkplug --max-inlined-bytecode-size-cumulative=200 --no-turbo-loop-peeling --no-parallel-scavenge";
+const FLAGS = [
+  // Quick code early.
+  "--no-baseline-batch-compilation --interrupt-budget-factor-for-feedback-allocation=1",
+  // Optimised code cheaply, and no threads woken for a small collection.
+  "--max-inlined-bytecode-size-cumulative=200 --no-turbo-loop-peeling --no-parallel-scavenge",
+].join(" ");
 /** How much a function runs before V8 looks at it. Optimising later saves a tenth live, and would cost a backlog as much. */
 const INTERRUPT_BUDGET = { backlog: 67_584, live: 400_000 };
 
