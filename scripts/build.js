@@ -1,6 +1,5 @@
 // Bundles src into dist.
 import { rmSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
 import { build } from "esbuild";
 
 rmSync("dist", { recursive: true, force: true });
@@ -30,7 +29,7 @@ await build({
 
 const { writeCodeCache } = await import("../dist/code-cache.cjs");
 for (const name of ["touba-otel", "worker"]) {
-  writeCodeCache(resolve(`dist/${name}.bundle.cjs`));
+  writeCodeCache(`dist/${name}.bundle.cjs`);
   const launch = `require("./code-cache.cjs").runBundle(require.resolve("./${name}.bundle.cjs"));`;
   writeFileSync(`dist/${name}.cjs`, `#!/usr/bin/env node\n${launch}\n`, { mode: 0o755 });
 }

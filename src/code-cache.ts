@@ -17,6 +17,7 @@ export function runBundle(bundle: string): void {
   script.runInThisContext()(createRequire(bundle), bundle);
 }
 
+/** The path goes into the cache, so give a relative one. */
 export function writeCodeCache(bundle: string): void {
   const { setFlagsFromString } = process.getBuiltinModule("node:v8");
   // V8 would otherwise compile each function at its first call, and leave it out of the cache.
