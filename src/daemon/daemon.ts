@@ -111,6 +111,7 @@ export class Daemon {
       const intake = (this.intake = new Intake({
         settings: current,
         sinkFor: (isLive) => this.sink(isLive ? "live" : "history"),
+        isSending: () => !delivery.isIdle,
         health,
         sourceHealth: new SourceHealth(store, health),
         lifetime,

@@ -25,6 +25,8 @@ const LOCK_PATIENCE_MILLIS = 1000;
 export interface IntakeParts {
   settings(): WatchSettings;
   sinkFor(isLive: boolean): Sink;
+  /** Whether any destination has spans queued or in flight. */
+  isSending: () => boolean;
   health: Health;
   sourceHealth: SourceHealth;
   lifetime: Lifetime;
@@ -212,7 +214,7 @@ export class Intake {
     return {
       abort: new AbortController(),
       livePool: new WorkerPool(read, 1),
-      pool: new WorkerPool(read, threads, { stores: true }),
+      pool: new WorkerPool(read, threads, this.#parts.isSending),
       waiting,
     };
   }

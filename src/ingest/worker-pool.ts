@@ -25,16 +25,17 @@ export class WorkerPool {
   /** Input taken so far, for progress. */
   bytesTaken = 0;
   readonly #threads: number | undefined;
-  readonly #stores: boolean;
+  readonly #isSending: (() => boolean) | undefined;
   #workers: JobWorker[] | undefined;
   #backlogBytes = 0;
 
   /**
-   * Without `threads`, the CPU limit decides. A main thread that `stores` has as much to do for a journal as a worker has,
-   * so it takes none of that journal's jobs: V8 would compile all their code a second time, for a tenth more CPU.
+   * Without `threads`, the CPU limit decides. `isSending` is given by a main thread that also stores and sends. That one
+   * takes no job while it sends, since a request needs several turns of the event loop. And a journal keeps it as busy as
+   * a worker, so it takes none of a journal's: V8 would compile all their code a second time, for a tenth more CPU.
    */
-  constructor(options: ReadOptions, threads: number | undefined, { stores = false } = {}) {
-    this.#stores = stores;
+  constructor(options: ReadOptions, threads: number | undefined, isSending?: () => boolean) {
+    this.#isSending = isSending;
     this.options = options;
     this.#threads = threads;
   }
@@ -94,7 +95,7 @@ export class WorkerPool {
     const sound = this.#workers?.filter(({ hasFailed }) => !hasFailed);
     const worker = place === "same" ? last : sound?.sort((a, b) => a.queuedBytes - b.queuedBytes)[0];
     if (!worker) return undefined;
-    const mainTakesNone = this.#stores && job.kind === "segments";
+    const mainTakesNone = this.#isSending !== undefined && (job.kind === "segments" || this.#isSending());
     // Near the end a worker holds no more than there is left, so that all threads finish together.
     if (place === "any" && !mainTakesNone)
       return worker.queuedBytes < Math.min(QUEUED_BYTES, left) ? worker : undefined;
