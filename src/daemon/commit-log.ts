@@ -54,9 +54,9 @@ export class CommitLog {
 
   /** Call it once all sources have been read, since an archive that is watched too may supply what has vanished. */
   reportVanished(): void {
-    const { progress, folder } = this.#store;
+    const { folder } = this.#store;
     for (const [source, { ids, unseen }] of this.#vanished) {
-      const count = Math.max(0, unseen) + progress.statesOf(ids, source).filter((state) => state !== "done").length;
+      const count = Math.max(0, unseen) + ids.filter((id) => !this.#store.hasRead(id, source)).length;
       if (!count) continue;
       this.#health.counters.vanished_segments += count;
       const advice = `Add the archive to the watched paths to send them, and run ${remedy(folder, "status", "--wait")} before archiving`;

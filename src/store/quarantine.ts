@@ -59,6 +59,11 @@ export class Quarantine {
     return !isSame || known?.state === "replaying";
   }
 
+  /** In any state. A journal's segment has its id for its key. */
+  has(key: string): boolean {
+    return this.#db.value("SELECT 1 FROM quarantine WHERE key = ?", key) === 1;
+  }
+
   get isEmpty(): boolean {
     return !this.#db.value("SELECT 1 FROM quarantine LIMIT 1");
   }

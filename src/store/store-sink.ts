@@ -101,10 +101,10 @@ export class StoreBatch implements WriteBatch {
   }
 
   refuse(source: string, refusal: Refusal): boolean {
-    const { quarantine, losses, progress } = this.#store;
+    const { quarantine, losses } = this.#store;
     const { code, segmentId } = refusal;
     const isVanished = code === VANISHED;
-    if (isVanished && progress.statesOf([segmentId!], source)[0] === "done") return false;
+    if (isVanished && this.#store.hasRead(segmentId!, source)) return false;
     if (isVanished) losses.vanished(source, segmentId!);
     else if (segmentId !== undefined) this.#found(segmentId);
     this.#hasLosses ||= isVanished;

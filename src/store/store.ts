@@ -76,6 +76,11 @@ export class Store {
     return this.db.usedBytes - this.progress.permanentBytes;
   }
 
+  /** Whether a segment was read to its end, or to its fault, in any place. It is then no loss if it vanishes from `source`. */
+  hasRead(segmentId: string, source: string): boolean {
+    return this.progress.statesOf([segmentId], source)[0] === "done" || this.quarantine.has(segmentId);
+  }
+
   /** Frees the caches that a backlog has filled. */
   freeCaches(): void {
     this.db.connection.exec("PRAGMA shrink_memory");

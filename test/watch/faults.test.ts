@@ -127,7 +127,8 @@ test(
       else await until(() => daemon.stderr);
       for (let steps = diesEarly ? 0 : random.int(1, 50); steps > 0; steps--) {
         project.step();
-        await sleep(random.int(0, 25));
+        const crash = await Promise.race([daemon.exited, sleep(random.int(0, 25))]);
+        expect(crash, "the daemon has ended by itself").toBeUndefined();
         const roll = random.int(0, 99);
         if (roll < 3) changeBackend();
         else if (roll < 5) faults.clockJumps += Number(process.kill(daemon.pid, "SIGUSR2"));

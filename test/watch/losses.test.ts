@@ -145,6 +145,23 @@ describe("segments that vanish", () => {
     },
   );
 
+  test("are no loss if one was quarantined from its archive before it was missed", async () => {
+    const { rig, journal, remove, copy } = await afterFirstRun();
+    const run = order();
+    begin(journal, run, upTo(run, "Charge"));
+    const daemon = await rig.watch();
+    await rig.settled();
+    copy("1.sqlite", rig.root);
+    const archive = rig.journal([], join(rig.root, "1.sqlite"));
+    archive.append(run.id, run.events.slice(upTo(run, "Charge")));
+    tamper(archive, run, 1);
+    archive.close();
+    renameSync(join(rig.root, "1.sqlite"), join(rig.folder, "1.sqlite"));
+    await logged(daemon, "run_quarantined");
+    remove([run]);
+    expect(await rig.settled()).toMatchObject({ quarantined_runs: 1, losses: [] });
+  });
+
   test("are known by rows that an archive holds, if they were the end of a backlog", async () => {
     const { journal, remove } = await afterFirstRun();
     const queries = new JournalQueries(journal.db);
