@@ -10,7 +10,7 @@ import { Waiting } from "../ingest/waiting.js";
 import { WorkerPool } from "../ingest/worker-pool.js";
 import type { ReadOptions } from "../model/items.js";
 import type { PollMode, Sink, Source } from "../model/source.js";
-import { vanished } from "../model/verdicts.js";
+import { UNKNOWN_JOURNAL, vanished } from "../model/verdicts.js";
 import { formatDuration } from "../text.js";
 import type { Health } from "./health.js";
 import type { Lifetime } from "./lifetime.js";
@@ -130,7 +130,7 @@ export class Intake {
         source || !journals.length ? [] : (segmentId ?? []),
       );
       if (unmet.length)
-        this.#sinks.live.commit((batch) => unmet.forEach((id) => batch.refuse("a journal", vanished(id))));
+        this.#sinks.live.commit((batch) => unmet.forEach((id) => batch.refuse(UNKNOWN_JOURNAL, vanished(id))));
       this.#hasSettled = true;
     }
     const silent = open.silent(abandonAfterMillis, this.#polledAt).filter((each) => !isInDoubt(each));

@@ -3,6 +3,8 @@ import { hash } from "node:crypto";
 import { type Refusal, VANISHED } from "./items.js";
 
 export const BEFORE_SINCE = "ended before --since";
+/** Stands for the source of an open segment that was in no journal when the daemon started. */
+export const UNKNOWN_JOURNAL = "a journal";
 
 export const cutRefusal = (size: number): Refusal => ({
   kind: "refused",

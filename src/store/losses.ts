@@ -1,4 +1,5 @@
 import type { Gap } from "../model/ledger.js";
+import { UNKNOWN_JOURNAL } from "../model/verdicts.js";
 import type { StateDatabase } from "./database.js";
 
 /** Spans or segments that are known to be lost. `subject` is a destination's name, or a journal's path. */
@@ -39,6 +40,11 @@ export class Losses {
 
   found(segmentId: string): void {
     this.#db.run("DELETE FROM losses WHERE segment_id = ?", segmentId);
+  }
+
+  /** A segment that was missed only at a start is no loss once any journal has it, though it is still open there. */
+  met(segmentId: string): void {
+    this.#db.run("DELETE FROM losses WHERE subject = ? AND segment_id = ?", UNKNOWN_JOURNAL, segmentId);
   }
 
   movedUnread(journal: string): void {

@@ -162,6 +162,20 @@ describe("segments that vanish", () => {
     expect(await rig.settled()).toMatchObject({ quarantined_runs: 1, losses: [] });
   });
 
+  test("are no loss if one was open, was in no journal at a start, and turns up in the one that was moved", async () => {
+    const { rig, journal } = await afterFirstRun();
+    const run = order({ startMs: Date.now() });
+    begin(journal, run, upTo(run, "Charge"));
+    await rig.once();
+    journal.close();
+    renameSync(rig.path, join(rig.root, "moved.sqlite"));
+    rig.journal([order()]);
+    await rig.once();
+    expect((await rig.status()).losses).toMatchObject([{ code: "SegmentsVanished", count: 1 }]);
+    renameSync(join(rig.root, "moved.sqlite"), join(rig.folder, "moved.sqlite"));
+    expect([(await rig.once()).code, (await rig.status()).losses]).toEqual([0, []]);
+  });
+
   test("are known by rows that an archive holds, if they were the end of a backlog", async () => {
     const { journal, remove } = await afterFirstRun();
     const queries = new JournalQueries(journal.db);
