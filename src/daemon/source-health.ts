@@ -34,7 +34,9 @@ export class SourceHealth {
   }
 
   review(source: PathSource, { obstacles }: Waiting, { paths, journalLimitBytes }: WatchSettings): void {
-    const health = this.#health;
+    const [health, { losses }] = [this.#health, this.#store];
+    // Such a segment is no loss once a journal has it, though it is still open there.
+    for (const id of losses.missedAtStart()) if (source.journals.some((each) => each.follows(id))) losses.found(id);
     const troubles = new Map<string, Trouble>();
     for (const {
       storedBytes = 0,

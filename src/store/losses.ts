@@ -42,9 +42,10 @@ export class Losses {
     this.#db.run("DELETE FROM losses WHERE segment_id = ?", segmentId);
   }
 
-  /** A segment that was missed only at a start is no loss once any journal has it, though it is still open there. */
-  met(segmentId: string): void {
-    this.#db.run("DELETE FROM losses WHERE subject = ? AND segment_id = ?", UNKNOWN_JOURNAL, segmentId);
+  /** The open segments that were in no journal when a daemon started. */
+  missedAtStart(): string[] {
+    const sql = "SELECT segment_id AS id FROM losses WHERE code = 'SegmentsVanished' AND subject = ?";
+    return this.#db.all<{ id: string }>(sql, UNKNOWN_JOURNAL).map(({ id }) => id);
   }
 
   movedUnread(journal: string): void {

@@ -86,7 +86,6 @@ export class StoreBatch implements WriteBatch {
     // The record's id counts too, since a copy in a file has none.
     const segmentId = segment?.segmentId ?? record.segmentId;
     if (segmentId && segment?.finished) this.#found(segmentId);
-    else if (this.#hasLosses && segment?.segmentId !== undefined) this.#store.losses.met(segment.segmentId);
     if (segment?.segmentId !== undefined && segment.finished) {
       if (this.#hasQuarantined) quarantine.release(segment.segmentId);
     } else if (this.#hasQuarantined && segment?.segmentId !== undefined)

@@ -181,7 +181,6 @@ test(
     // A rejection is on record unless the daemon was killed before it could note the answer.
     const rejections = accepted.filter((request) => request.rejects).length;
     const onRecord = status.losses.find(({ code }) => code === "SpansRejected")?.count ?? 0;
-    expect(status.losses.filter(({ code }) => code !== "SpansRejected")).toEqual([]);
     expect(onRecord).toBeLessThanOrEqual(rejections);
     expect(onRecord).toBeGreaterThanOrEqual(rejections - faults.kills);
     const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
@@ -252,6 +251,9 @@ test(
       expect(request.index, "and only its last one").toBe(lastOfLife.index);
     }
     expect(repeatedAmong(written).length).toBeLessThanOrEqual(faults.kills);
+
+    // Last, so that its failure shows a false alarm and no real loss.
+    expect(status.losses.filter(({ code }) => code !== "SpansRejected")).toEqual([]);
 
     const segments = { segments: project.written.size, quarantined: project.tampered.length, ...project.counts };
     const spans = {

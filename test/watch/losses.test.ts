@@ -1,9 +1,11 @@
 // Status tells the truth: what is known to be lost stays a problem, and each remedy works as it is printed.
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { JournalFile } from "../../src/formats/touba/journal/journal-file.js";
 import { JournalQueries } from "../../src/formats/touba/journal/journal-queries.js";
 import { RowScan } from "../../src/formats/touba/journal/row-scan.js";
+import { identityOf } from "../../src/sources/file-entry.js";
 import { startReceiver, until } from "../support/cli.js";
 import { writeJournal } from "../support/journal.js";
 import { partialSuccess } from "../support/receiver.js";
@@ -170,10 +172,20 @@ describe("segments that vanish", () => {
     journal.close();
     renameSync(rig.path, join(rig.root, "moved.sqlite"));
     rig.journal([order()]);
-    await rig.once();
+    await rig.once(["--abandon-on-exit"]);
     expect((await rig.status()).losses).toMatchObject([{ code: "SegmentsVanished", count: 1 }]);
     renameSync(join(rig.root, "moved.sqlite"), join(rig.folder, "moved.sqlite"));
     expect([(await rig.once()).code, (await rig.status()).losses]).toEqual([0, []]);
+  });
+
+  test("are not looked for in a journal that took the path between a look and the first read", async () => {
+    const { rig, journal } = await afterFirstRun();
+    const file = new JournalFile(rig.path, identityOf(statSync(rig.path)));
+    file.look();
+    journal.close();
+    renameSync(rig.path, join(rig.root, "moved.sqlite"));
+    rig.journal([order()]);
+    expect([file.open(0), file.hasMoved]).toEqual([undefined, true]);
   });
 
   test("are known by rows that an archive holds, if they were the end of a backlog", async () => {

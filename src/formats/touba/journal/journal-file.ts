@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { type Stats, statSync } from "node:fs";
 import { identityOf, signatureOf } from "../../../sources/file-entry.js";
 import { requireJournal, troubleOf } from "./journal-trouble.js";
 import { Journal } from "./journal.js";
@@ -26,10 +26,9 @@ export class JournalFile {
   /** `older` is an older copy that was written over it. Throws a `JournalTrouble`. */
   look(): "same" | "settling" | "changed" | "older" {
     try {
-      const stats = statSync(this.path, { throwIfNoEntry: false });
-      this.hasMoved = !stats || identityOf(stats) !== this.#identity;
-      if (this.hasMoved) return "changed";
-      const [now, signature] = [performance.now(), signatureOf(stats!)];
+      const stats = this.#stat();
+      if (!stats) return "changed";
+      const [now, signature] = [performance.now(), signatureOf(stats)];
       if (signature === this.#signature) return now - this.#changedAt < SETTLE_MILLIS ? "settling" : "same";
       [this.#signature, this.#changedAt] = [signature, now];
       const [before, header] = [this.#header, (this.#header = headerOf(this.path))];
@@ -47,7 +46,11 @@ export class JournalFile {
 
   /** Undefined if it has moved away before it was opened. Throws a `JournalTrouble`. */
   open(patienceMillis: number): Journal | undefined {
-    if (!this.hasMoved) this.#journal ??= new Journal(this.path, patienceMillis);
+    if (!this.hasMoved && !this.#journal) {
+      this.#journal = new Journal(this.path, patienceMillis);
+      // Another journal may have taken the path since the last look, and would seem to have lost this one's rows.
+      if (!this.#stat()) this.close();
+    }
     if (this.#journal) this.#journal.patienceMillis = patienceMillis;
     return this.#journal;
   }
@@ -55,5 +58,16 @@ export class JournalFile {
   close(): void {
     this.#journal?.close();
     this.#journal = undefined;
+  }
+
+  /** Undefined if it has moved. Throws a `JournalTrouble`. */
+  #stat(): Stats | undefined {
+    try {
+      const stats = statSync(this.path, { throwIfNoEntry: false });
+      this.hasMoved = !stats || identityOf(stats) !== this.#identity;
+      return this.hasMoved ? undefined : stats;
+    } catch (error) {
+      throw troubleOf(error);
+    }
   }
 }

@@ -145,11 +145,12 @@ export class JournalSource implements Source {
   /** What there is to read, leaving out what ended too early. A journal in trouble counts as empty. */
   async size(signal: AbortSignal): Promise<{ segments: number; events: number }> {
     try {
-      return await sizeOf(this.file.open(LIVE_PATIENCE_MILLIS)!, this.#options.sinceMillis, signal);
+      const journal = this.file.open(LIVE_PATIENCE_MILLIS);
+      if (journal) return await sizeOf(journal, this.#options.sinceMillis, signal);
     } catch (error) {
       if (!(error instanceof JournalTrouble)) throw error;
-      return { segments: 0, events: 0 };
     }
+    return { segments: 0, events: 0 };
   }
 
   close(): void {
